@@ -1,0 +1,1 @@
+"""Users' tables, folders and named data sets, read into rows and batches."""

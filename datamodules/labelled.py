@@ -1,0 +1,124 @@
+"""What data modules share: the choice of splits, the class names, and the loaders."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset, Subset
+
+from datamodules.labels import class_index, class_names
+from datamodules.messages import counted, listed, log, require
+from datamodules.sampling import stratified_split
+from datamodules.splits import WHOLE
+
+
+class LabelledDataModule(LightningDataModule):
+    """Examples with a class each.
+
+    Args:
+        source: Where the data is.
+        batch_size: Examples in a step, on each device.
+        validation_share: The share of train that is held out when the source has no validation split.
+        split_seed: Seeds that draw.
+        num_workers: Processes that prepare batches.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        batch_size: int = 16,
+        validation_share: float = 0.1,
+        split_seed: int = 0,
+        num_workers: int = 0,
+    ) -> None:
+        super().__init__()
+        require(batch_size >= 1, f"--data.batch_size must be at least 1, not {batch_size}.")
+        require(0 < validation_share < 1, f"--data.validation_share must be between 0 and 1, not {validation_share}.")
+        require(num_workers >= 0, f"--data.num_workers must be at least 0, not {num_workers}.")
+        self.source = source
+        self.batch_size = batch_size
+        self.validation_share = validation_share
+        self.split_seed = split_seed
+        self.num_workers = num_workers
+        self.classes: list[str] = []
+        """Found in the training split, unless a restored model has set them."""
+        self.declared_classes: Sequence[str] = ()
+        self.datasets: dict[str, Dataset[Any]] = {}
+        self.collate: Callable[[list[Any]], Any] | None = None
+        self.digest = hashlib.sha256()
+        """Of what `read` has read, to tell whether a resumed run has the same data."""
+
+    def split_names(self) -> Collection[str]:
+        raise NotImplementedError
+
+    def read(self, split: str) -> tuple[Any, list[str]]:
+        """A split's examples and their labels."""
+        raise NotImplementedError
+
+    def dataset(self, examples: Any, targets: list[int]) -> Dataset[Any]:
+        raise NotImplementedError
+
+    def setup(self, stage: str) -> None:
+        splits = self.split_names()
+        if stage == "test":
+            if "test" not in self.datasets:
+                require({"test", WHOLE} & {*splits}, f"{self.source} has no test split (it has: {listed(splits)}).")
+                if WHOLE in splits:
+                    log.warning("%s has no test split, so all of it is tested on.", self.source)
+                self.datasets["test"] = self._load(WHOLE if WHOLE in splits else "test")[0]
+        elif "train" not in self.datasets:
+            require({"train", WHOLE} & {*splits}, f"{self.source} has no train split (it has: {listed(splits)}).")
+            train, targets = self._load(WHOLE if WHOLE in splits else "train")
+            sizes = Counter(targets)
+            log.info("Classes: %s.", listed(f"{name} ({sizes[n]:,})" for n, name in enumerate(self.classes)))
+            if "validation" in splits:
+                self.datasets |= {"train": train, "validation": self._load("validation")[0]}
+            else:
+                kept, held = stratified_split(targets, self.validation_share, self.split_seed)
+                require(held, f"{self.source} has one example of each class, so none can be held out. Add more.")
+                log.info("%s held out for validation.", counted(len(held), "example"))
+                self.datasets |= {"train": Subset(train, kept), "validation": Subset(train, held)}
+
+    def _load(self, split: str) -> tuple[Dataset[Any], list[int]]:
+        examples, labels = self.read(split)
+        if not self.classes:
+            self.classes = class_names(labels, self.declared_classes)
+        way_out = f"{self.source} uses it, but the model's training data did not. Mend or remove those labels."
+        numbers = {label: class_index(label, self.classes, way_out) for label in dict.fromkeys(labels)}
+        require(
+            len(self.classes) >= 2,
+            f'{self.source} has one class only, "{self.classes[0]}". Training needs examples of two or more.',
+        )
+        targets = [numbers[label] for label in labels]
+        self.digest.update(repr(targets).encode())
+        return self.dataset(examples, targets), targets
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"digest": self.digest.hexdigest()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        require(
+            not (self.trainer and self.trainer.state.fn == "fit") or state_dict == self.state_dict(),
+            f"{self.source} has changed since the checkpoint was trained on it. "
+            "Start a new run with another --trainer.default_root_dir.",
+        )
+
+    def _loader(self, split: str) -> DataLoader[Any]:
+        return DataLoader(
+            self.datasets[split],
+            self.batch_size,
+            shuffle=split == "train",
+            num_workers=self.num_workers,
+            collate_fn=self.collate,
+        )
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self._loader("train")
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._loader("validation")
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return self._loader("test")

@@ -1,0 +1,70 @@
+"""What Counterfoil tells its user: notices, and errors that the user can mend."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+log = logging.getLogger("counterfoil")
+
+# Control characters but tab and line feed; overrides of the writing direction; lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class UserError(ValueError):
+    """A mistake in the input or the settings. Its message names the cause and the way out."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
+def printable(text: str) -> str:
+    """`text` with everything that a terminal would obey spelled as an escape."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    shown = [str(name)[:60] for name in islice(names, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up on each call, as a progress bar swaps the stream while it is shown.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+@contextmanager
+def speaking_to_terminal() -> Iterator[None]:
+    """Show notices, and turn a user's mistake into a message and exit status 2."""
+    handler, level = _Notices(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    except UserError as error:
+        log.error("error: %s", error)
+        raise SystemExit(2) from None
+    except (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
+        log.error("error: cannot use %s (%s). Choose another path.", error.filename, error.strerror)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        raise SystemExit(130) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = True
