@@ -1,0 +1,1 @@
+"""What is trained, its checkpoints, and the training command."""

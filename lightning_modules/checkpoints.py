@@ -1,0 +1,117 @@
+"""Checkpoints that hold all that their model needs."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from pytorch_lightning import LightningModule
+
+from datamodules.labelled import LabelledDataModule
+from datamodules.messages import UserError, require
+
+FORMAT = 1
+KEY = "counterfoil"
+
+
+def read_weights_file(path: str | os.PathLike[str]) -> Any:
+    """What `torch.save` wrote, without running any code from it."""
+    require(Path(path).is_file(), f"There is no checkpoint {path}. A run leaves its own in checkpoints/best.ckpt.")
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError:
+        raise
+    except Exception:  # Foreign bytes fail in the unpickler in many ways.
+        raise UserError(
+            f"{path} is not a checkpoint, is damaged, or holds more than weights. "
+            "Use a checkpoints/best.ckpt that train.py wrote."
+        ) from None
+
+
+def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None) -> dict[str, Any]:
+    checkpoint = read_weights_file(path)
+    require(
+        isinstance(checkpoint, dict) and KEY in checkpoint,
+        f"{path} is not a Counterfoil checkpoint. Use a checkpoints/best.ckpt that train.py wrote.",
+    )
+    found = checkpoint[KEY]
+    require(
+        found["format"] <= FORMAT,
+        f"{path} has checkpoint format {found['format']}, and this version reads up to {FORMAT}. Upgrade Counterfoil.",
+    )
+    require(
+        kind in (None, found["kind"]),
+        f"{path} is a checkpoint of the kind {found['kind']}, where {kind} is needed. "
+        f"Train one with configs/{kind}.yaml.",
+    )
+    return checkpoint
+
+
+class CompleteModule(LightningModule):
+    """A module whose network is built from its data, or from its checkpoint alone."""
+
+    kind: ClassVar[str]
+    """Its name in checkpoints, and its config's in configs/."""
+    data_class: ClassVar[type[LabelledDataModule]]
+    monitor: ClassVar[tuple[str, str]]
+    """The metric that picks best.ckpt, and `min` or `max`."""
+
+    def __init__(self, learning_rate: float) -> None:
+        super().__init__()
+        require(0 < learning_rate < 1, f"--model.learning_rate must be between 0 and 1, not {learning_rate}.")
+        self.learning_rate = learning_rate
+        self.classes: list[str] = []
+
+    @property
+    def data(self) -> Any:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def build(self, data: Any) -> None:
+        """Make the network for the first time."""
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, Any]:
+        """What `rebuild` needs, as primitives and tensors."""
+        raise NotImplementedError
+
+    def rebuild(self, description: dict[str, Any]) -> None:
+        """Make the network that a checkpoint's weights fit, without any download."""
+        raise NotImplementedError
+
+    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+        """The next command, `train` or `explain`, and its arguments."""
+        raise NotImplementedError
+
+    def prepare(self, data: Any) -> None:
+        """Tell a data module what a restored model expects."""
+        data.classes = self.classes
+
+    def setup(self, stage: str) -> None:
+        if not self.classes:
+            self.classes = self.data.classes
+            self.build(self.data)
+
+    def finite(self, loss: torch.Tensor) -> torch.Tensor:
+        require(
+            torch.isfinite(loss),
+            f"The loss became {loss.item()} at step {self.global_step}. "
+            "Start a new run with a lower --model.learning_rate, or with --trainer.precision 32.",
+        )
+        return loss
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[KEY] = {"format": FORMAT, "kind": self.kind, "classes": self.classes, **self.describe()}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not self.classes:
+            self.classes = checkpoint[KEY]["classes"]
+            self.rebuild(checkpoint[KEY])
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The trained module, on the CPU and in eval mode."""
+        checkpoint = read_checkpoint(path, cls.kind)
+        module = cls(**checkpoint["hyper_parameters"])
+        module.on_load_checkpoint(checkpoint)
+        module.load_state_dict(checkpoint["state_dict"])
+        return module.eval()

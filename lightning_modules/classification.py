@@ -1,0 +1,44 @@
+"""The training and the metrics of a classifier, whatever it reads."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+from torchmetrics import MetricCollection
+from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
+
+from lightning_modules.checkpoints import CompleteModule
+
+
+class Classifier(CompleteModule):
+    """`forward` maps a batch's inputs to logits."""
+
+    monitor = ("val/accuracy", "max")
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        count = len(self.classes)
+        scores = MetricCollection(
+            {"accuracy": MulticlassAccuracy(count, average="micro"), "f1": MulticlassF1Score(count, average="macro")},
+            compute_groups=False,
+        )
+        self.scores = torch.nn.ModuleList(scores.clone(prefix=f"{split}/") for split in ("train", "val", "test"))
+
+    def _step(self, batch: tuple[Any, torch.Tensor], split: str) -> torch.Tensor:
+        inputs, targets = batch
+        logits = self(inputs)
+        loss = self.finite(functional.cross_entropy(logits, targets))
+        scores: Any = self.scores[("train", "val", "test").index(split)]
+        scores.update(logits.argmax(dim=1), targets)
+        self.log(f"{split}/loss", loss, prog_bar=True, batch_size=len(targets), sync_dist=split != "train")
+        self.log_dict(scores, on_step=False, on_epoch=True, prog_bar=split == "val", batch_size=len(targets))
+        return loss
+
+    def training_step(self, batch: tuple[Any, torch.Tensor]) -> torch.Tensor:
+        return self._step(batch, "train")
+
+    def validation_step(self, batch: tuple[Any, torch.Tensor]) -> None:
+        self._step(batch, "val")
+
+    def test_step(self, batch: tuple[Any, torch.Tensor]) -> None:
+        self._step(batch, "test")

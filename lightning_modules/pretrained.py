@@ -1,0 +1,93 @@
+"""Transformers models and tokenizers: from a folder or the Hub, and into and out of a checkpoint."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer
+
+from datamodules.messages import UserError, first_line, require
+from datamodules.text_source import may_be_hub_id
+
+_UNSTATED_WINDOW = 512
+
+
+def from_folder_or_hub(load: Callable[..., Any], source: str | os.PathLike[str], flag: str, **options: Any) -> Any:
+    """`load(source, **options)`, with its failures as messages about `flag`."""
+    name, path = os.fspath(source), Path(source).expanduser()
+    if path.is_dir():
+        best = path / "checkpoints" / "best.ckpt"
+        require(not best.exists(), f"{flag} {name} is a training run's folder, not a transformers one. It has {best}.")
+        name, problem = str(path), "is not a folder that transformers can load"
+    else:
+        require(not path.exists(), f"{flag} {name} is a file. Give a transformers folder or a Hub id.")
+        require(may_be_hub_id(name), f"{flag} {name} does not exist. Check the path.")
+        problem = "is not a folder here, and did not load from the Hub"
+    try:
+        return load(name, **options)
+    except Exception as error:  # The Hub, the weight formats and the tokenizers share no base class.
+        raise UserError(f"{flag} {name} {problem} ({first_line(error)}). Check the path or the id.") from None
+
+
+def load_trained(auto_class: Any, source: str | os.PathLike[str], flag: str, role: str) -> Any:
+    """A model whose every weight is in the source: transformers would fill a missing head at random."""
+    model, report = from_folder_or_hub(
+        auto_class.from_pretrained, source, flag, dtype=torch.float32, output_loading_info=True
+    )
+    require(not report["missing_keys"], f"{flag} {source} is not a {role}: it has no such head. Give a trained {role}.")
+    return model
+
+
+def load_tokenizer(source: str | os.PathLike[str], flag: str, way_out: str = "Save its tokenizer there.") -> Any:
+    tokenizer = from_folder_or_hub(AutoTokenizer.from_pretrained, source, flag)
+    # A folder without tokenizer files yields a tokenizer of special tokens alone.
+    require(len(tokenizer) > len(tokenizer.all_special_ids) + 1, f"{source} has no tokenizer files. {way_out}")
+    return tokenizer
+
+
+def first_position(model: Any) -> int:
+    """The position id of a text's first token. RoBERTa's family counts on from its padding index."""
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return 0 if padding is None else padding + 1
+
+
+def window(model: Any, tokenizer: Any, max_length: int | None = None, flag: str = "--max_length") -> int:
+    """How many tokens of a text the model reads, special ones included."""
+    positions = getattr(model.config, "max_position_embeddings", 0) - first_position(model)
+    stated = tokenizer.model_max_length if tokenizer.model_max_length < 10**9 else None
+    most = positions if positions > 0 else stated or max_length or _UNSTATED_WINDOW
+    if max_length is None:
+        return min(most, stated or most)
+    least = tokenizer.num_special_tokens_to_add() + 1
+    require(least <= max_length <= most, f"{flag} must be from {least} to {most} for this model, not {max_length}.")
+    return max_length
+
+
+def pack(config: Any, tokenizer: Any) -> dict[str, torch.Tensor]:
+    """The files of a transformers folder but its weights, as bytes that `weights_only` loading accepts."""
+    with TemporaryDirectory() as folder:
+        config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        files = (path for path in Path(folder).iterdir() if path.is_file())
+        return {path.name: torch.tensor(bytearray(path.read_bytes()), dtype=torch.uint8) for path in files}
+
+
+def unpack(files: dict[str, torch.Tensor]) -> tuple[Any, Any]:
+    """The config and the tokenizer that `pack` was given."""
+    with TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, Path(name).name).write_bytes(content.cpu().numpy().tobytes())
+        options = {"trust_remote_code": False}
+        return AutoConfig.from_pretrained(folder, **options), AutoTokenizer.from_pretrained(folder, **options)
+
+
+def quiet_transformers() -> None:
+    """For commands, which say in their own words what its load reports would."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()

@@ -1,0 +1,76 @@
+"""A training run's folder: what goes where, and whose it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from pytorch_lightning import Callback
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.loggers import TensorBoardLogger
+
+from datamodules.messages import UserError, listed, require
+
+_WAY_OUT = "Choose another --trainer.default_root_dir, or delete that folder."
+_MAY_CHANGE = {"data.batch_size", "data.num_workers"}
+
+
+class RunFolder:
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root).expanduser()
+        self.config = self.root / "config.yaml"
+        self.best = self.root / "checkpoints" / "best.ckpt"
+        self.last = self.root / "checkpoints" / "last.ckpt"
+
+    def logger(self) -> TensorBoardLogger:
+        return TensorBoardLogger(self.root, name="tensorboard", version="", default_hp_metric=False)
+
+    def checkpoint_callbacks(self, monitor: tuple[str, str]) -> list[Callback]:
+        """`last` has its own callbacks: as `best`'s side effect it would be written only when the metric improves."""
+
+        def saving(path: Path, **when: Any) -> ModelCheckpoint:
+            return ModelCheckpoint(path.parent, path.stem, enable_version_counter=False, **when)
+
+        return [
+            saving(self.best, monitor=monitor[0], mode=monitor[1], save_weights_only=True),
+            saving(self.last, save_on_train_epoch_end=True),
+            saving(self.last, train_time_interval=timedelta(minutes=15)),
+        ]
+
+    def refuse_another_run(self, config: dict[str, Any]) -> None:
+        """The folder must be new, or hold a run of the same model, data and seed."""
+        if not self.config.exists():
+            require(not any(self.best.parent.glob("*.ckpt")), f"{self.root} holds another run. {_WAY_OUT}")
+            return
+        try:
+            before = _identity(yaml.safe_load(self.config.read_bytes()))
+        except (yaml.YAMLError, KeyError, TypeError):
+            raise UserError(f"{self.config} is not a training run's, and would be overwritten. {_WAY_OUT}") from None
+        now = _identity(config)
+        changed = [f"{key} was {value}" for key, value in before.items() if now.get(key) != value]
+        require(not changed, f"{self.root} holds another run ({listed(changed, 3)}). {_WAY_OUT}")
+        require(
+            self.last.exists() or not self.best.exists(),
+            f"{self.root} holds a run that cannot go on without {self.last.name}. {_WAY_OUT}",
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.root / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another run is training in {self.root} now. Wait for it, or choose another folder.") from None
+        with lock:
+            yield
+
+
+def _identity(config: dict[str, Any]) -> dict[str, Any]:
+    identity = {"seed_everything": config["seed_everything"]}
+    for part in ("model", "data"):
+        identity[part] = config[part]["class_path"]
+        identity |= {f"{part}.{name}": value for name, value in config[part]["init_args"].items()}
+    return {key: value for key, value in identity.items() if key not in _MAY_CHANGE}

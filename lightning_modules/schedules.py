@@ -1,0 +1,25 @@
+"""The optimizer and its learning-rate schedule."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from pytorch_lightning import Trainer
+
+
+def adamw_with_decay(
+    parameters: Iterable[torch.nn.Parameter], learning_rate: float, trainer: Trainer, weight_decay: float = 0.01
+) -> Any:
+    """AdamW, warmed up over the first tenth of the run and then lowered linearly to zero."""
+    optimizer = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay)
+    steps = trainer.estimated_stepping_batches
+    if not 0 < steps < math.inf:
+        return optimizer
+    warmup = max(1, steps // 10)
+
+    def factor(step: int) -> float:
+        return max(0.0, min((step + 1) / warmup, (steps - step) / max(1, steps - warmup)))
+
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
