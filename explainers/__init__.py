@@ -1,0 +1,27 @@
+"""Counterfactual explanations for text and image classifiers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from datamodules.messages import UserError as UserError
+    from explainers.core.records import Edit as Edit
+    from explainers.core.records import TextCounterfactual as TextCounterfactual
+    from explainers.core.records import TextExplanation as TextExplanation
+    from explainers.text.tigtec import TIGTEC as TIGTEC
+
+# Imported on first use, so that `--help` does not wait for torch.
+_HOMES = {
+    "TIGTEC": "explainers.text.tigtec",
+    "Edit": "explainers.core.records",
+    "TextCounterfactual": "explainers.core.records",
+    "TextExplanation": "explainers.core.records",
+    "UserError": "datamodules.messages",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,40 @@
+"""Flags made from the settings' dataclasses, and dataclasses made from the flags."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any, NoReturn, TypeVar, get_origin
+
+import docstring_parser
+from jsonargparse import ArgumentParser, Namespace
+
+from datamodules.messages import UserError
+
+Settings = TypeVar("Settings")
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise UserError(f"{message}\n`{self.prog} --help` lists the flags.")
+
+    def add_settings(self, settings: type) -> None:
+        """A flag for each field. A switch needs no value, and a tuple takes several."""
+        documentation = docstring_parser.parse(settings.__doc__ or "")
+        helps = {parameter.arg_name: parameter.description for parameter in documentation.params}
+        group = self.add_argument_group(documentation.short_description)
+        for field in fields(settings):
+            options: dict[str, Any] = {"type": field.type, "default": field.default}
+            if field.type is bool:
+                options |= {"nargs": "?", "const": True}
+            elif get_origin(field.type) is tuple:
+                options = {"type": str, "nargs": "+", "default": []}
+            group.add_argument(f"--{field.name}", help=helps[field.name], **options)
+
+    def parse_with_presets(self, arguments: list[str], presets: Mapping[str, Any]) -> Namespace:
+        """The chosen preset gives the defaults, so any flag or config key overrides it."""
+        preset = self.parse_args(arguments).preset
+        self.set_defaults({name: value for name, value in asdict(presets[preset]).items() if value != ()})
+        return self.parse_args(arguments)
+
+
+def settings_of(settings: type[Settings], flags: Namespace) -> Settings:
+    return settings(**{field.name: flags[field.name] for field in fields(settings)})  # type: ignore[arg-type]

@@ -1,0 +1,20 @@
+"""The entry point of explain.py and counterfoil-explain."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from datamodules.messages import speaking_to_terminal
+
+SUBCOMMANDS = {"text": "explain a text classifier with TIGTEC"}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(description="Find the smallest change that makes a classifier answer differently.")
+    subcommands = parser.add_subparsers(dest="subcommand", required=True)
+    for name, purpose in SUBCOMMANDS.items():
+        subcommands.add_parser(name, help=purpose)
+    name = parser.parse_args(arguments[:1]).subcommand
+    with speaking_to_terminal():
+        import_module(f"explainers.commands.{name}").main(f"{parser.prog} {name}", arguments[1:])

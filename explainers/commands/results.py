@@ -1,0 +1,92 @@
+"""A results folder: records written as they finish, and a run that goes on where it stopped."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from datamodules.messages import UserError, listed, require
+from explainers.core.records import FORMAT, Explanation
+
+Written = TypeVar("Written", bound=Explanation)
+
+_WAY_OUT = "Choose another --output, or delete that folder."
+
+
+def digest(parts: Iterable[bytes | memoryview]) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(part).digest())
+    return total.hexdigest()[:16]
+
+
+def weights_digest(model: Any) -> str:
+    return digest(weights.detach().cpu().contiguous().numpy().data for weights in model.state_dict().values())
+
+
+class ResultsFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.records = self.path / "explanations.jsonl"
+        self.config = self.path / "config.yaml"
+        self.identity = self.path / "run.json"
+        """All that decides the records: the search's settings, and digests of the models and the input."""
+
+    def refuse_another_run(self, identity: Mapping[str, Any]) -> None:
+        """Compares the entries given, so it can be called early with those that are known."""
+        require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
+        if not self.identity.exists():
+            taken = [path.name for path in (self.records, self.config) if path.exists()]
+            require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
+            return
+        try:
+            before = json.loads(self.identity.read_bytes())
+        except ValueError:
+            raise UserError(f"{self.identity} is damaged. {_WAY_OUT}") from None
+        now = json.loads(json.dumps({"format": FORMAT, **identity}))
+        changed = [f"--{name}" for name, value in now.items() if before.get(name, value) != value]
+        require(not changed, f"{self.path} holds the results of a run with another {listed(changed)}. {_WAY_OUT}")
+
+    @contextmanager
+    def claimed(self, identity: Mapping[str, Any], config: str) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another run is writing to {self.path} now. Wait for it, or choose another --output.") from None
+        with lock:
+            self.refuse_another_run(identity)
+            if not self.identity.exists():
+                draft = self.identity.with_suffix(".tmp")
+                draft.write_text(json.dumps({"format": FORMAT, **identity}, indent=1), encoding="utf-8")
+                draft.replace(self.identity)
+            self.config.write_text(config, encoding="utf-8", errors="backslashreplace")
+            self._drop_torn_line()
+            yield
+
+    def _drop_torn_line(self) -> None:
+        self.records.touch()
+        with self.records.open("r+b") as file:
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+    def finished(self) -> Iterator[dict[str, Any]]:
+        with self.records.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                if line.endswith(b"\n"):
+                    try:
+                        yield json.loads(line)
+                    except ValueError:
+                        raise UserError(f"{self.records} is damaged at line {number}. Delete from there on.") from None
+
+    def written(self, explanations: Iterable[Written]) -> Iterator[Written]:
+        """Passes each explanation on, once it is in the file."""
+        # A lone surrogate has no UTF-8 form; its backslash form is also its JSON escape.
+        with self.records.open("a", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            for explanation in explanations:
+                file.write(explanation.to_json() + "\n")
+                file.flush()
+                yield explanation

@@ -1,0 +1,1 @@
+"""What all explainers use: records, classifiers and batching."""

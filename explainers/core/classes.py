@@ -1,0 +1,34 @@
+"""A classifier's classes, and the choice of a target among them."""
+
+from collections.abc import Sequence
+
+from datamodules.labels import class_index, name_key
+from datamodules.messages import listed, require
+
+
+def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]:
+    """The classifier's `own` class names, or the user's `labels` in their place."""
+    require(not isinstance(labels, str), "labels must be a list of class names, not one string.")
+    names = [str(name) for name in (own if labels is None else labels)]
+    require(
+        len(names) == len(own),
+        f"--labels has {len(names)} names ({listed(names)}), but the classifier has {len(own)} classes "
+        f"({listed(own)}). Give one name for each, in that order, separated by spaces.",
+    )
+    require(len(names) >= 2, "The classifier has one output only. Counterfactuals need two classes or more.")
+    require(
+        len({name_key(name) for name in names}) == len(names),
+        f"Two classes have the same name ({listed(names)}). Give distinct ones with --labels.",
+    )
+    return names
+
+
+def target_index(target: str | None, classes: Sequence[str]) -> int | None:
+    way_out = "Choose one of them with --target, or rename them with --labels."
+    return None if target is None else class_index(str(target), classes, way_out)
+
+
+def top_two(probabilities: Sequence[float]) -> tuple[int, int]:
+    """The predicted class and the runner-up."""
+    first, second, *_ = sorted(range(len(probabilities)), key=lambda index: -probabilities[index])
+    return first, second

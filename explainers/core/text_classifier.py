@@ -1,0 +1,165 @@
+"""The text classifier to explain."""
+
+import copy
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
+
+from datamodules.messages import require
+from explainers.core.batching import chunks, map_by_length
+from explainers.core.classes import named_classes
+from explainers.core.hardware import Hardware
+from lightning_modules import pretrained
+from lightning_modules.text_classifier import TextClassifier as TrainedClassifier
+
+Span = tuple[int, int]
+"""Start and end, in code points."""
+
+
+class TextClassifier(Protocol):
+    classes: list[str]
+
+    def probabilities(self, texts: list[str]) -> list[list[float]]:
+        """The real classifier's answer for each text, in float32."""
+
+    def reach(self, text: str) -> Span:
+        """The part of the text that it reads."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    inputs: dict[str, list[int]]
+    offsets: list[Span]
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @property
+    def ids(self) -> list[int]:
+        return self.inputs["input_ids"]
+
+
+def pieces(offsets: Sequence[Span], span: Span) -> range:
+    """The places of the tokens that overlap a span of the text."""
+    places = [place for place, (start, end) in enumerate(offsets) if start < span[1] and end > span[0]]
+    return range(places[0], places[-1] + 1) if places else range(0)
+
+
+def padded(rows: Sequence[Sequence[int]], value: int, device: torch.device) -> torch.Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=value).to(device)
+
+
+class TransformerClassifier:
+    """A transformers model with a classification head, and its tokenizer."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, hardware: Hardware, labels: Sequence[str] | None, max_length: int | None
+    ) -> None:
+        config = model.config
+        require(
+            config.problem_type in (None, "single_label_classification"),
+            f"The classifier was trained for {config.problem_type}. Give one that chooses a single class.",
+        )
+        require(tokenizer.is_fast, "The tokenizer gives no character offsets. Give a fast one with --tokenizer.")
+        require(
+            len(tokenizer) <= model.get_input_embeddings().num_embeddings,
+            "The tokenizer has more tokens than the classifier knows. Give the one it was trained with, as --tokenizer.",
+        )
+        self.classes = named_classes([config.id2label[index] for index in range(config.num_labels)], labels)
+        self.window = pretrained.window(model, tokenizer, max_length)
+        self.model = model.float().eval().requires_grad_(False).to(hardware.device)
+        self.tokenizer = tokenizer
+        self.hardware = hardware
+        # A model that pools its last token would read padding on the right as text, so it gets one text at a time.
+        pads = tokenizer.padding_side == "right" and None not in (tokenizer.pad_token_id, config.pad_token_id)
+        self.budget = hardware.token_budget if pads else 1
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        tokens = []
+        for chunk in chunks(texts, 32):  # An encoding holds on to all that was cut off.
+            encoded = self.tokenizer(
+                chunk, truncation=True, max_length=self.window, return_offsets_mapping=True, return_attention_mask=True
+            )
+            for row, offsets in enumerate(encoded.pop("offset_mapping")):
+                tokens.append(Tokens({name: values[row] for name, values in encoded.items()}, offsets))
+        return tokens
+
+    def tensors(self, batch: Sequence[Tokens]) -> dict[str, torch.Tensor]:
+        filling = {"input_ids": self.tokenizer.pad_token_id or 0}
+        return {
+            name: padded([tokens.inputs[name] for tokens in batch], filling.get(name, 0), self.hardware.device)
+            for name in batch[0].inputs
+        }
+
+    def summary_place(self, tokens: Tokens) -> int:
+        """Where the token is that the head reads: [CLS], or the last one."""
+        summary = self.tokenizer.cls_token_id
+        return tokens.ids.index(summary) if summary in tokens.ids else len(tokens) - 1
+
+    @torch.inference_mode()
+    def probabilities(self, texts: list[str]) -> list[list[float]]:
+        def classify(batch: list[Tokens]) -> list[list[float]]:
+            with self.hardware.exactly():
+                logits = self.model(**self.tensors(batch), return_dict=True).logits
+            require(logits.isfinite().all(), "The classifier returns NaN or infinity. Check its weights.")
+            return logits.softmax(dim=1).tolist()
+
+        tokens = self.tokenize(texts)
+        return map_by_length(classify, tokens, list(map(len, tokens)), self.budget)
+
+    def reach(self, text: str) -> Span:
+        offsets = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)[
+            "offset_mapping"
+        ]
+        room = self.window - self.tokenizer.num_special_tokens_to_add()
+        if len(offsets) <= room:
+            return 0, len(text)
+        return (0, offsets[room - 1][1]) if self.tokenizer.truncation_side == "right" else (offsets[-room][0], len(text))
+
+    @contextmanager
+    def attending_with(self, implementation: str) -> Iterator[None]:
+        # `set_attn_implementation` reads the model's source file, which is too slow to do for each pass.
+        config = self.model.config
+        usual, config._attn_implementation = config._attn_implementation, implementation
+        try:
+            yield
+        finally:
+            config._attn_implementation = usual
+
+
+def load_text_classifier(
+    source: Any,
+    hardware: Hardware,
+    tokenizer: Any = None,
+    labels: Sequence[str] | None = None,
+    max_length: int | None = None,
+) -> TransformerClassifier:
+    """From a checkpoint, a transformers folder, a Hub id, or a model in memory, which is copied and left as it is."""
+    named = isinstance(source, str | os.PathLike)
+    if named and (Path(source).expanduser().is_file() or Path(source).suffix == ".ckpt"):
+        trained = TrainedClassifier.load(Path(source).expanduser())
+        model, own_tokenizer = trained.network, trained.tokenizer
+    elif named:
+        model = pretrained.load_trained(AutoModelForSequenceClassification, source, "--classifier", "classifier")
+        own_tokenizer = source
+    elif isinstance(source, TrainedClassifier):
+        model, own_tokenizer = copy.deepcopy(source.network), source.tokenizer
+    else:
+        require(
+            isinstance(source, PreTrainedModel) and type(source).__name__.endswith("ForSequenceClassification"),
+            f"A {type(source).__name__} cannot be explained. Give a checkpoint, a transformers folder, a Hub id, "
+            "or a transformers model for sequence classification.",
+        )
+        model, own_tokenizer = copy.deepcopy(source), source.name_or_path
+        require(tokenizer is not None or own_tokenizer, "The model does not name its tokenizer. Pass tokenizer= too.")
+    flag, tokenizer = ("--classifier", own_tokenizer) if tokenizer is None else ("--tokenizer", tokenizer)
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = pretrained.load_tokenizer(tokenizer, flag, "Name the classifier's tokenizer with --tokenizer.")
+    return TransformerClassifier(model, tokenizer, hardware, labels, max_length)

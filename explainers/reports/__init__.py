@@ -1,0 +1,1 @@
+"""Explanations, shown to people."""

@@ -1,0 +1,91 @@
+"""Explanations in a terminal. Users' text goes in as `Text`, never as markup."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+from rich.text import Text
+
+from datamodules.messages import counted, printable
+from explainers.core.records import Explanation, TextCounterfactual, TextExplanation
+
+_CONTEXT = 50
+"""Characters shown on each side of an edit in a long text."""
+_LONGEST_ORIGINAL = 600
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _shortened(text: str, head: int, tail: int) -> str:
+    """About `head` characters from the start and `tail` from the end, cut at spaces."""
+    if len(text) <= head + tail + _CONTEXT:
+        return _one_line(text)
+    start, end = text[:head], text[len(text) - tail :]
+    kept = (start.rpartition(" ")[0] or start, "…", end.partition(" ")[2] or end)
+    return _one_line(" ".join(filter(None, kept)))
+
+
+def marked(original: str, counterfactual: TextCounterfactual) -> Text:
+    """The text with each edit as `[old → new]`, which reads without colour too."""
+    line, position = Text(), 0
+    for edit in counterfactual.edits:
+        line.append(_shortened(original[position : edit.start], _CONTEXT if position else 0, _CONTEXT))
+        line.append("[").append(_one_line(edit.old), "red").append(" → ")
+        line.append(_one_line(edit.new), "bold green").append("]")
+        position = edit.end
+    return line.append(_shortened(original[position:], _CONTEXT, 0))
+
+
+def lines(explanation: TextExplanation) -> Iterator[Text]:
+    yield Text.assemble(
+        (f"#{_one_line(explanation.id)}  ", "bold"), _shortened(explanation.text, _LONGEST_ORIGINAL, 0)
+    )
+    before = explanation.probabilities or {}
+    prediction, target = explanation.prediction or "", explanation.target or ""
+    if before:
+        note = ", on the part that it reads (the text is truncated)" if explanation.truncated else ""
+        yield Text(f"  predicted {_one_line(prediction)} {before[prediction]:.2f}{note}", "dim")
+    if explanation.reason:
+        yield Text(f"  {explanation.status.replace('_', ' ')}: {_one_line(explanation.reason)}", "yellow")
+    for found in explanation.counterfactuals:
+        change = f"  {_one_line(target)} {before[target]:.2f} → {found.probability:.2f}  "
+        yield Text.assemble((change, "cyan"), marked(explanation.text, found))
+
+
+class Tally:
+    """What the closing summary counts."""
+
+    def __init__(self) -> None:
+        self.statuses: Counter[str] = Counter()
+        self.edits = 0
+        self.truncated = 0
+
+    def add(self, explanation: Explanation) -> None:
+        self.statuses[explanation.status] += 1
+        if isinstance(explanation, TextExplanation):
+            self.truncated += explanation.truncated
+            self.edits += sum(len(best.edits) for best in explanation.counterfactuals[:1])
+
+    def summary(self, noun: str) -> str:
+        found, missed, skipped = (self.statuses[status] for status in ("found", "not_found", "skipped"))
+        text = f"{counted(self.statuses.total(), noun)}: {found:,} found, {missed:,} not found, {skipped:,} skipped"
+        text += f", {self.truncated:,} truncated." if self.truncated else "."
+        return text + (f" Words changed in the best counterfactual: {self.edits / found:.1f}." if self.edits else "")
+
+
+def show_run(explanations: Iterable[TextExplanation], total: int, tally: Tally, noun: str) -> None:
+    """Print each explanation as it comes, above a progress bar, and then a summary that includes `tally`'s."""
+    console = Console(soft_wrap=True)
+    started = time.perf_counter()
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("", total=total, completed=tally.statuses.total())
+        for explanation in explanations:
+            console.print(Text("\n").join([*lines(explanation), Text()]))
+            tally.add(explanation)
+            progress.advance(bar)
+    console.print(Text(f"{tally.summary(noun)} It took {time.perf_counter() - started:.1f} s.", "bold"))

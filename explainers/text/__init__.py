@@ -1,0 +1,1 @@
+"""TIGTEC: token importance guided text counterfactuals."""

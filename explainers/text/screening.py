@@ -1,0 +1,124 @@
+"""Estimates of the classifier's answer for many fillers, at the cost of two tokens each.
+
+A candidate differs from its parent in one word. So only [CLS] and that word's tokens go through the layers,
+against the parent's keys and values. The other tokens do not see the change, which is what makes it an estimate.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+from explainers.core.batching import chunks, length_batches
+from explainers.core.text_classifier import Tokens, TransformerClassifier, pieces
+from explainers.text.cached_attention import IMPLEMENTATION, Record, Replay, attention_by
+from explainers.text.drafts import Draft, Gap, Proposal
+from explainers.text.words import editable_words
+from lightning_modules.pretrained import first_position
+
+# Longer than the local attention of models that have one.
+_PROBE = "the film is good and the story is bad , but we like it . " * 12
+
+
+class Screen(Protocol):
+    def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
+        """For each proposal, (fillers, classes) probabilities."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    """Among the fillers of all proposals."""
+    parent: int
+    replaced: range
+    ids: list[int]
+    """[CLS], then the filler's tokens."""
+
+
+class CachedScreen:
+    def __init__(self, classifier: TransformerClassifier) -> None:
+        self.classifier = classifier
+        self.first_position = first_position(classifier.model)
+
+    def is_faithful(self) -> bool:
+        """Whether an unchanged word gives the full pass's answer. Some models ignore the hook without an error."""
+        words = editable_words(_PROBE[: self.classifier.reach(_PROBE)[1]])
+        unchanged = [Proposal(Gap(Draft(_PROBE), word), [word.text]) for word in words[1:2] + words[-2:-1]]
+        try:
+            with self.classifier.hardware.exactly():
+                estimates = torch.cat(self._estimate(unchanged))
+        except (RuntimeError, TypeError, ValueError, LookupError):
+            return False
+        exact = torch.tensor(self.classifier.probabilities([_PROBE]))
+        return torch.allclose(estimates.log(), exact.log(), rtol=0, atol=1e-3)
+
+    def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
+        with self.classifier.hardware.approximately():
+            return self._estimate(proposals)
+
+    @torch.inference_mode()
+    def _estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
+        classifier = self.classifier
+        texts = list(dict.fromkeys(proposal.gap.draft.text for proposal in proposals))
+        parents = classifier.tokenize(texts)
+        rows = self._rows(proposals, texts, parents)
+        estimates = torch.empty(len(rows), len(classifier.classes), device=classifier.hardware.device)
+        with classifier.attending_with(IMPLEMENTATION):
+            for batch in length_batches(list(map(len, parents)), classifier.budget):
+                record = self._record([parents[index] for index in batch])
+                order = {parent: place for place, parent in enumerate(batch)}
+                by_width = defaultdict(list)
+                for row in sorted((row for row in rows if row.parent in order), key=lambda row: order[row.parent]):
+                    by_width[len(row.ids)].append(row)
+                for width, alike in by_width.items():
+                    for chunk in chunks(alike, max(1, classifier.hardware.token_budget // width)):
+                        estimates[[row.number for row in chunk]] = self._replay(record, chunk, order)
+        return list(estimates.cpu().split([len(proposal.fillers) for proposal in proposals]))
+
+    def _rows(self, proposals: list[Proposal], texts: list[str], parents: list[Tokens]) -> list[_Row]:
+        rows: list[_Row] = []
+        for proposal in filter(lambda proposal: proposal.fillers, proposals):
+            text, span = proposal.gap.draft.text, proposal.gap.span
+            parent = texts.index(text)
+            summary, replaced = parents[parent].ids[0], pieces(parents[parent].offsets, span)
+            space = " " if text[: span[0]].endswith(" ") else ""  # Byte-level vocabularies keep it in the token.
+            fillers = self.classifier.tokenizer([space + word for word in proposal.fillers], add_special_tokens=False)
+            for ids in fillers["input_ids"]:
+                # Earlier edits can push a word out of the window, and then no filler is read.
+                rows.append(_Row(len(rows), parent, replaced, [summary, *ids] if replaced else [summary]))
+        return rows
+
+    def _record(self, parents: list[Tokens]) -> Record:
+        inputs = self.classifier.tensors(parents)
+        record = Record(inputs["attention_mask"].bool())
+        with attention_by(record):
+            self.classifier.model(**inputs)
+        if not record.layers:
+            raise LookupError("The model does not call the registered attention function.")
+        return record
+
+    def _replay(self, record: Record, rows: list[_Row], order: dict[int, int]) -> torch.Tensor:
+        """For rows of one width, sorted by parent."""
+        device = self.classifier.hardware.device
+        first, last = order[rows[0].parent], order[rows[-1].parent]
+        sizes = Counter(row.parent for row in rows).values()
+        parent, start, stop = torch.tensor(
+            [(order[row.parent], row.replaced.start, row.replaced.stop) for row in rows], device=device
+        ).T[..., None]  # each (rows, 1)
+        ids = torch.tensor([row.ids for row in rows], device=device)
+        places = (start - 1 + torch.arange(ids.shape[1], device=device)).clamp(max=self.classifier.window - 1)
+        places[:, 0] = 0
+        recorded = torch.arange(record.present.shape[1], device=device)
+        replay = Replay(
+            record,
+            parents=slice(first, last + 1),
+            parent=parent[:, 0] - first,
+            rank=torch.tensor([rank for size in sizes for rank in range(size)], device=device),
+            most_rows=max(sizes),
+            places=places,
+            visible=record.present[parent[:, 0]] & (recorded > 0) & ((recorded < start) | (recorded >= stop)),
+        )
+        with attention_by(replay):
+            output = self.classifier.model(input_ids=ids, position_ids=places + self.first_position, return_dict=True)
+        return output.logits.float().softmax(dim=1)

@@ -1,0 +1,86 @@
+"""TIGTEC's settings and presets."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import regex
+
+from datamodules.messages import UserError, require
+from explainers.core.settings import check_choices, check_counts
+
+DEFAULT_CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+DEFAULT_MASK_MODEL = "distilbert/distilbert-base-uncased"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+MAX_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """The search. The values shown are the preset's.
+
+    Args:
+        count: At most this many distinct counterfactuals for each text.
+        importance: How words are ranked for editing: by the last layer's attention from [CLS], or at random.
+        strategy: static ranks the words once; evolutive ranks them anew for each expanded text.
+        distance: The embedding in which the distance to the original is taken: the embedder's or the classifier's.
+        alpha: The weight of that distance in the cost, against the target's probability.
+        margin: A counterfactual's target has a probability of at least 1/classes + margin.
+        topk: Fillers that the mask model proposes for a word.
+        beam_width: Words masked in each expanded text.
+        mask_div: Fillers kept for a word.
+        early_stop: Give up after masking this many words.
+        keep: Regular expressions, in any letter case. A word that a match touches is never edited.
+        context: Tokens that the mask model sees on each side of a word; null for its whole window.
+        screen: Estimate the fillers from cached keys and values, and classify only the best in full.
+        prune: Undo edits while the text stays accepted.
+        seed: With a text's content, decides its random choices.
+    """
+
+    count: int = 3
+    importance: Literal["attention", "random"] = "attention"
+    strategy: Literal["evolutive", "static"] = "evolutive"
+    distance: Literal["sentence", "cls"] = "sentence"
+    alpha: float = 0.3
+    margin: float = 0.15
+    topk: int = 50
+    beam_width: int = 4
+    mask_div: int = 4
+    early_stop: int = 250
+    keep: tuple[str, ...] = ()
+    context: int | None = 64
+    screen: bool = True
+    prune: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        check_counts(self, count=1000, topk=10_000, beam_width=1000, mask_div=10_000, early_stop=1_000_000)
+        if self.context is not None:
+            check_counts(self, context=MAX_CHARACTERS)
+        require(0 <= self.alpha < math.inf, f"--alpha must be at least 0, not {self.alpha}.")
+        require(0 <= self.margin < 1, f"--margin must be at least 0 and below 1 - 1/classes, not {self.margin}.")
+        object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
+        for pattern in self.keep:
+            try:
+                regex.compile(pattern)
+            except regex.error as error:
+                raise UserError(
+                    f'--keep "{pattern}" is not a regular expression ({error}). Put \\ before a literal sign.'
+                ) from None
+
+    def threshold(self, classes: int) -> float:
+        """The least probability that is accepted (equation 6)."""
+        require(
+            1 / classes + self.margin < 1,
+            f"--margin {self.margin} asks for a probability of {1 / classes + self.margin:.3g}, which cannot be met. "
+            f"With {classes} classes, keep it below {1 - 1 / classes:.3g}.",
+        )
+        return 1 / classes + self.margin
+
+
+PRESETS = {
+    "default": TextSettings(),
+    "specific": TextSettings(topk=50, beam_width=4, mask_div=4, alpha=0.3, context=None, screen=False, prune=False),
+}
