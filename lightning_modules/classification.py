@@ -30,9 +30,14 @@ class Classifier(CompleteModule):
         loss = self.finite(functional.cross_entropy(logits, targets))
         scores: Any = self.scores[("train", "val", "test").index(split)]
         scores.update(logits.argmax(dim=1), targets)
+        if split != "train":
+            self.observe(logits.argmax(dim=1), targets)
         self.log(f"{split}/loss", loss, prog_bar=True, batch_size=len(targets), sync_dist=split != "train")
         self.log_dict(scores, on_step=False, on_epoch=True, prog_bar=split == "val", batch_size=len(targets))
         return loss
+
+    def observe(self, predictions: torch.Tensor, targets: torch.Tensor) -> None:
+        """Called with each validation and test batch's outcome."""
 
     def training_step(self, batch: tuple[Any, torch.Tensor]) -> torch.Tensor:
         return self._step(batch, "train")

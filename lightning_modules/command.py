@@ -10,30 +10,24 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from datamodules.labelled import LabelledDataModule
 from datamodules.messages import UserError, first_line, listed, log, printable, require, speaking_to_terminal
+from lightning_modules.c2c_vae import C2CVAE
+from lightning_modules.callbacks import EpochLine, SaveConfig
+from lightning_modules.gan import GAN
+from lightning_modules.image_classifier import ImageClassifier
+from lightning_modules.vae import VAE
 from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.run_folder import RunFolder
 from lightning_modules.text_classifier import TextClassifier
 
-MODULES: dict[str, type[CompleteModule]] = {module.kind: module for module in (TextClassifier,)}
-
-
-class _SaveConfig(Callback):
-    """Writes once the data and the model have loaded, so that a refused command claims no folder."""
-
-    def __init__(self, path: Path, config: str) -> None:
-        self.path, self.config = path, config
-
-    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
-            self.path.write_text(self.config, encoding="utf-8")
+MODULES: dict[str, type[CompleteModule]] = {module.kind: module for module in (TextClassifier, ImageClassifier, VAE, C2CVAE, GAN)}
 
 
 class TrainingCommand(LightningCLI):
@@ -67,7 +61,8 @@ class TrainingCommand(LightningCLI):
             config = self._parser("fit").dump(self.config["fit"], skip_none=False)
             self.folder.refuse_another_run(yaml.safe_load(config))
             given = settings.callbacks or []
-            own["callbacks"] = [*(given if isinstance(given, list) else [given]), _SaveConfig(self.folder.config, config)]
+            own["callbacks"] = [*(given if isinstance(given, list) else [given])]
+            own["callbacks"] += [SaveConfig(self.folder.config, config), EpochLine()]
             if settings.enable_checkpointing is not False:
                 own["callbacks"] += self.folder.checkpoint_callbacks(self.model.monitor)
         try:
@@ -157,7 +152,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Lightning's advertisements, and its advice on settings that this command has chosen.
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
     with speaking_to_terminal(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(does not have many workers|exists and is not empty|LeafSpec)")
+        warnings.filterwarnings("ignore", ".*(does not have many workers|exists and is not empty|LeafSpec|in eval mode at the start)")
         TrainingCommand(
             CompleteModule,
             LabelledDataModule,

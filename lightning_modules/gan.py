@@ -1,0 +1,84 @@
+"""The GAN in which PIECE renders its explanations."""
+
+import math
+from typing import Any
+
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from datamodules.images import ImageBatch
+from datamodules.messages import require
+from lightning_modules.image_module import ImageModule
+from lightning_modules.networks.dcgan import Discriminator, Generator
+
+
+class GAN(ImageModule):
+    """Trains a DCGAN.
+
+    Args:
+        latent_size: Dimensions of the generator's input.
+        learning_rate: Adam's, for both networks.
+    """
+
+    kind = "gan"
+    monitor = ("val/sliced_wasserstein", "min")
+
+    def __init__(self, latent_size: int = 100, learning_rate: float = 4e-4) -> None:
+        super().__init__(learning_rate)
+        self.save_hyperparameters()
+        require(1 <= latent_size <= 4096, f"--model.latent_size must be from 1 to 4,096, not {latent_size}.")
+        self.latent_size = latent_size
+        self.automatic_optimization = False
+        self.projections: list[torch.Tensor] = []
+
+    def make_networks(self) -> None:
+        self.generator = Generator(self.shape, self.latent_size)
+        self.discriminator = Discriminator(self.shape)
+
+    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+        method = ["--method", "piece", "--gan", checkpoint, "--train_data", self.data.source]
+        return "explain", ["image", "--classifier", "YOUR_CLASSIFIER", *method, *self.data.explaining_flags()]
+
+    def training_step(self, batch: ImageBatch) -> None:
+        real, _ = batch
+        fake = self.generator(torch.randn(len(real), self.latent_size, device=self.device))
+        optimizers: Any = self.optimizers()
+        # A target of 0.9 keeps the discriminator from becoming so sure that the generator learns nothing.
+        self._descend(optimizers[0], self._loss(real, 0.9) + self._loss(fake.detach(), 0.0), "discriminator")
+        with self.toggled_optimizer(optimizers[1]):
+            self._descend(optimizers[1], self._loss(fake, 1.0), "generator")
+
+    def _loss(self, images: torch.Tensor, realness: float) -> torch.Tensor:
+        logits = self.discriminator(images)
+        return binary_cross_entropy_with_logits(logits, torch.full_like(logits, realness))
+
+    def _descend(self, optimizer: Any, loss: torch.Tensor, name: str) -> None:
+        optimizer.zero_grad()
+        self.manual_backward(self.finite(loss))
+        optimizer.step()
+        self.log(f"train/{name}_loss", loss, prog_bar=True)
+
+    def validation_step(self, batch: ImageBatch) -> None:
+        real, _ = batch
+        fake = self.generator(torch.randn(len(real), self.latent_size, device=self.device))
+        directions = normalize(self.fixed_draws(math.prod(self.shape), 64), dim=0)
+        self.projections.append(torch.stack([real, fake]).flatten(2) @ directions)  # (2, images, directions)
+
+    test_step = validation_step
+
+    def _log_distance(self, split: str) -> None:
+        """The losses do not fall as a GAN learns. The distance between real and generated images does."""
+        real, fake = torch.cat(self.projections, dim=1).float().sort(dim=1).values
+        self.projections.clear()
+        self.log(f"{split}/sliced_wasserstein", (real - fake).abs().mean(), prog_bar=True, sync_dist=True)
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_distance("val")
+        self.log_grid("val/samples", self.generator(self.fixed_draws(48, self.latent_size)), columns=12)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_distance("test")
+
+    def configure_optimizers(self) -> Any:
+        networks = (self.discriminator, self.generator)
+        return [torch.optim.Adam(network.parameters(), self.learning_rate, betas=(0.5, 0.999)) for network in networks]

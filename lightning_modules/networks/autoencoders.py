@@ -1,0 +1,87 @@
+"""The VAE over images, and the conditional VAE over the differences of its features."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from datamodules.pictures import Shape
+from lightning_modules.networks.pyramid import Pyramid
+
+_HIDDEN = 256
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: torch.Tensor
+    log_variance: torch.Tensor
+
+    @classmethod
+    def split(cls, output: torch.Tensor) -> "Gaussian":
+        mean, log_variance = output.float().chunk(2, dim=-1)
+        return cls(mean, log_variance.clamp(-20, 10))  # Its exponential would overflow.
+
+    def sample(self) -> torch.Tensor:
+        return self.mean + torch.randn_like(self.mean) * (self.log_variance / 2).exp()
+
+    def kl(self) -> torch.Tensor:
+        """From the standard normal, in nats for an example."""
+        return (self.mean**2 + self.log_variance.exp() - 1 - self.log_variance).sum(dim=-1).mean() / 2
+
+
+class ImageAutoencoder(nn.Module):
+    """The paper's f (`features`) and f' (`images`)."""
+
+    def __init__(self, shape: Shape, latent_size: int) -> None:
+        super().__init__()
+        self.shape, self.latent_size = shape, latent_size
+        self.pyramid = Pyramid(shape, first_width=16)
+        cells = math.prod(self.pyramid.top)
+        down: list[nn.Module] = []
+        up: list[nn.Module] = []
+        for fine, coarse in pairwise([shape.channels, *self.pyramid.widths]):
+            down += [nn.Conv2d(fine, coarse, 4, 2, 1, bias=False), nn.BatchNorm2d(coarse), nn.SiLU()]
+            up[:0] = [nn.BatchNorm2d(coarse), nn.SiLU(), nn.Conv2d(coarse, 4 * fine, 3, 1, 1), nn.PixelShuffle(2)]
+        self.encoder = nn.Sequential(*down, nn.Flatten(), *_perceptron(cells, 2 * latent_size))
+        self.decoder = nn.Sequential(*_perceptron(latent_size, cells), nn.Unflatten(1, self.pyramid.top), *up)
+
+    def posterior(self, images: torch.Tensor) -> Gaussian:
+        return Gaussian.split(self.encoder(self.pyramid.padded(images)))
+
+    def logits(self, features: torch.Tensor) -> torch.Tensor:
+        return self.pyramid.cropped(self.decoder(features))
+
+    def features(self, images: torch.Tensor) -> torch.Tensor:
+        return self.posterior(images).mean
+
+    def images(self, features: torch.Tensor) -> torch.Tensor:
+        return self.logits(features).float().sigmoid()
+
+
+class DeltaAutoencoder(nn.Module):
+    """The paper's g (`posterior`) and g' (`deltas`), both conditioned on the source class and the target class."""
+
+    def __init__(self, feature_size: int, latent_size: int, classes: int) -> None:
+        super().__init__()
+        self.latent_size = latent_size
+        condition = 32
+        self.source, self.target = nn.Embedding(classes, condition), nn.Embedding(classes, condition)
+        self.encoder = _perceptron(feature_size + 2 * condition, 2 * latent_size)
+        self.decoder = _perceptron(latent_size + 2 * condition, feature_size)
+
+    def _given(self, vectors: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return torch.cat([vectors, self.source(sources), self.target(targets)], dim=-1)
+
+    def posterior(self, deltas: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> Gaussian:
+        return Gaussian.split(self.encoder(self._given(deltas, sources, targets)))
+
+    def deltas(self, draws: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return self.decoder(self._given(draws, sources, targets)).float()
+
+
+def _perceptron(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, outputs)
+    )

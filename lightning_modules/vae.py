@@ -1,0 +1,49 @@
+"""The VAE whose features CVC moves between classes."""
+
+from pathlib import Path
+
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from datamodules.images import ImageBatch
+from lightning_modules.networks.autoencoders import ImageAutoencoder
+from lightning_modules.variational import Variational
+
+_REFERENCE_PIXELS = 28 * 28
+"""The reconstruction term is scaled to an image of this size, so that one KL weight suits every size."""
+
+
+class VAE(Variational):
+    """Trains a convolutional variational autoencoder.
+
+    Args:
+        latent_size: Features of an image.
+        kl_weight: Lower gives closer reconstructions, and higher gives likelier images between them.
+        learning_rate: AdamW's peak learning rate.
+    """
+
+    kind = "vae"
+
+    def __init__(self, latent_size: int = 16, kl_weight: float = 1.0, learning_rate: float = 2e-3) -> None:
+        super().__init__(latent_size, kl_weight, learning_rate)
+        self.save_hyperparameters()
+
+    def make_networks(self) -> None:
+        self.network = ImageAutoencoder(self.shape, self.latent_size)
+
+    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+        folder = ["--trainer.default_root_dir", str(Path(checkpoint).parents[1].parent / "c2c_vae")]
+        model = ["--config", "configs/c2c_vae.yaml", "--model.vae", checkpoint]
+        return "train", ["fit", *model, *self.data.training_flags(), *folder]
+
+    def terms(self, batch: ImageBatch) -> tuple[torch.Tensor, torch.Tensor]:
+        images, _ = batch
+        posterior = self.network.posterior(images)
+        logits = self.network.logits(posterior.sample())
+        return binary_cross_entropy_with_logits(logits, images) * _REFERENCE_PIXELS, posterior.kl()
+
+    def show(self, batch: ImageBatch) -> None:
+        images = batch[0][:: max(1, len(batch[0]) // 12)][:12]
+        reconstructions = self.network.images(self.network.features(images))
+        self.log_grid("val/reconstructions", torch.cat([images, reconstructions]), columns=len(images))
+        self.log_grid("val/samples", self.network.images(self.fixed_draws(36, self.latent_size)), columns=12)
