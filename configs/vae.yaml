@@ -2,7 +2,7 @@
 model:
   class_path: lightning_modules.vae.VAE
   init_args:
-    latent_size: 16
+    latent_size: 20
     kl_weight: 1.0
     learning_rate: 2.0e-3
 data:

@@ -94,7 +94,9 @@ def _folder_splits(source: Path) -> dict[str, Callable[[], ImageSplit]]:
     if not splits or (others and not any(map(_sub_folders, splits.values()))):
         return {WHOLE: partial(_folder_split, source, source)}
     if others:
-        log.warning("%s has splits, so its %s left out: %s.", source, counted(len(others), "other folder"), listed(others))
+        log.warning(
+            "%s has splits, so its %s left out: %s.", source, counted(len(others), "other folder"), listed(others)
+        )
     return {name: partial(_folder_split, source, folder) for name, folder in splits.items()}
 
 
@@ -115,7 +117,9 @@ def _named_splits(name: str, root: str) -> dict[str, Callable[[], ImageSplit]] |
         return None
     from torchvision import datasets
 
-    kind = {known.lower(): getattr(datasets, known) for known in datasets.__all__ if known[0].isupper()}.get(name.lower())
+    kind = {known.lower(): getattr(datasets, known) for known in datasets.__all__ if known[0].isupper()}.get(
+        name.lower()
+    )
     return None if kind is None else {split: partial(_torchvision, kind, root, split) for split in ("train", "test")}
 
 

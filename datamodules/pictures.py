@@ -49,7 +49,9 @@ def as_seen(image: Image.Image) -> Image.Image:
     if image.mode[0] in "IF":  # Pillow's own conversion would cut these off at 255.
         white = 1 if image.mode == "F" else 65535
         values = np.asarray(image)
-        require(values.min() >= 0 and values.max() <= white, f"Its values are not from 0 to {white}. Save it in 8 bits.")
+        require(
+            values.min() >= 0 and values.max() <= white, f"Its values are not from 0 to {white}. Save it in 8 bits."
+        )
         return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -143,7 +143,8 @@ def _too_many_cells(place: str, cells: int, columns: int, delimiter: str, layout
         if columns == 1
         else f"Put texts that contain it in double quotes, or name another separator with {layout.flag}delimiter."
     )
-    return f"{place}: {delimiter!r} splits it into {cells} cells, but the header has {counted(columns, 'column')}. {way_out}"
+    header = counted(columns, "column")
+    return f"{place}: {delimiter!r} splits it into {cells} cells, but the header has {header}. {way_out}"
 
 
 def _read_json_lines(path: Path, layout: TableFormat) -> Table:

@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 from datamodules.images import ImageBatch, ImageDataModule
 from datamodules.messages import require
 from lightning_modules.networks.autoencoders import DeltaAutoencoder, ImageAutoencoder
+from lightning_modules.networks.class_density import ClassDensity
 from lightning_modules.vae import VAE
 from lightning_modules.variational import Variational
 
@@ -53,6 +54,7 @@ class C2CVAE(Variational):
     def make_networks(self) -> None:
         self.vae = ImageAutoencoder(self.shape, self.feature_size).eval().requires_grad_(False)
         self.network = DeltaAutoencoder(self.feature_size, self.latent_size, len(self.classes))
+        self.density = ClassDensity(len(self.classes), self.feature_size)
 
     def train(self, mode: bool = True) -> Self:
         """The VAE stays in eval mode, or its batch statistics would drift."""
@@ -73,6 +75,8 @@ class C2CVAE(Variational):
         self.encoded = set(datasets)
         features, classes = datasets["test" if stage == "test" else "train"].tensors
         require(len(classes.unique()) > 1, f"{self.data.source} has one class only, and a pair needs two.")
+        if stage == "fit":
+            self.density.fit(features, classes)
         order = classes.argsort(stable=True)
         device = self.trainer.strategy.root_device
         self.partners, self.sizes = features[order].to(device), classes.bincount(minlength=len(self.classes)).to(device)
@@ -81,7 +85,9 @@ class C2CVAE(Variational):
     def _encode(self, images: Dataset[Any]) -> TensorDataset:
         device = self.trainer.strategy.root_device
         self.vae.to(device)
-        batches = [(self.vae.features(batch.to(device) / 255).cpu(), labels) for batch, labels in DataLoader(images, 256)]
+        batches = [
+            (self.vae.features(batch.to(device) / 255).cpu(), labels) for batch, labels in DataLoader(images, 256)
+        ]
         return TensorDataset(*map(torch.cat, zip(*batches, strict=True)))
 
     def draw_partners(self, sources: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -19,15 +19,17 @@ from datamodules.labelled import LabelledDataModule
 from datamodules.messages import UserError, first_line, listed, log, printable, require, speaking_to_terminal
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.callbacks import EpochLine, SaveConfig
+from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
-from lightning_modules.vae import VAE
-from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.run_folder import RunFolder
 from lightning_modules.text_classifier import TextClassifier
+from lightning_modules.vae import VAE
 
-MODULES: dict[str, type[CompleteModule]] = {module.kind: module for module in (TextClassifier, ImageClassifier, VAE, C2CVAE, GAN)}
+MODULES: dict[str, type[CompleteModule]] = {
+    module.kind: module for module in (TextClassifier, ImageClassifier, VAE, C2CVAE, GAN)
+}
 
 
 class TrainingCommand(LightningCLI):
@@ -152,7 +154,9 @@ def main(arguments: list[str] | None = None) -> None:
     # Lightning's advertisements, and its advice on settings that this command has chosen.
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
     with speaking_to_terminal(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(does not have many workers|exists and is not empty|LeafSpec|in eval mode at the start)")
+        warnings.filterwarnings(
+            "ignore", ".*(does not have many workers|exists and is not empty|LeafSpec|in eval mode at the start)"
+        )
         TrainingCommand(
             CompleteModule,
             LabelledDataModule,

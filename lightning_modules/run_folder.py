@@ -63,7 +63,9 @@ class RunFolder:
         try:
             lock = FileLock(self.root / ".lock").acquire(blocking=False)
         except Timeout:
-            raise UserError(f"Another run is training in {self.root} now. Wait for it, or choose another folder.") from None
+            raise UserError(
+                f"Another run is training in {self.root} now. Wait for it, or choose another folder."
+            ) from None
         with lock:
             yield
 

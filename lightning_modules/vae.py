@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, l1_loss
 
 from datamodules.images import ImageBatch
 from lightning_modules.networks.autoencoders import ImageAutoencoder
@@ -24,7 +24,7 @@ class VAE(Variational):
 
     kind = "vae"
 
-    def __init__(self, latent_size: int = 16, kl_weight: float = 1.0, learning_rate: float = 2e-3) -> None:
+    def __init__(self, latent_size: int = 20, kl_weight: float = 1.0, learning_rate: float = 2e-3) -> None:
         super().__init__(latent_size, kl_weight, learning_rate)
         self.save_hyperparameters()
 
@@ -40,7 +40,9 @@ class VAE(Variational):
         images, _ = batch
         posterior = self.network.posterior(images)
         logits = self.network.logits(posterior.sample())
-        return binary_cross_entropy_with_logits(logits, images) * _REFERENCE_PIXELS, posterior.kl()
+        # Cross-entropy alone paints an uncertain stroke faintly. The absolute error makes the decoder decide.
+        error = binary_cross_entropy_with_logits(logits, images) / 2 + l1_loss(logits.sigmoid(), images)
+        return error * _REFERENCE_PIXELS, posterior.kl()
 
     def show(self, batch: ImageBatch) -> None:
         images = batch[0][:: max(1, len(batch[0]) // 12)][:12]

@@ -1,7 +1,8 @@
 """Flags made from the settings' dataclasses, and dataclasses made from the flags."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_origin
 
 import docstring_parser
@@ -15,6 +16,20 @@ Settings = TypeVar("Settings")
 class Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         raise UserError(f"{message}\n`{self.prog} --help` lists the flags.")
+
+    def add_run_flags(self, presets: Iterable[str], about_presets: str) -> None:
+        add = self.add_argument
+        add("--config", action="config", help="A YAML file of these flags, such as a results folder's config.yaml.")
+        add("--output", type=str | None, help="A folder for the results. The same command again goes on from there.")
+        add("--preset", choices=list(presets), default="default", help=about_presets)
+
+    def stored(self, flags: Namespace, paths: Iterable[str]) -> str:
+        """The flags as a file for --config. Those of `paths` that name a file are made to work from any folder."""
+        flags = flags.clone()
+        for name in paths:
+            if flags[name] and (path := Path(flags[name]).expanduser()).exists():
+                flags[name] = str(path.absolute())
+        return self.dump(flags)
 
     def add_settings(self, settings: type) -> None:
         """A flag for each field. A switch needs no value, and a tuple takes several."""

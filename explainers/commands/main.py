@@ -6,7 +6,11 @@ from importlib import import_module
 
 from datamodules.messages import speaking_to_terminal
 
-SUBCOMMANDS = {"text": "explain a text classifier with TIGTEC"}
+SUBCOMMANDS = {
+    "text": "explain a text classifier with TIGTEC",
+    "image": "explain an image classifier with CVC or a baseline",
+    "evaluate": "measure the quality of a results folder",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -25,7 +25,21 @@ def digest(parts: Iterable[bytes | memoryview]) -> str:
 
 
 def weights_digest(model: Any) -> str:
-    return digest(weights.detach().cpu().contiguous().numpy().data for weights in model.state_dict().values())
+    return digest(weights.detach().cpu().numpy().tobytes() for weights in model.state_dict().values())
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Whole or not at all."""
+    draft = path.with_suffix(".tmp")
+    draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    draft.replace(path)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """A black box is known by its answers, which other hardware rounds in other ways."""
+    if isinstance(one, dict) and isinstance(other, dict) and one.get("function") == other.get("function"):
+        return all(abs(a - b) < 1e-3 for a, b in zip(one["answers"], other["answers"], strict=False))
+    return bool(one == other)
 
 
 class ResultsFolder:
@@ -33,8 +47,19 @@ class ResultsFolder:
         self.path = Path(path).expanduser()
         self.records = self.path / "explanations.jsonl"
         self.config = self.path / "config.yaml"
+        self.metrics = self.path / "metrics.json"
+        self.timing = self.path / "timing.json"
         self.identity = self.path / "run.json"
         """All that decides the records: the search's settings, and digests of the models and the input."""
+
+    def read_identity(self) -> dict[str, Any]:
+        try:
+            identity = json.loads(self.identity.read_bytes())
+            version = int(identity["format"])
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self.identity} is damaged, or is not a run's. {_WAY_OUT}") from None
+        require(version <= FORMAT, f"{self.path} has format {version}; this version reads up to {FORMAT}. Upgrade.")
+        return identity
 
     def refuse_another_run(self, identity: Mapping[str, Any]) -> None:
         """Compares the entries given, so it can be called early with those that are known."""
@@ -43,12 +68,11 @@ class ResultsFolder:
             taken = [path.name for path in (self.records, self.config) if path.exists()]
             require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
             return
-        try:
-            before = json.loads(self.identity.read_bytes())
-        except ValueError:
-            raise UserError(f"{self.identity} is damaged. {_WAY_OUT}") from None
+        before = self.read_identity()
         now = json.loads(json.dumps({"format": FORMAT, **identity}))
-        changed = [f"--{name}" for name, value in now.items() if before.get(name, value) != value]
+        kind = before.get("subcommand")
+        require(kind == now["subcommand"], f"{self.path} holds the results of explain.py {kind}. {_WAY_OUT}")
+        changed = [f"--{name}" for name, value in now.items() if not _same(before.get(name, value), value)]
         require(not changed, f"{self.path} holds the results of a run with another {listed(changed)}. {_WAY_OUT}")
 
     @contextmanager
@@ -57,13 +81,13 @@ class ResultsFolder:
         try:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
-            raise UserError(f"Another run is writing to {self.path} now. Wait for it, or choose another --output.") from None
+            raise UserError(
+                f"Another run is writing to {self.path} now. Wait for it, or choose another --output."
+            ) from None
         with lock:
             self.refuse_another_run(identity)
             if not self.identity.exists():
-                draft = self.identity.with_suffix(".tmp")
-                draft.write_text(json.dumps({"format": FORMAT, **identity}, indent=1), encoding="utf-8")
-                draft.replace(self.identity)
+                write_json(self.identity, {"format": FORMAT, **identity})
             self.config.write_text(config, encoding="utf-8", errors="backslashreplace")
             self._drop_torn_line()
             yield
@@ -81,6 +105,14 @@ class ResultsFolder:
                         yield json.loads(line)
                     except ValueError:
                         raise UserError(f"{self.records} is damaged at line {number}. Delete from there on.") from None
+
+    def read_timing(self) -> dict[str, float]:
+        return json.loads(self.timing.read_bytes()) if self.timing.exists() else {}
+
+    def add_timing(self, spent: Mapping[str, float]) -> None:
+        """Times are kept apart from the records, so that two runs' records are the same."""
+        before = self.read_timing()
+        write_json(self.timing, {name: before.get(name, 0) + value for name, value in spent.items()})
 
     def written(self, explanations: Iterable[Written]) -> Iterator[Written]:
         """Passes each explanation on, once it is in the file."""

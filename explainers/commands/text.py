@@ -21,12 +21,10 @@ from explainers.text.settings import DEFAULT_CLASSIFIER, DEFAULT_EMBEDDER, DEFAU
 
 def text_parser(program: str) -> Parser:
     parser = Parser(prog=program, description="Find the few word changes that flip a text classifier.")
+    parser.add_run_flags(PRESETS, "specific is the paper's search.")
     add = parser.add_argument
-    add("--config", action="config", help="A YAML file of these flags, such as a results folder's config.yaml.")
     add("--text", action="append", help="A text to explain. It may be given several times.")
     add("--input", type=str | None, help="A table, a .txt file, a folder of train.* and test.* tables, or a Hub id.")
-    add("--output", type=str | None, help="A folder for the results. The same command again goes on where it stopped.")
-    add("--preset", choices=list(PRESETS), default="default", help="specific is the paper's search.")
     add = parser.add_argument_group("Models").add_argument
     add("--classifier", type=str, default=DEFAULT_CLASSIFIER, help="A checkpoint, a transformers folder or a Hub id.")
     add("--labels", type=str, nargs="+", help="The class names in order, in place of the classifier's own.")
@@ -58,7 +56,7 @@ def main(program: str, arguments: list[str]) -> None:
     hardware = settings_of(Hardware, flags)
     rows = _rows(flags, selection)
     folder = None if flags.output is None else ResultsFolder(flags.output)
-    identity: dict[str, Any] = asdict(settings) | selection.identity()
+    identity: dict[str, Any] = {"subcommand": "text"} | asdict(settings) | selection.identity()
     identity["input"] = digest(ascii(row).encode() for row in rows)
     if folder:
         folder.refuse_another_run(identity)
@@ -84,4 +82,5 @@ def main(program: str, arguments: list[str]) -> None:
 
     chosen = selection.choose(rows, classifier.classes, predict, settings.seed)
     queries = [TextQuery(row.id, row.text, *selection.aim(row, classifier.classes)) for row in chosen]
-    run(queries, tigtec._explain_queries, TextExplanation, folder, identity, parser.dump(flags))
+    config = parser.stored(flags, ["input", "classifier", "tokenizer", "mask_model", "embedder"])
+    run(queries, tigtec._explain_queries, TextExplanation, folder, identity, config)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from datamodules.labels import class_index, name_key
-from datamodules.messages import listed, require
+from datamodules.messages import listed, log, require
 
 
 def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]:
@@ -32,3 +32,17 @@ def top_two(probabilities: Sequence[float]) -> tuple[int, int]:
     """The predicted class and the runner-up."""
     first, second, *_ = sorted(range(len(probabilities)), key=lambda index: -probabilities[index])
     return first, second
+
+
+def matching_classes(ours: Sequence[str], we: str, theirs: Sequence[str], they: str, by_order: bool) -> list[int]:
+    """Each of our classes' numbers among theirs: by name, else by their order if that is allowed."""
+    numbers = {name_key(name): number for number, name in enumerate(theirs)}
+    shared = [numbers[key] for key in map(name_key, ours) if key in numbers]
+    require(
+        len(ours) == len(theirs) and (len(shared) == len(ours) or by_order),
+        f"The classes disagree. {we} has: {listed(ours)}. But {they} has: {listed(theirs)}. Both need the same ones.",
+    )
+    if len(shared) == len(ours):
+        return shared
+    log.warning("Classes are matched by their order: %s.", listed(map(" = ".join, zip(ours, theirs, strict=True))))
+    return list(range(len(ours)))

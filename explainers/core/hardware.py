@@ -1,6 +1,7 @@
 """Where the models run, and how much they are given at once. None of it changes a search's settings."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,7 +20,7 @@ class Hardware:
     Args:
         accelerator: The kind of device; auto takes a GPU if there is one.
         precision: Of the passes that choose what to try. Results are always checked in float32.
-        batch_size: Inputs explained together. Default: 4 texts on a CPU, 64 on a GPU.
+        batch_size: Inputs explained together. Default: 4 texts or 32 images on a CPU, and 16 times that on a GPU.
     """
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
@@ -52,6 +53,11 @@ class Hardware:
         """Tokens in one forward pass, padding included."""
         return 2048 * self.scale
 
+    @property
+    def pixel_budget(self) -> int:
+        """Pixels in one forward pass. A CPU is fastest while the activations fit its cache."""
+        return 2**17 * self.scale**2
+
     def approximately(self) -> AbstractContextManager[Any]:
         """For passes whose outcome is never reported."""
         import torch
@@ -59,8 +65,14 @@ class Hardware:
         dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(str(self.precision))
         return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
 
-    def exactly(self) -> AbstractContextManager[Any]:
-        """Float32, also inside a caller's autocast."""
+    @contextmanager
+    def exactly(self) -> Iterator[None]:
+        """Float32, also inside a caller's autocast, and without the TensorFloat-32 that GPUs convolve in."""
         import torch
 
-        return torch.autocast(self.device.type, enabled=False)
+        usual, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+        try:
+            with torch.autocast(self.device.type, enabled=False):
+                yield
+        finally:
+            torch.backends.cudnn.allow_tf32 = usual

@@ -70,7 +70,7 @@ class TransformerClassifier:
         require(tokenizer.is_fast, "The tokenizer gives no character offsets. Give a fast one with --tokenizer.")
         require(
             len(tokenizer) <= model.get_input_embeddings().num_embeddings,
-            "The tokenizer has more tokens than the classifier knows. Give the one it was trained with, as --tokenizer.",
+            "The tokenizer has more tokens than the classifier knows. Give its own one with --tokenizer.",
         )
         self.classes = named_classes([config.id2label[index] for index in range(config.num_labels)], labels)
         self.window = pretrained.window(model, tokenizer, max_length)
@@ -121,7 +121,9 @@ class TransformerClassifier:
         room = self.window - self.tokenizer.num_special_tokens_to_add()
         if len(offsets) <= room:
             return 0, len(text)
-        return (0, offsets[room - 1][1]) if self.tokenizer.truncation_side == "right" else (offsets[-room][0], len(text))
+        return (
+            (0, offsets[room - 1][1]) if self.tokenizer.truncation_side == "right" else (offsets[-room][0], len(text))
+        )
 
     @contextmanager
     def attending_with(self, implementation: str) -> Iterator[None]:

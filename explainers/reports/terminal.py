@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
 from datamodules.messages import counted, printable
-from explainers.core.records import Explanation, TextCounterfactual, TextExplanation
+from explainers.core.records import Explanation, ImageExplanation, TextCounterfactual, TextExplanation
 
 _CONTEXT = 50
 """Characters shown on each side of an edit in a long text."""
@@ -40,20 +41,30 @@ def marked(original: str, counterfactual: TextCounterfactual) -> Text:
     return line.append(_shortened(original[position:], _CONTEXT, 0))
 
 
-def lines(explanation: TextExplanation) -> Iterator[Text]:
-    yield Text.assemble(
-        (f"#{_one_line(explanation.id)}  ", "bold"), _shortened(explanation.text, _LONGEST_ORIGINAL, 0)
+def _counterfactuals(explanation: TextExplanation | ImageExplanation) -> Iterator[tuple[float, Text]]:
+    """Each one's probability, and what to show of it."""
+    if isinstance(explanation, TextExplanation):
+        yield from ((found.probability, marked(explanation.text, found)) for found in explanation.counterfactuals)
+        return
+    for found in explanation.counterfactuals:
+        weight = "" if found.weight is None else f"lambda {found.weight:.2f}  "
+        yield found.probability, Text(weight + (found.image if isinstance(found.image, str) else ""))
+
+
+def lines(explanation: TextExplanation | ImageExplanation) -> Iterator[Text]:
+    text, truncated = (
+        (explanation.text, explanation.truncated) if isinstance(explanation, TextExplanation) else ("", False)
     )
+    yield Text.assemble((f"#{_one_line(explanation.id)}  ", "bold"), _shortened(text, _LONGEST_ORIGINAL, 0))
     before = explanation.probabilities or {}
     prediction, target = explanation.prediction or "", explanation.target or ""
     if before:
-        note = ", on the part that it reads (the text is truncated)" if explanation.truncated else ""
+        note = ", on the part that it reads (the text is truncated)" if truncated else ""
         yield Text(f"  predicted {_one_line(prediction)} {before[prediction]:.2f}{note}", "dim")
     if explanation.reason:
         yield Text(f"  {explanation.status.replace('_', ' ')}: {_one_line(explanation.reason)}", "yellow")
-    for found in explanation.counterfactuals:
-        change = f"  {_one_line(target)} {before[target]:.2f} → {found.probability:.2f}  "
-        yield Text.assemble((change, "cyan"), marked(explanation.text, found))
+    for probability, shown in _counterfactuals(explanation):
+        yield Text.assemble((f"  {_one_line(target)} {before[target]:.2f} → {probability:.2f}  ", "cyan"), shown)
 
 
 class Tally:
@@ -77,7 +88,7 @@ class Tally:
         return text + (f" Words changed in the best counterfactual: {self.edits / found:.1f}." if self.edits else "")
 
 
-def show_run(explanations: Iterable[TextExplanation], total: int, tally: Tally, noun: str) -> None:
+def show_run(explanations: Iterable[TextExplanation | ImageExplanation], total: int, tally: Tally, noun: str) -> None:
     """Print each explanation as it comes, above a progress bar, and then a summary that includes `tally`'s."""
     console = Console(soft_wrap=True)
     started = time.perf_counter()
@@ -89,3 +100,16 @@ def show_run(explanations: Iterable[TextExplanation], total: int, tally: Tally, 
             tally.add(explanation)
             progress.advance(bar)
     console.print(Text(f"{tally.summary(noun)} It took {time.perf_counter() - started:.1f} s.", "bold"))
+
+
+def show_metrics(metrics: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
+    """A line for each metric, with the reason where it is null."""
+    width = max(map(len, metrics))
+    for name, value in metrics.items():
+        if name != "format":
+            shown = (
+                f"null. {reasons.get(name, '')}"
+                if value is None
+                else f"{value:.{'0f' if type(value) is int else '4g'}}"
+            )
+            print(printable(f"{name:<{width}}  {shown}"))

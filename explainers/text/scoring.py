@@ -1,5 +1,7 @@
 """Evaluating (section 3.4): a candidate's cost, and whether it is accepted."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,14 +27,24 @@ class Candidate:
     accepted: bool = False
 
 
+def _log_odds(probability: float) -> float:
+    """Scaled to the probability's own slope at one half, so that alpha weighs the same in both."""
+    return math.log(max(probability, 1e-30) / max(1 - probability, 1e-7)) / 4
+
+
+# A confident classifier's probabilities all lie near 0, where only their logarithms show any progress.
+PROGRESS: dict[str, Callable[[float], float]] = {"probability": float, "logit": _log_odds}
+
+
 @dataclass(frozen=True)
 class Goal:
     target: int
     threshold: float
     alpha: float
+    progress: Callable[[float], float]
 
     def cost(self, probability: float, distance: float) -> float:
-        return -(probability - self.alpha * distance)  # equation 4
+        return -(self.progress(probability) - self.alpha * distance)  # equation 4
 
     def accepts(self, probabilities: list[float]) -> bool:
         """Equations 5 and 6. From three classes on, the second does not imply the first."""

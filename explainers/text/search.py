@@ -60,16 +60,17 @@ class Search:
         self.masked = 0
         self.seen: set[tuple[Edit, ...]] = set()
         self.verified: dict[tuple[Edit, ...], Candidate] = {}
+        self.found: dict[str, Candidate] = {}
         self.ranking: list[Word] = []
 
     async def run(self, text: str, probability: float) -> list[Candidate]:
         """Algorithm 2. An estimate that comes to the head of the list is verified and queued again."""
         waiting = WaitingList()
         waiting.push(await self.exact.start(text, probability))
-        found: dict[str, Candidate] = {}
+        found = self.found
         while waiting and len(found) < self.settings.count:
             if estimates := waiting.pop_estimates(VERIFIED_AT_ONCE):
-                candidates = await self.verify([estimate.draft for estimate in estimates])
+                candidates = await self.verify([one.draft for one in estimates if not self.extends_a_result(one.draft)])
             elif self.masked < self.settings.early_stop:
                 candidates = await self.expand(waiting.pop())
             else:
@@ -77,7 +78,7 @@ class Search:
             for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
                 if not candidate.accepted:
                     waiting.push(candidate)
-                elif len(found) < self.settings.count:
+                elif len(found) < self.settings.count and not self.extends_a_result(candidate.draft):
                     result = await self.prune(candidate) if self.settings.prune else candidate
                     found[result.draft.text] = result
         return sorted(found.values(), key=lambda result: (len(result.draft.edits), result.distance))
@@ -90,10 +91,17 @@ class Search:
         scored = iter(await self.scorer.score(parent, proposals))
         children: list[Candidate] = []
         for proposal in proposals:
-            new = [child for child in islice(scored, len(proposal.fillers)) if child.draft.edits not in self.seen]
+            new = [child for child in islice(scored, len(proposal.fillers)) if self.is_new(child.draft)]
             children += heapq.nsmallest(self.settings.mask_div, new, key=lambda child: child.cost)
         self.seen.update(child.draft.edits for child in children)
         return children
+
+    def is_new(self, draft: Draft) -> bool:
+        return draft.edits not in self.seen and not self.extends_a_result(draft)
+
+    def extends_a_result(self, draft: Draft) -> bool:
+        """Such a draft would be pruned back to the result that it contains."""
+        return self.settings.prune and any({*one.draft.edits} <= {*draft.edits} for one in self.found.values())
 
     async def rank(self, draft: Draft) -> list[Word]:
         """The words not yet edited, most important first."""

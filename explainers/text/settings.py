@@ -25,7 +25,8 @@ class TextSettings:
         importance: How words are ranked for editing: by the last layer's attention from [CLS], or at random.
         strategy: static ranks the words once; evolutive ranks them anew for each expanded text.
         distance: The embedding in which the distance to the original is taken: the embedder's or the classifier's.
-        alpha: The weight of that distance in the cost, against the target's probability.
+        cost: Whether the cost rewards the target's probability, as the paper does, or its logit.
+        alpha: The weight of the distance in the cost.
         margin: A counterfactual's target has a probability of at least 1/classes + margin.
         topk: Fillers that the mask model proposes for a word.
         beam_width: Words masked in each expanded text.
@@ -42,6 +43,7 @@ class TextSettings:
     importance: Literal["attention", "random"] = "attention"
     strategy: Literal["evolutive", "static"] = "evolutive"
     distance: Literal["sentence", "cls"] = "sentence"
+    cost: Literal["logit", "probability"] = "logit"
     alpha: float = 0.3
     margin: float = 0.15
     topk: int = 50
@@ -82,5 +84,7 @@ class TextSettings:
 
 PRESETS = {
     "default": TextSettings(),
-    "specific": TextSettings(topk=50, beam_width=4, mask_div=4, alpha=0.3, context=None, screen=False, prune=False),
+    "specific": TextSettings(
+        cost="probability", topk=50, beam_width=4, mask_div=4, alpha=0.3, context=None, screen=False, prune=False
+    ),
 }

@@ -15,7 +15,7 @@ from explainers.core.text_classifier import TransformerClassifier, load_text_cla
 from explainers.text.distance import ClassifierEmbedder, SentenceEmbedder
 from explainers.text.importance import AttentionImportance, RandomImportance
 from explainers.text.proposals import load_mask_model
-from explainers.text.scoring import Goal
+from explainers.text.scoring import PROGRESS, Goal
 from explainers.text.screening import CachedScreen
 from explainers.text.search import Parts, Search
 from explainers.text.settings import (
@@ -82,7 +82,9 @@ class TIGTEC:
             log.warning("specific is meant for a fine-tuned --mask_model. None was given, so it uses a pretrained one.")
         screen = CachedScreen(classifier) if settings.screen else None
         if screen is not None and not screen.is_faithful():
-            log.warning("This kind of classifier cannot be screened, so every candidate is scored in full. It is slower.")
+            log.warning(
+                "This kind of classifier cannot be screened, so every candidate is scored in full. It is slower."
+            )
             screen = None
         parts = Parts(
             classifier,
@@ -149,7 +151,8 @@ class TIGTEC:
         if not words:
             return replace(record, reason="The mask model has no words in its script. Choose another --mask_model.")
 
-        search = Search(self._parts, settings, Goal(target, self._threshold, settings.alpha), words)
+        goal = Goal(target, self._threshold, settings.alpha, PROGRESS[settings.cost])
+        search = Search(self._parts, settings, goal, words)
         results = await search.run(text, probabilities[target])
         if not results:
             stopped = search.masked >= settings.early_stop

@@ -1,0 +1,47 @@
+"""The pictures of a results folder."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from datamodules.messages import UserError, log
+from datamodules.pictures import read_picture, to_picture
+from explainers.commands.results import ResultsFolder
+from explainers.core.records import ImageExplanation, Picture
+from explainers.reports.contact_sheet import MOST_ROWS, contact_sheet
+
+
+def save_pictures(folder: ResultsFolder, explanation: ImageExplanation, number: int) -> ImageExplanation:
+    """The explanation as it is stored. Files are named by the record's number, as an id may be any text."""
+
+    def save(picture: Picture, name: str) -> str:
+        path = f"images/{number:06d}-{name}.png"
+        to_picture(np.rint(picture * 255).astype(np.uint8)).save(folder.path / path)
+        return path
+
+    (folder.path / "images").mkdir(exist_ok=True)
+    return explanation.with_pictures(save)
+
+
+def searched_images(folder: ResultsFolder) -> Iterator[ImageExplanation]:
+    """The folder's explanations but the skipped ones, with their pictures in memory."""
+
+    def load(path: str, _name: str) -> Picture:
+        try:
+            picture = read_picture(folder.path / path)
+        except UserError as error:
+            raise UserError(
+                f"{folder.path / path} belongs to these results. {error} Run the explanation anew."
+            ) from None
+        return np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1) / np.float32(255)
+
+    records = (record for record in folder.finished() if record["status"] != "skipped")
+    return (ImageExplanation.from_record(record).with_pictures(load) for record in records)
+
+
+def save_contact_sheet(folder: ResultsFolder) -> None:
+    if shown := list(islice(searched_images(folder), MOST_ROWS)):
+        path = folder.path / "contact_sheet.png"
+        contact_sheet(shown).save(path)
+        log.info("The contact sheet is %s.", path)

@@ -1,0 +1,78 @@
+"""A user's function from a batch to probabilities."""
+
+import importlib
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from datamodules.messages import UserError, first_line, require
+
+_SUM_TOLERANCE = 0.02
+"""Leaves room for probabilities that were rounded, or computed in half precision."""
+
+
+def names_a_function(source: object) -> bool:
+    return isinstance(source, str) and source.rpartition(":")[2].replace(".", "_").isidentifier() and ":" in source
+
+
+def import_function(name: str, flag: str) -> Any:
+    """`module:function` or `file.py:function`. Modules are looked for in the working directory too."""
+    home, _, attributes = name.rpartition(":")
+    is_file = home.endswith(".py")
+    folder = str(Path(home).expanduser().resolve().parent if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        names = runpy.run_path(str(Path(home).expanduser())) if is_file else vars(importlib.import_module(home))
+        first, *rest = attributes.split(".")
+        require(first in names, f'{flag} {name}: {home} defines no "{first}". Check the name.')
+        found = names[first]
+        for attribute in rest:
+            found = getattr(found, attribute)
+    except UserError:
+        raise
+    except Exception as error:  # It is the user's code.
+        raise UserError(f"{flag} {name} did not load ({type(error).__name__}: {first_line(error)}).") from error
+    require(callable(found), f"{flag} {name} is a {type(found).__name__}. Name a function.")
+    return found
+
+
+def ask(function: Callable[[Any], Any], batch: Any) -> torch.Tensor:
+    """The function's answer as (inputs, classes) numbers, on the device that it gave them."""
+    try:
+        answer = function(batch)
+    except Exception as error:  # It is the user's code.
+        raise UserError(
+            f"The classifier raised {type(error).__name__} ({first_line(error)}) on a batch of {len(batch)}. "
+            "Check that it takes this input."
+        ) from error
+    answer = getattr(answer, "logits", answer)
+    try:
+        table = answer if isinstance(answer, torch.Tensor) else torch.from_numpy(np.array(answer, dtype=np.float32))
+    except (TypeError, ValueError, RuntimeError):
+        raise UserError(
+            f"The classifier returned a {type(answer).__name__} that is not a table of numbers. "
+            "Return (inputs, classes) probabilities."
+        ) from None
+    require(
+        table.ndim == 2 and len(table) == len(batch) and table.shape[1] >= 2,
+        f"The classifier returned the shape {tuple(table.shape)} for a batch of {len(batch)}. "
+        f"It must be ({len(batch)}, classes), with a column for each of two classes or more.",
+    )
+    require(table.isfinite().all(), "The classifier returned NaN or infinity. It must return finite numbers.")
+    return table.detach().float()
+
+
+def checked_probabilities(table: torch.Tensor) -> torch.Tensor:
+    sums = table.sum(dim=1)
+    require(
+        table.min() >= 0 and (sums - 1).abs().max() <= _SUM_TOLERANCE,
+        f"The classifier returned values from {table.min():.3g} to {table.max():.3g}, in rows that do not all sum "
+        "to 1 or are negative. They look like logits: apply a softmax, so that it returns probabilities.",
+    )
+    return table

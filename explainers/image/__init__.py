@@ -1,0 +1,1 @@
+"""CVC, and the baselines PIECE and nearest unlike neighbour."""

@@ -1,0 +1,51 @@
+"""The nearest unlike neighbour: the closest training image that the classifier gives the target class."""
+
+import torch
+
+from explainers.core.image_classifier import ImageClassifier, is_top
+from explainers.core.records import ImageCounterfactual
+from explainers.image.diversity import visibly_different
+from explainers.image.method import Queries, to_array
+
+_CANDIDATES_PER_RESULT = 8
+_NUMBERS_AT_ONCE = 2**21
+
+
+class Neighbours:
+    """Training images, by the class that the classifier gives them."""
+
+    def __init__(self, classifier: ImageClassifier, training: torch.Tensor) -> None:
+        self.pixels = training
+        probabilities = classifier.probabilities(training).cpu()
+        self.probabilities, predicted = probabilities.max(dim=1)
+        decided = is_top(probabilities, predicted)
+        self.members = [((predicted == number) & decided).nonzero()[:, 0] for number in range(classifier.class_count)]
+
+    def nearest(self, queries: torch.Tensor, target: int, count: int) -> torch.Tensor:
+        """(queries, at most count) row numbers, by squared error in pixels."""
+        members, rows = self.members[target], queries.cpu().flatten(1).double()  # Sums of bytes are exact in these.
+        errors = [torch.empty(len(rows), 0)]
+        for chunk in members.split(max(1, _NUMBERS_AT_ONCE // rows.shape[1])):
+            others = self.pixels[chunk].flatten(1).double()
+            errors.append(others.square().sum(dim=1) - 2 * rows @ others.T)  # The query's own square changes no rank.
+        return members[torch.cat(errors, dim=1).argsort(dim=1, stable=True)[:, :count]]
+
+
+class Nearest:
+    failure = "The classifier gives no training image the target class."
+
+    def __init__(self, neighbours: Neighbours, count: int) -> None:
+        self.neighbours, self.count = neighbours, count
+
+    def search(self, queries: Queries) -> list[list[ImageCounterfactual]]:
+        pixels, probabilities = self.neighbours.pixels, self.neighbours.probabilities
+        results: list[list[ImageCounterfactual]] = [[] for _ in range(len(queries))]
+        for target in queries.targets.unique().tolist():
+            places = (queries.targets == target).nonzero()[:, 0]
+            nearest = self.neighbours.nearest(queries.pixels[places], target, _CANDIDATES_PER_RESULT * self.count)
+            for place, rows in zip(places.tolist(), nearest, strict=True):
+                chosen = rows[visibly_different(pixels[rows], self.count)].tolist()
+                results[place] = [
+                    ImageCounterfactual(to_array(pixels[row]), probabilities[row].item()) for row in chosen
+                ]
+        return results

@@ -1,0 +1,92 @@
+"""Retrieval (section 3.1): the guides toward which a query is moved."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+from explainers.core.image_classifier import ImageClassifier, is_top, probability_of
+from explainers.image.cost import Cost
+from explainers.image.latent import LatentSpace
+from explainers.image.method import Queries, merit, to_bytes
+from explainers.image.settings import ImageSettings
+
+MOST_DRAWS = 10
+"""Times that K guides are drawn for a query, ever more widely, while none is in the target class."""
+_FIRST_CHECK = 8
+
+
+@dataclass(frozen=True)
+class Guides:
+    """Any number for each query."""
+
+    owners: torch.Tensor
+    """(guides,) places among the queries"""
+    deltas: torch.Tensor
+    """(guides, features)"""
+
+
+class Retrieval(Protocol):
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+        """At most `count` for each query."""
+
+
+class NearestGuides:
+    """The paper's rule: of K drawn guides, those nearest to the query."""
+
+    def __init__(self, space: LatentSpace, cost: Cost, settings: ImageSettings) -> None:
+        self.space, self.cost, self.settings = space, cost, settings
+
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+        deltas = self.draw(queries, features)[:, :count]
+        owners = torch.arange(len(queries), device=deltas.device).repeat_interleave(deltas.shape[1])
+        return Guides(owners, deltas.flatten(0, 1))
+
+    def draw(self, queries: Queries, features: torch.Tensor, widening: float = 1) -> torch.Tensor:
+        """(queries, K, features) deltas, with the nearest guide's first. The guides' pixels are not kept."""
+        space, samples = self.space, self.settings.samples
+        draws = widening * self.settings.sigma * queries.normal_draws(samples, space.c2c.latent_size)
+        deltas = space.deltas(draws, queries.sources, queries.targets)
+        guides = (features[:, None] - deltas).flatten(0, 1)
+        costs = guides.new_empty(len(guides))
+        for rows in torch.arange(len(guides), device=guides.device).split(space.batch_size):
+            some, owners = guides[rows], rows // samples
+            costs[rows] = self.cost(space.images(some), some, queries.pixels[owners] / 255, queries.targets[owners])
+        order = costs.view(len(queries), samples).argsort(dim=1, stable=True)
+        return deltas.take_along_dim(order[..., None], dim=1)
+
+
+class AcceptedGuides:
+    """The nearest guides that the classifier gives the target class. The very nearest often has not changed class."""
+
+    def __init__(self, nearest: NearestGuides, classifier: ImageClassifier) -> None:
+        self.nearest, self.classifier = nearest, classifier
+
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+        pending = torch.arange(len(queries), device=features.device)
+        found = []
+        for attempt in range(MOST_DRAWS):
+            deltas = self.nearest.draw(queries[pending], features[pending], widening=1 + attempt / 5)
+            merits = self._merits(queries[pending], features[pending, None] - deltas, count)
+            best = merits.argsort(dim=1, descending=True, stable=True)[:, :count]
+            rows, ranks = (merits.gather(1, best) > 0).nonzero().T
+            found.append((pending[rows], deltas[rows, best[rows, ranks]]))
+            pending = pending[merits.amax(dim=1) == 0]
+            if not len(pending):
+                break
+        return Guides(*map(torch.cat, zip(*found, strict=True)))
+
+    def _merits(self, queries: Queries, guides: torch.Tensor, count: int) -> torch.Tensor:
+        """(queries, K). Guides are classified nearest first, and only until a query has `count` sure ones."""
+        space, sure = self.nearest.space, self.nearest.settings.confidence
+        merits = guides.new_zeros(guides.shape[:2])
+        start, size = 0, _FIRST_CHECK
+        while start < merits.shape[1] and len(rows := ((merits == 1).sum(dim=1) < count).nonzero()[:, 0]):
+            for some in rows.split(max(1, space.batch_size // size)):
+                answers = self.classifier.probabilities(to_bytes(space.images(guides[some, start : start + size])))
+                targets = queries.targets[some]
+                merits[some, start : start + size] = merit(
+                    probability_of(answers, targets), is_top(answers, targets), sure
+                )
+            start, size = start + size, min(2 * size, max(_FIRST_CHECK, space.batch_size))
+        return merits

@@ -1,0 +1,69 @@
+"""The image methods' settings and presets."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from datamodules.messages import require
+from explainers.core.settings import check_choices, check_counts
+
+_NEEDS = {"cvc": ["c2c_vae"], "piece": ["gan", "train_data"], "nearest": ["train_data"]}
+_SOURCES = {
+    "c2c_vae": "a checkpoint trained with configs/vae.yaml and then configs/c2c_vae.yaml",
+    "gan": "a checkpoint trained with configs/gan.yaml",
+    "train_data": "the images that the classifier was trained on",
+}
+
+
+@dataclass(frozen=True)
+class ImageSettings:
+    """The search. The values shown are the preset's. The baselines use only method, count and seed.
+
+    Args:
+        method: cvc, or a baseline: piece needs --gan and --train_data, and nearest needs --train_data.
+        count: At most this many visibly different counterfactuals for each image.
+        samples: K, the guides drawn for each image.
+        sigma: The standard deviation of those draws.
+        confidence: Walk on from the decision boundary until the target has this probability.
+        steps: Points on the path from the query to a guide. The number is odd, so that lambda = 0.5 is one.
+        distance: How near an image is to the query: by squared error, as in the paper, or by SSIM.
+        typicality: The weight, beside that distance, of being unlike the target class's training images.
+        filter_guides: Take only guides that the classifier gives the target class.
+        shortlist: Adapt this many guides, and keep the one whose result is nearest.
+        residual: Start the path at the query itself, not at the VAE's reconstruction of it.
+        seed: With an image's content, decides its random choices.
+    """
+
+    method: Literal["cvc", "piece", "nearest"] = "cvc"
+    count: int = 1
+    samples: int = 100
+    sigma: float = 1.0
+    confidence: float = 0.9
+    steps: int = 11
+    distance: Literal["ssim", "mse"] = "ssim"
+    typicality: float = 0.03
+    filter_guides: bool = True
+    shortlist: int = 4
+    residual: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        check_counts(self, count=100, samples=100_000, steps=1001, shortlist=100)
+        require(self.steps >= 3 and self.steps % 2, f"--steps must be odd and at least 3, not {self.steps}.")
+        require(0 <= self.typicality < math.inf, f"--typicality must be at least 0, not {self.typicality}.")
+        require(0 <= self.sigma < math.inf, f"--sigma must be at least 0, not {self.sigma}.")
+        require(0 <= self.confidence < 1, f"--confidence must be at least 0 and below 1, not {self.confidence}.")
+
+    def check_sources(self, **given: object) -> None:
+        """The method has the checkpoints and the data that it needs."""
+        for name in _NEEDS[self.method]:
+            require(given[name] is not None, f"--method {self.method} needs --{name}: {_SOURCES[name]}.")
+
+
+PRESETS = {
+    "default": ImageSettings(),
+    "paper": ImageSettings(
+        confidence=0.0, steps=21, distance="mse", typicality=0.0, filter_guides=False, shortlist=1, residual=False
+    ),
+}

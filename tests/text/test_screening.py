@@ -1,0 +1,71 @@
+import pytest
+import torch
+
+from explainers.core.batching import length_batches
+from explainers.core.hardware import Hardware
+from explainers.core.text_classifier import load_text_classifier
+from explainers.text.drafts import Draft, Gap, Proposal
+from explainers.text.importance import AttentionImportance, Passage
+from explainers.text.proposals import load_mask_model
+from explainers.text.screening import CachedScreen
+from explainers.text.words import editable_words
+from tests import tiny
+
+TEXTS = ["the film is good", "a dull story, xyzzy music and a bad cast with a really wonderful script"]
+CPU = Hardware("cpu")
+
+
+def gaps(text):
+    return [Gap(Draft(text), word) for word in editable_words(text)]
+
+
+@pytest.mark.parametrize("kind", ["distilbert", "bert", "roberta", "xlm-roberta", "electra", "modernbert"])
+def test_screening_equals_the_full_pass_when_the_word_is_unchanged(kind, tmp_path):
+    tokenizer = tiny.byte_level_tokenizer(tmp_path) if "roberta" in kind else tiny.wordpiece_tokenizer()
+    more = {"local_attention": 8} if kind == "modernbert" else {}
+    classifier = load_text_classifier(tiny.random_classifier(kind, tokenizer, 3, **more), CPU, tokenizer)
+    screen = CachedScreen(classifier)
+    proposals = [Proposal(gap, [gap.word.text, "awful"]) for text in TEXTS for gap in gaps(text)]
+    unchanged, changed = torch.stack(screen.estimate(proposals)).unbind(1)
+    exact = torch.tensor(classifier.probabilities([proposal.gap.draft.text for proposal in proposals]))
+    assert screen.is_faithful()
+    torch.testing.assert_close(unchanged, exact, atol=1e-4, rtol=0)
+    assert not torch.allclose(changed, exact, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_model_that_ignores_the_hook_is_scored_exactly(load, caplog):
+    tokenizer = tiny.wordpiece_tokenizer()
+    model = tiny.random_classifier("deberta-v2", tokenizer)
+    explanation = load(model, tokenizer=tokenizer).explain(TEXTS[1])
+    assert "cannot be screened" in caplog.text
+    assert explanation.status == "found"
+    assert explanation == load(model, tokenizer=tokenizer, screen=False).explain(TEXTS[1])
+
+
+def test_importance_is_the_last_layers_attention_from_cls_summed_over_pieces():
+    tokenizer = tiny.wordpiece_tokenizer()
+    model = tiny.random_classifier("distilbert", tokenizer)
+    importance = AttentionImportance(load_text_classifier(model, CPU, tokenizer))
+    model.set_attn_implementation("eager")
+    attention = model(**tokenizer("good xyz", return_tensors="pt"), output_attentions=True).attentions[-1]
+    by_token = attention[0, :, 0].mean(dim=0).tolist()  # [CLS] good x ##y ##z [SEP]
+    weights, _ = importance.weigh([Passage("good xyz", [(0, 4), (5, 8)]), Passage(TEXTS[1], [(0, 1)])])
+    assert weights == pytest.approx([by_token[1], sum(by_token[2:5])], abs=1e-5)
+
+
+def test_the_mask_model_projects_only_the_masked_place_and_proposes_whole_words(encoder):
+    mask_model = load_mask_model(encoder, CPU, topk=1000, context=None)
+    shapes = []
+    mask_model.model.vocab_projector.register_forward_hook(lambda _, inputs, output: shapes.append(output.shape[1]))
+    (proposal,) = mask_model.propose(gaps("a [MASK] good film")[1:2])
+    assert shapes == [1]
+    assert {*proposal.fillers} == {*tiny.PRAISE, *tiny.BLAME, *tiny.NEUTRAL, "I"} - {"good", "i"}
+
+
+def test_batches_stay_within_the_token_budget():
+    lengths = [5, 300, 40, 41, 6, 39, 42, 5]
+    batches = list(length_batches(lengths, budget=100))
+    assert sorted(index for batch in batches for index in batch) == list(range(8))
+    assert all(len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= 100 for batch in batches)
+    assert len(batches) == 4

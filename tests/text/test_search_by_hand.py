@@ -1,0 +1,136 @@
+"""The search, with a classifier that adds up points for words."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+from explainers import TIGTEC, Edit
+from explainers.text.drafts import Proposal
+from explainers.text.scoring import Goal
+from explainers.text.search import Parts
+from explainers.text.settings import PRESETS
+
+
+class Counting:
+    """Plays every part. The logit of "positive" is the sum of the points."""
+
+    classes = ("negative", "positive")
+
+    def __init__(self, fillers=("fine", "bad"), **points):
+        self.fillers, self.points = fillers, {"good": 1, "bad": -1} | points
+        self.asked, self.masked, self.weighed = [], [], 0
+
+    def probabilities(self, texts):
+        self.asked += texts
+        logits = (sum(self.points.get(word, 0) for word in text.split()) for text in texts)
+        return [[1 / (1 + math.exp(logit)), 1 / (1 + math.exp(-logit))] for logit in logits]
+
+    def reach(self, text):
+        return 0, len(text)
+
+    def weigh(self, passages):
+        self.weighed += len(passages)
+        return [[self.points.get(one.text[start:end], 0) for start, end in one.words] for one in passages]
+
+    def can_replace(self, word):
+        return True
+
+    def propose(self, gaps):
+        self.masked += [gap.word.text for gap in gaps]
+        return [Proposal(gap, [filler for filler in self.fillers if filler != gap.word.text]) for gap in gaps]
+
+    def embed(self, texts):
+        """Only the word "far" moves a text."""
+        return torch.tensor([[-1.0 if "far" in text.split() else 1.0] for text in texts])
+
+    def explainer(self, preset="default", screen=None, **settings):
+        return TIGTEC(Parts(self, self, self, self, screen), replace(PRESETS[preset], **settings))
+
+
+@pytest.mark.parametrize("preset", ["default", "specific"])
+def test_one_edit_flips_a_lead_of_one(preset):
+    (found,) = Counting().explainer(preset, count=1).explain("a good film").counterfactuals
+    assert (found.text, found.edits) == ("a bad film", (Edit(2, 6, "good", "bad"),))
+    assert found.probability == pytest.approx(1 / (1 + math.exp(-1)))
+
+
+@pytest.mark.parametrize(("margin", "edits"), [(0.15, 2), (0.3, 3)])
+def test_the_margin_decides_how_many_edits_it_takes(margin, edits):
+    # Two edits give a logit of -1 and a probability of 0.73.
+    explanation = Counting().explainer(margin=margin).explain("good good good")
+    assert {len(found.edits) for found in explanation.counterfactuals} == {edits}
+
+
+def test_pruning_undoes_an_edit_that_a_later_one_made_needless():
+    class Misled(Counting):
+        def weigh(self, passages):
+            return [[-start for start, _ in passage.words] for passage in passages]
+
+    def best(prune):
+        explainer = Misled(fillers=["bad"], great=3, bad=-2).explainer(beam_width=1, count=1, prune=prune)
+        return explainer.explain("a great").counterfactuals[0].text
+
+    assert (best(prune=False), best(prune=True)) == ("bad bad", "a bad")
+
+
+def test_alpha_trades_probability_for_distance():
+    def best(alpha):
+        explainer = Counting(fillers=["far", "bad"], far=-2).explainer("specific", mask_div=1, count=1, alpha=alpha)
+        return explainer.explain("good").counterfactuals[0].text
+
+    assert (best(0.1), best(0.3)) == ("far", "bad")  # The probabilities are 0.88 and 0.73, the distances 1 and 0.
+
+
+def test_the_logit_cost_sees_progress_where_probabilities_are_saturated():
+    def found(cost):
+        explainer = Counting(fillers=["fine", "far"], good=9, far=-9).explainer(mask_div=1, cost=cost)
+        return explainer.explain("good good good").status
+
+    assert (found("probability"), found("logit")) == ("not_found", "found")
+
+
+def test_early_stop_counts_masked_words_and_the_reason_says_so():
+    parts = Counting(fillers=["fine", "plain"])
+    explanation = parts.explainer(early_stop=6, beam_width=2).explain("good film with a good cast")
+    assert (explanation.status, len(parts.masked)) == ("not_found", 6)
+    assert "--early_stop" in explanation.reason
+
+
+@pytest.mark.parametrize(("strategy", "rankings"), [("static", 1), ("evolutive", 2)])
+def test_the_strategy_decides_how_often_words_are_ranked(strategy, rankings):
+    parts = Counting()
+    parts.explainer(strategy=strategy, count=1).explain("good good good")
+    assert parts.weighed == rankings
+
+
+def test_a_screen_chooses_what_to_try_but_never_what_to_report():
+    class Liar:
+        def estimate(self, proposals):
+            return [torch.tensor([[0.99, 0.01]] * len(proposal.fillers)) for proposal in proposals]
+
+    explanation = Counting().explainer(screen=Liar()).explain("good")
+    assert [found.text for found in explanation.counterfactuals] == ["bad"]
+
+
+def test_acceptance_needs_the_top_class_as_well_as_the_margin():
+    goal = Goal(target=0, threshold=1 / 5 + 0.15, alpha=0.3, progress=float)
+    assert goal.accepts([0.4, 0.3, 0.1, 0.1, 0.1])
+    assert not goal.accepts([0.4, 0.5, 0.1, 0, 0])
+    assert not goal.accepts([0.3, 0.2, 0.2, 0.2, 0.1])
+
+
+def test_explain_many_is_lazy_and_in_order():
+    def endless():
+        while True:
+            yield from ("good good good", "", "bad")
+
+    explanations = Counting(fillers=["good", "bad"]).explainer().explain_many(endless(), target="Negative")
+    first = [next(explanations) for _ in range(4)]
+    assert [(one.id, one.status) for one in first] == [
+        ("0", "found"),
+        ("1", "skipped"),
+        ("2", "skipped"),
+        ("3", "found"),
+    ]

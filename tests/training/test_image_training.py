@@ -1,0 +1,97 @@
+import pytest
+import torch
+
+from datamodules.pictures import Shape
+from lightning_modules.c2c_vae import C2CVAE
+from lightning_modules.image_classifier import ImageClassifier
+from lightning_modules.networks.autoencoders import Gaussian, ImageAutoencoder
+from lightning_modules.networks.classifiers import cnn, mlp
+from lightning_modules.networks.dcgan import Discriminator, Generator
+from lightning_modules.vae import VAE
+from tests.commands import events, fit, refusal, train
+from tests.data.test_images import classes, fill
+
+BRIEFLY = ["--trainer.max_epochs", 1, "--data.min_epoch_size", 1, "--trainer.log_every_n_steps", 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "scalars", "pictures"),
+    [
+        ("cnn", {"val/accuracy"}, {"val/confusion"}),
+        ("vae", {"train/reconstruction", "train/kl"}, {"val/reconstructions", "val/samples"}),
+        ("c2c_vae", {"train/reconstruction", "train/kl"}, {"val/carried_to_each_class"}),
+        ("gan", {"train/generator_loss", "val/sliced_wasserstein"}, {"val/samples"}),
+    ],
+)
+def test_each_model_logs_whether_it_is_learning(digit_models, name, scalars, pictures):
+    tags = events(digit_models[name].parents[1]).Tags()
+    assert scalars <= {*tags["scalars"]}
+    assert pictures == {*tags["images"]}
+
+
+def test_the_shipped_classifier_learns_the_digits(digit_models):
+    assert events(digit_models["cnn"].parents[1]).Scalars("val/accuracy")[-1].value > 0.95
+
+
+def test_the_kl_weight_is_in_the_loss_and_the_vae_has_not_collapsed(digit_models):
+    vae = VAE.load(digit_models["vae"])
+    assert vae.network.images(torch.randn(50, vae.latent_size)).std(dim=0).mean() > 0.05
+    vae.kl_weight, vae.log_dict = 0.25, lambda figures, **_: logged.update(figures)
+    logged = {}
+    loss = vae.training_step((torch.rand(4, 1, 8, 8), None))
+    assert loss == logged["train/reconstruction"] + 0.25 * logged["train/kl"]
+
+
+def test_a_huge_log_variance_gives_no_nan():
+    gaussian = Gaussian.split(torch.full((2, 4), 500.0))
+    assert gaussian.kl().isfinite()
+    assert gaussian.sample().isfinite().all()
+
+
+def test_the_vae_stays_frozen_inside_the_c2c_vae(digit_models):
+    c2c, original = C2CVAE.load(digit_models["c2c_vae"]), VAE.load(digit_models["vae"]).network
+    torch.testing.assert_close(c2c.vae.state_dict(), original.state_dict(), atol=0, rtol=0)
+    assert not any(layer.training for layer in c2c.train().vae.modules())
+    assert c2c.network.training
+
+
+def test_pairs_are_fresh_and_of_different_classes():
+    c2c = C2CVAE("unused")
+    c2c.partners, c2c.sizes = torch.tensor([0.0, 0.5, 2.0, 3.0, 3.5]), torch.tensor([2, 0, 1, 2])
+    sources = torch.tensor([0, 2, 3] * 50)
+    partners, targets = c2c.draw_partners(sources)
+    assert (targets != sources).all()
+    assert partners.floor().tolist() == targets.tolist()
+    assert len(partners.unique()) == 5
+    assert not torch.equal(partners, c2c.draw_partners(sources)[0])
+
+
+@pytest.mark.parametrize(
+    "shape", [Shape(1, 8, 8), Shape(3, 9, 31), Shape(1, 8, 128), Shape(3, 80, 96), Shape(1, 127, 128)]
+)
+def test_every_network_takes_every_supported_shape(shape):
+    images, vae = torch.rand(2, *shape), ImageAutoencoder(shape, 5)
+    assert vae.images(vae.features(images)).shape == Generator(shape, 5)(torch.randn(2, 5)).shape == images.shape
+    assert cnn(shape, 3)(images).shape == mlp(shape, 3)(images).shape == (2, 3)
+    assert Discriminator(shape)(images).shape == (2, 1)
+
+
+def test_a_torchvision_architecture_trains_on_a_grey_folder_and_is_tested_from_its_checkpoint(tmp_path, capsys):
+    source = fill(tmp_path / "images", classes("a", "b"))
+    path = fit("image_classifier", source, tmp_path / "run", "--model.architecture", "shufflenet_v2_x0_5", *BRIEFLY)
+    train("test", "--ckpt_path", path, "--data.source", source)
+    module = ImageClassifier.load(path)
+    assert (module.classes, module.shape) == (["a", "b"], Shape(1, 8, 12))
+    assert "test/accuracy" in capsys.readouterr().out
+
+
+def test_a_c2c_vae_refuses_a_vae_of_another_shape_or_kind(digit_models, tmp_path, capsys):
+    command = [fit, "c2c_vae", fill(tmp_path / "images", classes("a", "b")), tmp_path / "run", "--model.vae"]
+    assert "--data.size [8,8] --data.channels 1" in refusal(capsys, *command, digit_models["vae"])
+    assert "where vae is needed" in refusal(capsys, *command, digit_models["cnn"])
+    assert fit(*command[1:], digit_models["vae"], "--data.size", "[8,8]", *BRIEFLY).exists()
+
+
+def test_a_loss_that_turns_nan_ends_the_run_with_its_cause(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(Gaussian, "kl", lambda self: torch.tensor(torch.nan))
+    assert "loss became nan" in refusal(capsys, fit, "vae", "digits", tmp_path)
