@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := runs/demo
+DIGITS := --data.source digits --trainer.enable_model_summary false --trainer.default_root_dir $(DEMO)
 
 .PHONY: demo test
 
@@ -8,6 +10,12 @@ demo: .venv/installed
 		--text "I love this movie" \
 		--text "The plot is dull and the jokes fall flat." \
 		--text "A warm, clever film that I would happily watch again."
+	$(BIN)/python train.py fit --config configs/image_classifier.yaml $(DIGITS)/cnn
+	$(BIN)/python train.py fit --config configs/vae.yaml $(DIGITS)/vae
+	$(BIN)/python train.py fit --config configs/c2c_vae.yaml $(DIGITS)/c2c_vae \
+		--model.vae $(DEMO)/vae/checkpoints/best.ckpt
+	$(BIN)/python explain.py image --input digits --sample 10 --output $(DEMO)/results \
+		--classifier $(DEMO)/cnn/checkpoints/best.ckpt --c2c_vae $(DEMO)/c2c_vae/checkpoints/best.ckpt
 
 test: .venv/installed
 	$(BIN)/ruff check .

@@ -30,7 +30,8 @@ class Shape(NamedTuple):
 def read_picture(path: str | os.PathLike[str]) -> Image.Image:
     too_large = f"It has more than {MAX_PIXELS // 10**6} megapixels."
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is stored rotated.
+        with warnings.catch_warnings(action="ignore"), open(path, "rb") as file, Image.open(file) as image:
             require(image.width * image.height <= MAX_PIXELS, too_large)
             return as_seen(image)
     except UserError:

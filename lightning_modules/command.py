@@ -45,6 +45,12 @@ class TrainingCommand(LightningCLI):
     def _parse_ckpt_path(self) -> None:
         """Lightning would let a checkpoint's hyperparameters silently beat the command line's."""
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:  # The parser wraps what a constructor raises in a report on types.
+            raise (error.__cause__ if isinstance(error.__cause__, UserError) else error) from None
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         data_class = self.model.data_class
         require(
@@ -155,7 +161,8 @@ def main(arguments: list[str] | None = None) -> None:
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
     with speaking_to_terminal(), warnings.catch_warnings():
         warnings.filterwarnings(
-            "ignore", ".*(does not have many workers|exists and is not empty|LeafSpec|in eval mode at the start)"
+            "ignore",
+            ".*(does not have many workers|exists and is not empty|LeafSpec|than the logging interval|in eval mode at the start)",
         )
         TrainingCommand(
             CompleteModule,

@@ -29,7 +29,7 @@ class Parser(ArgumentParser):
         for name in paths:
             if flags[name] and (path := Path(flags[name]).expanduser()).exists():
                 flags[name] = str(path.absolute())
-        return self.dump(flags)
+        return self.dump(flags, skip_none=False)
 
     def add_settings(self, settings: type) -> None:
         """A flag for each field. A switch needs no value, and a tuple takes several."""

@@ -59,7 +59,7 @@ class TextExplanation(Explanation):
             TextCounterfactual(found["text"], found["probability"], tuple(Edit(**edit) for edit in found["edits"]))
             for found in record["counterfactuals"]
         )
-        return cls(**record | {"counterfactuals": counterfactuals})
+        return replace(cls(**record), counterfactuals=counterfactuals)
 
 
 Picture = Any
@@ -103,7 +103,7 @@ class ImageExplanation(Explanation):
             ImageCounterfactual(**found | {"semifactual": found["semifactual"] and Semifactual(**found["semifactual"])})
             for found in record["counterfactuals"]
         )
-        return cls(**record | {"counterfactuals": counterfactuals})
+        return replace(cls(**record), counterfactuals=counterfactuals)
 
     def with_pictures(self, convert: Callable[[Picture, str], Picture]) -> Self:
         """A copy with `convert(picture, name)` in the place of each picture. Each has another name."""

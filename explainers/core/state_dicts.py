@@ -45,6 +45,7 @@ def _bare_weights(saved: Any, name: str) -> dict[str, torch.Tensor]:
     nested = (
         [saved.get(key) for key in ("state_dict", "model_state_dict", "model")] if isinstance(saved, Mapping) else []
     )
+    found: Any
     for found in (*nested, saved):
         tensors = isinstance(found, Mapping) and all(isinstance(value, torch.Tensor) for value in found.values())
         if tensors and any(value.ndim >= 2 for value in found.values()):

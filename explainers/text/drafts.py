@@ -43,8 +43,15 @@ class Gap:
     word: Word
 
     @property
+    def space(self) -> str:
+        """The one before the word, if any. Byte-level vocabularies count it among the word's tokens."""
+        return " " if self.draft.original.endswith(" ", 0, self.word.start) else ""
+
+    @property
     def span(self) -> tuple[int, int]:
-        return self.draft.span(self.word)
+        """In the draft's text, with that space."""
+        start, end = self.draft.span(self.word)
+        return start - len(self.space), end
 
 
 @dataclass(frozen=True)

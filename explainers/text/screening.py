@@ -79,10 +79,9 @@ class CachedScreen:
     def _rows(self, proposals: list[Proposal], texts: list[str], parents: list[Tokens]) -> list[_Row]:
         rows: list[_Row] = []
         for proposal in filter(lambda proposal: proposal.fillers, proposals):
-            text, span = proposal.gap.draft.text, proposal.gap.span
+            text, span, space = proposal.gap.draft.text, proposal.gap.span, proposal.gap.space
             parent = texts.index(text)
             summary, replaced = parents[parent].ids[0], pieces(parents[parent].offsets, span)
-            space = " " if text[: span[0]].endswith(" ") else ""  # Byte-level vocabularies keep it in the token.
             fillers = self.classifier.tokenizer([space + word for word in proposal.fillers], add_special_tokens=False)
             for ids in fillers["input_ids"]:
                 # Earlier edits can push a word out of the window, and then no filler is read.

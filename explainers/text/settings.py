@@ -46,7 +46,7 @@ class TextSettings:
     cost: Literal["logit", "probability"] = "logit"
     alpha: float = 0.3
     margin: float = 0.15
-    topk: int = 50
+    topk: int = 100
     beam_width: int = 4
     mask_div: int = 4
     early_stop: int = 250

@@ -21,7 +21,8 @@ def cnn(shape: Shape, classes: int) -> nn.Module:
         layers += [nn.Conv2d(before, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         layers += [nn.Dropout2d(0.1)] if width > 32 else []
         before = width
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(before, classes))
+    network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(before, classes))
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def mlp(shape: Shape, classes: int) -> nn.Module:

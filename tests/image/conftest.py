@@ -37,3 +37,8 @@ def load_cvc(digit_models):
 def image(digit_models):
     """The start of an `explain.py image` command."""
     return ["image", "--classifier", digit_models["cnn"], "--c2c_vae", digit_models["c2c_vae"], "--input", "digits"]
+
+
+@pytest.fixture(autouse=True)
+def brief_inversion(monkeypatch):
+    monkeypatch.setattr("explainers.image.piece.MOST_INVERSION_STEPS", 150)

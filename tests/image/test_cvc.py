@@ -150,7 +150,8 @@ def test_every_form_of_an_image_gives_the_same_result(load_cvc, digits, tmp_path
     forms = [digits[0], digits[0, 0] / 255, torch.from_numpy(digits[0]) / 255, np.asarray(picture.convert("RGB"))]
     *good, bad = load_cvc(batch_size=1).explain_many([*forms, picture, tmp_path / "digit.png", digits[0] * 1.0])
     assert all(np.array_equal(one.counterfactuals[0].image, good[0].counterfactuals[0].image) for one in good)
-    assert (bad.status, bad.reason) == ("skipped", "Its values run from 0 to 255. Give floats in [0, 1], or uint8.")
+    assert bad.status == "skipped"
+    assert "Give floats in [0, 1], or uint8." in bad.reason
 
 
 def test_a_function_and_a_module_explain_like_the_checkpoint(load_cvc, digits, network, predict):

@@ -92,11 +92,16 @@ def test_texts_stay_as_typed_in_records_and_in_the_terminal(text, tmp_path, caps
     assert "\x1b" not in shown
 
 
-def test_a_flag_overrides_its_preset(text, tmp_path, capsys):
+def test_a_flag_overrides_its_preset(text, tmp_path):
     explain(*text, "--text", "good", "--topk", 7, "--preset", "specific", "--output", tmp_path)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text())
     assert (config["topk"], config["screen"], config["cost"]) == (7, False, "probability")
-    assert "uses a pretrained one" in capsys.readouterr().err
+
+
+def test_specific_says_when_it_has_no_fine_tuned_mask_model(load, encoder, monkeypatch, caplog):
+    monkeypatch.setattr("explainers.text.tigtec.DEFAULT_MASK_MODEL", encoder)
+    load(preset="specific", mask_model=None)
+    assert "uses a pretrained one" in caplog.text
 
 
 def test_a_five_class_roberta_folder_works_with_labels_and_a_target(text, tmp_path):

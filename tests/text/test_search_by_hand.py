@@ -59,7 +59,7 @@ def test_one_edit_flips_a_lead_of_one(preset):
 @pytest.mark.parametrize(("margin", "edits"), [(0.15, 2), (0.3, 3)])
 def test_the_margin_decides_how_many_edits_it_takes(margin, edits):
     # Two edits give a logit of -1 and a probability of 0.73.
-    explanation = Counting().explainer(margin=margin).explain("good good good")
+    explanation = Counting(fillers=["bad"]).explainer(margin=margin).explain("good good good")
     assert {len(found.edits) for found in explanation.counterfactuals} == {edits}
 
 
@@ -84,11 +84,12 @@ def test_alpha_trades_probability_for_distance():
 
 
 def test_the_logit_cost_sees_progress_where_probabilities_are_saturated():
-    def found(cost):
-        explainer = Counting(fillers=["fine", "far"], good=9, far=-9).explainer(mask_div=1, cost=cost)
-        return explainer.explain("good good good").status
+    def first_step(cost):
+        parts = Counting(fillers=["fine", "far"], good=9, far=-9)
+        parts.explainer(mask_div=1, beam_width=1, early_stop=2, cost=cost).explain("good good good")
+        return parts.asked[-1].split()[0]
 
-    assert (found("probability"), found("logit")) == ("not_found", "found")
+    assert (first_step("probability"), first_step("logit")) == ("fine", "far")
 
 
 def test_early_stop_counts_masked_words_and_the_reason_says_so():

@@ -77,8 +77,9 @@ def test_every_network_takes_every_supported_shape(shape):
 
 
 def test_a_torchvision_architecture_trains_on_a_grey_folder_and_is_tested_from_its_checkpoint(tmp_path, capsys):
-    source = fill(tmp_path / "images", classes("a", "b"))
-    path = fit("image_classifier", source, tmp_path / "run", "--model.architecture", "shufflenet_v2_x0_5", *BRIEFLY)
+    for number, name in enumerate(classes("a", "b")):
+        source = fill(tmp_path / "images", [name], colour=30 * number)
+    path = fit("image_classifier", source, tmp_path / "run", "--model.architecture", "resnet18", *BRIEFLY)
     train("test", "--ckpt_path", path, "--data.source", source)
     module = ImageClassifier.load(path)
     assert (module.classes, module.shape) == (["a", "b"], Shape(1, 8, 12))
