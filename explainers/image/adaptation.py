@@ -7,7 +7,7 @@ import torch
 
 from explainers.core.image_classifier import ImageClassifier, is_top, probability_of
 from explainers.core.records import ImageCounterfactual, Semifactual
-from explainers.image.cost import Cost
+from explainers.image.distance import DISTANCES
 from explainers.image.latent import LatentSpace
 from explainers.image.method import Queries, merit, to_array, to_bytes
 from explainers.image.retrieval import Guides
@@ -29,7 +29,7 @@ class Adapted:
     """What one guide's path gives."""
 
     owner: int
-    cost: float
+    distance: float
     counterfactual: Point
     semifactual: Point | None
     midpoint: torch.Tensor
@@ -60,8 +60,8 @@ def with_residual(decoded: torch.Tensor, queries: torch.Tensor, weights: torch.T
 
 
 class Adaptation:
-    def __init__(self, classifier: ImageClassifier, space: LatentSpace, cost: Cost, settings: ImageSettings) -> None:
-        self.classifier, self.space, self.cost, self.settings = classifier, space, cost, settings
+    def __init__(self, classifier: ImageClassifier, space: LatentSpace, settings: ImageSettings) -> None:
+        self.classifier, self.space, self.settings = classifier, space, settings
         self.weights = [step / (settings.steps - 1) for step in range(settings.steps)]
         self.middle = len(self.weights) // 2
 
@@ -86,14 +86,14 @@ class Adaptation:
         stops = merit(reached, accepted, self.settings.confidence).argmax(dim=1)
         steps, rows = torch.arange(len(weights), device=stops.device), torch.arange(len(stops), device=stops.device)
         before = steps.where(is_top(answers, queries.sources) & (steps < stops[:, None]), -1).amax(dim=1)
-        costs = self.cost(paths[rows, stops] / 255, along[rows, stops], queries.pixels / 255, queries.targets)
+        distances = DISTANCES[self.settings.distance](paths[rows, stops] / 255, queries.pixels / 255)
 
-        results = (accepted.any(dim=1), stops, before, reached, costs)
+        results = (accepted.any(dim=1), stops, before, reached, distances)
         for owner, path, *figures in zip(owners, paths.cpu(), *(one.tolist() for one in results), strict=True):
-            valid, stop, last, probabilities, cost = figures
+            valid, stop, last, probabilities, distance = figures
             if valid:
                 counterfactual, semifactual = (
                     Point(path[step].clone(), probabilities[step], self.weights[step]) for step in (stop, last)
                 )
                 landmarks = path[[self.middle, -1]]
-                yield Adapted(owner, cost, counterfactual, semifactual if last >= 0 else None, *landmarks)
+                yield Adapted(owner, distance, counterfactual, semifactual if last >= 0 else None, *landmarks)

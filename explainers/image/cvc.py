@@ -7,7 +7,6 @@ import torch
 from explainers.core.image_classifier import ImageClassifier
 from explainers.core.records import ImageCounterfactual
 from explainers.image.adaptation import Adaptation, Adapted
-from explainers.image.cost import Cost
 from explainers.image.diversity import visibly_different
 from explainers.image.latent import LatentSpace
 from explainers.image.method import Queries, to_bytes
@@ -25,10 +24,9 @@ class ClassToClass:
 
     def __init__(self, classifier: ImageClassifier, space: LatentSpace, settings: ImageSettings) -> None:
         self.classifier, self.space, self.settings = classifier, space, settings
-        cost = Cost(space, settings)
-        nearest = NearestGuides(space, cost, settings)
+        nearest = NearestGuides(space, settings)
         self.retrieval: Retrieval = AcceptedGuides(nearest, classifier) if settings.filter_guides else nearest
-        self.adaptation = Adaptation(classifier, space, cost, settings)
+        self.adaptation = Adaptation(classifier, space, settings)
         self.guide_count = settings.shortlist + _SPARE_GUIDES_PER_RESULT * (settings.count - 1)
 
     def search(self, queries: Queries) -> list[list[ImageCounterfactual]]:
@@ -44,10 +42,10 @@ class ClassToClass:
         return [self._best(adapted[place]) for place in range(len(queries))]
 
     def _best(self, results: list[Adapted]) -> list[ImageCounterfactual]:
-        """Those that reach the confidence, cheapest first, and then the others, likeliest first."""
+        """Those that reach the confidence, nearest first, and then the others, likeliest first."""
         if not results:
             return []
-        results.sort(key=lambda one: (-min(one.counterfactual.probability, self.settings.confidence), one.cost))
+        results.sort(key=lambda one: (-min(one.counterfactual.probability, self.settings.confidence), one.distance))
         chosen = visibly_different(torch.stack([one.counterfactual.pixels for one in results]), self.settings.count)
         return [results[place].record() for place in chosen]
 

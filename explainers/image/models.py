@@ -1,7 +1,6 @@
 """What each image method needs beside the classifier, and the method made from it."""
 
 import os
-from pathlib import Path
 
 from datamodules.pictures import Shape
 from explainers.core.image_classifier import Domain, ImageClassifier
@@ -26,9 +25,9 @@ class MethodModels:
         self.generative: dict[str, C2CVAE | GAN] = {}
         """By the flag that names it. With nearest, a C2C-VAE only gives a classifier its classes and its shape."""
         if settings.method == "piece":
-            self.generative["gan"] = GAN.load(Path(str(gan)).expanduser())
+            self.generative["gan"] = GAN.load(str(gan))
         elif c2c_vae is not None:
-            self.generative["c2c_vae"] = C2CVAE.load(Path(c2c_vae).expanduser())
+            self.generative["c2c_vae"] = C2CVAE.load(c2c_vae)
         self.training: TrainingImages | None = None
 
     def domain(self, shape: Shape | None) -> Domain:

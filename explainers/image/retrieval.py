@@ -1,12 +1,14 @@
 """Retrieval (section 3.1): the guides toward which a query is moved."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 
 from explainers.core.image_classifier import ImageClassifier, is_top, probability_of
-from explainers.image.cost import Cost
+from explainers.image.distance import DISTANCES
 from explainers.image.latent import LatentSpace
 from explainers.image.method import Queries, merit, to_bytes
 from explainers.image.settings import ImageSettings
@@ -34,8 +36,8 @@ class Retrieval(Protocol):
 class NearestGuides:
     """The paper's rule: of K drawn guides, those nearest to the query."""
 
-    def __init__(self, space: LatentSpace, cost: Cost, settings: ImageSettings) -> None:
-        self.space, self.cost, self.settings = space, cost, settings
+    def __init__(self, space: LatentSpace, settings: ImageSettings) -> None:
+        self.space, self.settings = space, settings
 
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
         deltas = self.draw(queries, features)[:, :count]
@@ -43,17 +45,29 @@ class NearestGuides:
         return Guides(owners, deltas.flatten(0, 1))
 
     def draw(self, queries: Queries, features: torch.Tensor, widening: float = 1) -> torch.Tensor:
-        """(queries, K, features) deltas, with the nearest guide's first. The guides' pixels are not kept."""
-        space, samples = self.space, self.settings.samples
-        draws = widening * self.settings.sigma * queries.normal_draws(samples, space.c2c.latent_size)
+        """(queries, at most K, features) deltas, with the nearest guide's first. No guide's pixels are kept."""
+        space, settings = self.space, self.settings
+        draws = widening * settings.sigma * queries.normal_draws(settings.samples, space.c2c.latent_size)
         deltas = space.deltas(draws, queries.sources, queries.targets)
+
+        def surprise(guides: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
+            return space.surprise(guides, queries.targets[owners])
+
+        def distance(guides: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
+            return DISTANCES[settings.distance](space.images(guides), queries.pixels[owners] / 255)
+
+        typical = self._sorted(deltas, features, surprise)[:, : math.ceil(settings.typical_share * settings.samples)]
+        return self._sorted(typical, features, distance)
+
+    def _sorted(
+        self, deltas: torch.Tensor, features: torch.Tensor, key: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    ) -> torch.Tensor:
+        """`key` gets chunks of the guides' features, and the place of each one's query."""
         guides = (features[:, None] - deltas).flatten(0, 1)
-        costs = guides.new_empty(len(guides))
-        for rows in torch.arange(len(guides), device=guides.device).split(space.batch_size):
-            some, owners = guides[rows], rows // samples
-            costs[rows] = self.cost(space.images(some), some, queries.pixels[owners] / 255, queries.targets[owners])
-        order = costs.view(len(queries), samples).argsort(dim=1, stable=True)
-        return deltas.take_along_dim(order[..., None], dim=1)
+        keys = guides.new_empty(len(guides))
+        for rows in torch.arange(len(guides), device=guides.device).split(self.space.batch_size):
+            keys[rows] = key(guides[rows], rows // deltas.shape[1])
+        return deltas.take_along_dim(keys.view(deltas.shape[:2]).argsort(dim=1, stable=True)[..., None], dim=1)
 
 
 class AcceptedGuides:

@@ -27,7 +27,7 @@ class ImageSettings:
         confidence: Walk on from the decision boundary until the target has this probability.
         steps: Points on the path from the query to a guide. The number is odd, so that lambda = 0.5 is one.
         distance: How near an image is to the query: by squared error, as in the paper, or by SSIM.
-        typicality: The weight, beside that distance, of being unlike the target class's training images.
+        typical_share: Of the K guides, decode only this share: those most like the target class's training images.
         filter_guides: Take only guides that the classifier gives the target class.
         shortlist: Adapt this many guides, and keep the one whose result is nearest.
         residual: Start the path at the query itself, not at the VAE's reconstruction of it.
@@ -41,7 +41,7 @@ class ImageSettings:
     confidence: float = 0.9
     steps: int = 11
     distance: Literal["ssim", "mse"] = "ssim"
-    typicality: float = 0.03
+    typical_share: float = 0.5
     filter_guides: bool = True
     shortlist: int = 4
     residual: bool = True
@@ -51,7 +51,7 @@ class ImageSettings:
         check_choices(self)
         check_counts(self, count=100, samples=100_000, steps=1001, shortlist=100)
         require(self.steps >= 3 and self.steps % 2, f"--steps must be odd and at least 3, not {self.steps}.")
-        require(0 <= self.typicality < math.inf, f"--typicality must be at least 0, not {self.typicality}.")
+        require(0 < self.typical_share <= 1, f"--typical_share must be in (0, 1], not {self.typical_share}.")
         require(0 <= self.sigma < math.inf, f"--sigma must be at least 0, not {self.sigma}.")
         require(0 <= self.confidence < 1, f"--confidence must be at least 0 and below 1, not {self.confidence}.")
 
@@ -64,6 +64,6 @@ class ImageSettings:
 PRESETS = {
     "default": ImageSettings(),
     "paper": ImageSettings(
-        confidence=0.0, steps=21, distance="mse", typicality=0.0, filter_guides=False, shortlist=1, residual=False
+        confidence=0.0, steps=21, distance="mse", typical_share=1.0, filter_guides=False, shortlist=1, residual=False
     ),
 }

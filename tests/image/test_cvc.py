@@ -7,7 +7,7 @@ from PIL import Image
 from skimage.metrics import structural_similarity
 
 from explainers import UserError
-from explainers.image.cost import structural_dissimilarity
+from explainers.image.distance import structural_dissimilarity
 from explainers.image.method import Queries, to_bytes
 from lightning_modules.c2c_vae import C2CVAE
 
@@ -16,6 +16,14 @@ def queries_of(digits, predict):
     sources = torch.from_numpy(predict(digits / np.float32(255)).argmax(axis=1))
     generators = [torch.Generator().manual_seed(number) for number in range(len(digits))]
     return Queries(torch.from_numpy(digits), sources, (sources + 3) % 10, generators)
+
+
+def share_reaching(method, digits, predict):
+    """Of the guides drawn, before the classifier filters them."""
+    queries = queries_of(digits, predict)
+    features = method.space.features(queries.pixels)
+    guides = method.space.images(features[:, None] - method.retrieval.draw(queries, features))
+    return (method.classifier.probabilities(to_bytes(guides)).argmax(dim=2) == queries.targets[:, None]).float().mean()
 
 
 @pytest.mark.parametrize(
@@ -94,17 +102,9 @@ def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits
 def test_with_shuffled_class_conditions_the_guides_stop_reaching_their_targets(load_cvc, digits, predict):
     method = load_cvc(preset="paper")._method
 
-    def reached():
-        queries = queries_of(digits, predict)
-        features = method.space.features(queries.pixels)
-        guides = method.space.images(features[:, None] - method.retrieval.draw(queries, features))
-        return (
-            (method.classifier.probabilities(to_bytes(guides)).argmax(dim=2) == queries.targets[:, None]).float().mean()
-        )
-
-    assert reached() > 0.5
+    assert share_reaching(method, digits, predict) > 0.5
     method.space.classes = torch.tensor([7, 0, 9, 1, 8, 2, 4, 3, 5, 6])
-    assert reached() < 0.2
+    assert share_reaching(method, digits, predict) < 0.2
 
 
 def test_the_searchs_ssim_is_scikit_images_but_for_the_sample_correction():
@@ -187,3 +187,10 @@ def test_labels_in_another_order_are_matched_to_the_c2c_vae_by_name(load_cvc, di
 def test_a_function_that_breaks_the_contract_is_told_how(load_cvc, answer, cause):
     with pytest.raises(UserError, match=cause):
         load_cvc(lambda images: answer(len(images)))
+
+
+@torch.no_grad()
+def test_the_typical_guides_reach_their_targets_more_often(load_cvc, digits, predict):
+    assert share_reaching(load_cvc(preset="paper", typical_share=0.2)._method, digits, predict) > 0.1 + share_reaching(
+        load_cvc(preset="paper")._method, digits, predict
+    )

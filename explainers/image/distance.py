@@ -1,12 +1,9 @@
-"""How guides, and the counterfactuals adapted from them, are ranked."""
+"""How near images are to their queries, row by row. Both are (rows, C, H, W) in [0, 1]."""
 
 from collections.abc import Callable
 from functools import cache
 
 import torch
-
-from explainers.image.latent import LatentSpace
-from explainers.image.settings import ImageSettings
 
 _WINDOW = 7
 
@@ -36,17 +33,3 @@ DISTANCES: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "mse": squared_error,
     "ssim": structural_dissimilarity,
 }
-
-
-class Cost:
-    """The distance to the query, plus how unlike the target class's training images the features are."""
-
-    def __init__(self, space: LatentSpace, settings: ImageSettings) -> None:
-        self.space, self.distance, self.typicality = space, DISTANCES[settings.distance], settings.typicality
-
-    def __call__(
-        self, images: torch.Tensor, features: torch.Tensor, queries: torch.Tensor, targets: torch.Tensor
-    ) -> torch.Tensor:
-        """Row by row, for images and queries in [0, 1]."""
-        with self.space.hardware.exactly():
-            return self.distance(images, queries) + self.typicality * self.space.surprise(features, targets)
