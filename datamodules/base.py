@@ -1,4 +1,4 @@
-"""What data modules share: the choice of splits, the class names, and the loaders."""
+"""What data modules share: the choice of splits, the loaders, and for labelled data the class names."""
 
 import hashlib
 from collections import Counter
@@ -14,8 +14,8 @@ from datamodules.sampling import stratified_split
 from datamodules.splits import WHOLE
 
 
-class LabelledDataModule(LightningDataModule):
-    """Examples with a class each.
+class SplitDataModule(LightningDataModule):
+    """Examples in a train, a validation and a test split.
 
     Args:
         source: Where the data is.
@@ -42,22 +42,16 @@ class LabelledDataModule(LightningDataModule):
         self.validation_share = validation_share
         self.split_seed = split_seed
         self.num_workers = num_workers
-        self.classes: list[str] = []
-        """Found in the training split, unless a restored model has set them."""
-        self.declared_classes: Sequence[str] = ()
         self.datasets: dict[str, Dataset[Any]] = {}
         self.collate: Callable[[list[Any]], Any] | None = None
         self.digest = hashlib.sha256()
-        """Of what `read` has read, to tell whether a resumed run has the same data."""
+        """Of what has been read, to tell whether a resumed run has the same data."""
 
     def split_names(self) -> Collection[str]:
         raise NotImplementedError
 
-    def read(self, split: str) -> tuple[Any, list[str]]:
-        """A split's examples and their labels."""
-        raise NotImplementedError
-
-    def dataset(self, examples: Any, targets: list[int]) -> Dataset[Any]:
+    def load(self, split: str) -> tuple[Dataset[Any], list[int]]:
+        """A split, and each example's group. A validation split is drawn from every group alike."""
         raise NotImplementedError
 
     def setup(self, stage: str) -> None:
@@ -67,33 +61,17 @@ class LabelledDataModule(LightningDataModule):
                 require({"test", WHOLE} & {*splits}, f"{self.source} has no test split (it has: {listed(splits)}).")
                 if WHOLE in splits:
                     log.warning("%s has no test split, so all of it is tested on.", self.source)
-                self.datasets["test"] = self._load(WHOLE if WHOLE in splits else "test")[0]
+                self.datasets["test"] = self.load(WHOLE if WHOLE in splits else "test")[0]
         elif "train" not in self.datasets:
             require({"train", WHOLE} & {*splits}, f"{self.source} has no train split (it has: {listed(splits)}).")
-            train, targets = self._load(WHOLE if WHOLE in splits else "train")
-            sizes = Counter(targets)
-            log.info("Classes: %s.", listed(f"{name} ({sizes[n]:,})" for n, name in enumerate(self.classes)))
+            train, targets = self.load(WHOLE if WHOLE in splits else "train")
             if "validation" in splits:
-                self.datasets |= {"train": train, "validation": self._load("validation")[0]}
+                self.datasets |= {"train": train, "validation": self.load("validation")[0]}
             else:
                 kept, held = stratified_split(targets, self.validation_share, self.split_seed)
-                require(held, f"{self.source} has one example of each class, so none can be held out. Add more.")
+                require(held, f"{self.source} has too few examples to hold any out for validation. Add more.")
                 log.info("%s held out for validation.", counted(len(held), "example"))
                 self.datasets |= {"train": Subset(train, kept), "validation": Subset(train, held)}
-
-    def _load(self, split: str) -> tuple[Dataset[Any], list[int]]:
-        examples, labels = self.read(split)
-        if not self.classes:
-            self.classes = class_names(labels, self.declared_classes)
-        way_out = f"{self.source} uses it, but the model's training data did not. Mend or remove those labels."
-        numbers = {label: class_index(label, self.classes, way_out) for label in dict.fromkeys(labels)}
-        require(
-            len(self.classes) >= 2,
-            f'{self.source} has one class only, "{self.classes[0]}". Training needs examples of two or more.',
-        )
-        targets = [numbers[label] for label in labels]
-        self.digest.update(repr(targets).encode())
-        return self.dataset(examples, targets), targets
 
     def state_dict(self) -> dict[str, Any]:
         return {"digest": self.digest.hexdigest()}
@@ -122,3 +100,34 @@ class LabelledDataModule(LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         return self._loader("test")
+
+
+class LabelledDataModule(SplitDataModule):
+    """Examples with a class each."""
+
+    classes: Sequence[str] = ()
+    """Found in the training split, unless a restored model has set them."""
+    declared_classes: Sequence[str] = ()
+
+    def read(self, split: str) -> tuple[Any, list[str]]:
+        """A split's examples and their labels."""
+        raise NotImplementedError
+
+    def dataset(self, examples: Any, targets: list[int]) -> Dataset[Any]:
+        raise NotImplementedError
+
+    def load(self, split: str) -> tuple[Dataset[Any], list[int]]:
+        examples, labels = self.read(split)
+        self.classes = self.classes or class_names(labels, self.declared_classes)
+        way_out = f"{self.source} uses it, but the model's training data did not. Mend or remove those labels."
+        numbers = {label: class_index(label, self.classes, way_out) for label in dict.fromkeys(labels)}
+        require(
+            len(self.classes) >= 2,
+            f'{self.source} has one class only, "{self.classes[0]}". Training needs examples of two or more.',
+        )
+        targets = [numbers[label] for label in labels]
+        if not self.datasets:
+            sizes = Counter(targets)
+            log.info("Classes: %s.", listed(f"{name} ({sizes[n]:,})" for n, name in enumerate(self.classes)))
+        self.digest.update(repr(targets).encode())
+        return self.dataset(examples, targets), targets

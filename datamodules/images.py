@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, TensorDataset
 
+from datamodules.base import LabelledDataModule
 from datamodules.image_source import DEFAULT_ROOT, ImageSource
 from datamodules.image_stack import stack_images
-from datamodules.labelled import LabelledDataModule
 from datamodules.labels import name_key
 from datamodules.messages import counted, listed, log, require
 from datamodules.pictures import LEAST_SIDE, MOST_SIDE, Shape

@@ -1,4 +1,4 @@
-"""Labelled texts as padded batches."""
+"""Texts as padded batches."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.utils.data import Dataset
 
-from datamodules.labelled import LabelledDataModule
+from datamodules.base import LabelledDataModule, SplitDataModule
 from datamodules.messages import counted, log, require
 from datamodules.table_format import TableFormat
-from datamodules.text_source import TextRow, TextSource, has_lone_surrogate
+from datamodules.text_source import TextRow, TextSource, TextSplit, has_lone_surrogate
 
 TextBatch = tuple[dict[str, torch.Tensor], torch.Tensor]
 
@@ -20,8 +20,8 @@ class _TrainingTableFormat(TableFormat):
     flag = "--data."
 
 
-class TextDataModule(LabelledDataModule):
-    """Labelled texts, padded to the longest in each batch.
+class _Texts(SplitDataModule):
+    """Texts, padded to the longest in each batch.
 
     Args:
         source: A table (CSV, TSV, JSON Lines, Parquet, Excel), a folder of train.* and test.* tables, or a Hub id.
@@ -54,22 +54,18 @@ class TextDataModule(LabelledDataModule):
     def split_names(self) -> Collection[str]:
         return self.tables.splits
 
-    def read(self, split: str) -> tuple[list[str], list[str]]:
-        table = self.tables.read(split, need_labels=True)
-        self.declared_classes = table.classes
-        faults = [self._fault(row) for row in table.rows]
+    def usable(self, split: str, need_labels: bool) -> TextSplit:
+        table = self.tables.read(split, need_labels)
+        faults = ["without a label" if need_labels and row.label is None else self._fault(row) for row in table.rows]
         for fault, count in Counter(filter(None, faults)).items():
             log.warning("Left out %s %s.", counted(count, "row"), fault)
         rows = [row for row, fault in zip(table.rows, faults, strict=True) if fault is None]
-        require(rows, f"{self.source} has no usable row. Each needs a text and a label.")
-        texts, labels = [row.text for row in rows], [str(row.label) for row in rows]
-        for text in texts:
-            self.digest.update(text.encode())
-        return texts, labels
+        require(rows, f"{self.source} has no usable row. Each needs a text{' and a label' * need_labels}.")
+        for row in rows:
+            self.digest.update(row.text.encode())
+        return TextSplit(rows, table.classes)
 
     def _fault(self, row: TextRow) -> str | None:
-        if row.label is None:
-            return "without a label"
         if not row.text.strip():
             return "without a text"
         if has_lone_surrogate(row.text):
@@ -83,8 +79,30 @@ class TextDataModule(LabelledDataModule):
 
         return datasets.Dataset.from_dict({"text": examples, "label": targets})
 
+    def explaining_flags(self) -> list[str]:
+        """The arguments that make explain.py explain a few of these texts."""
+        return ["--input", self.source, *self.layout.as_flags(), "--limit", "5"]
+
     def use_tokenizer(self, tokenizer: Any) -> None:
         self.collate = partial(_padded_batch, tokenizer)
+
+
+class TextDataModule(_Texts, LabelledDataModule):
+    """Labelled texts."""
+
+    def read(self, split: str) -> tuple[list[str], list[str]]:
+        table = self.usable(split, need_labels=True)
+        self.declared_classes = table.classes
+        return [row.text for row in table.rows], [str(row.label) for row in table.rows]
+
+
+class UnlabelledTextDataModule(_Texts):
+    """Texts alone. Their batches have the class 0 throughout."""
+
+    def load(self, split: str) -> tuple[Dataset[Any], list[int]]:
+        texts = [row.text for row in self.usable(split, need_labels=False).rows]
+        groups = [0] * len(texts)
+        return self.dataset(texts, groups), groups
 
 
 def _padded_batch(tokenizer: Any, rows: list[dict[str, Any]]) -> TextBatch:

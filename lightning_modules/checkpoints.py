@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from pytorch_lightning import LightningModule
 
-from datamodules.labelled import LabelledDataModule
+from datamodules.base import SplitDataModule
 from datamodules.messages import UserError, require
 
 FORMAT = 1
@@ -16,7 +16,8 @@ KEY = "counterfoil"
 
 def read_weights_file(path: str | os.PathLike[str]) -> Any:
     """What `torch.save` wrote, without running any code from it."""
-    require(Path(path).is_file(), f"There is no checkpoint {path}. A run leaves its own in checkpoints/best.ckpt.")
+    path = Path(path).expanduser()
+    require(path.is_file(), f"There is no checkpoint {path}. A run leaves its own in checkpoints/best.ckpt.")
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except PermissionError:
@@ -26,6 +27,13 @@ def read_weights_file(path: str | os.PathLike[str]) -> Any:
             f"{path} is not a checkpoint, is damaged, or holds more than weights. "
             "Use a checkpoints/best.ckpt that train.py wrote."
         ) from None
+
+
+def names_a_checkpoint(source: object) -> bool:
+    """As opposed to a transformers folder or a Hub id."""
+    return isinstance(source, str | os.PathLike) and (
+        Path(source).expanduser().is_file() or Path(source).suffix == ".ckpt"
+    )
 
 
 def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None) -> dict[str, Any]:
@@ -52,7 +60,7 @@ class CompleteModule(LightningModule):
 
     kind: ClassVar[str]
     """Its name in checkpoints, and its config's in configs/."""
-    data_class: ClassVar[type[LabelledDataModule]]
+    data_class: ClassVar[type[SplitDataModule]]
     monitor: ClassVar[tuple[str, str]]
     """The metric that picks best.ckpt, and `min` or `max`."""
 
@@ -61,6 +69,7 @@ class CompleteModule(LightningModule):
         require(0 < learning_rate < 1, f"--model.learning_rate must be between 0 and 1, not {learning_rate}.")
         self.learning_rate = learning_rate
         self.classes: list[str] = []
+        self.built = False
 
     @property
     def data(self) -> Any:
@@ -87,8 +96,8 @@ class CompleteModule(LightningModule):
         data.classes = self.classes
 
     def setup(self, stage: str) -> None:
-        if not self.classes:
-            self.classes = self.data.classes
+        if not self.built:
+            self.classes, self.built = list(getattr(self.data, "classes", ())), True
             self.build(self.data)
 
     def finite(self, loss: torch.Tensor) -> torch.Tensor:
@@ -103,8 +112,8 @@ class CompleteModule(LightningModule):
         checkpoint[KEY] = {"format": FORMAT, "kind": self.kind, "classes": self.classes, **self.describe()}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if not self.classes:
-            self.classes = checkpoint[KEY]["classes"]
+        if not self.built:
+            self.classes, self.built = checkpoint[KEY]["classes"], True
             self.rebuild(checkpoint[KEY])
 
     @classmethod

@@ -15,21 +15,29 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from datamodules.labelled import LabelledDataModule
+from datamodules.base import SplitDataModule
 from datamodules.messages import UserError, first_line, listed, log, printable, require, speaking_to_terminal
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.callbacks import EpochLine, SaveConfig
 from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
+from lightning_modules.mask_lm import MaskLM
 from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.run_folder import RunFolder
 from lightning_modules.text_classifier import TextClassifier
 from lightning_modules.vae import VAE
 
 MODULES: dict[str, type[CompleteModule]] = {
-    module.kind: module for module in (TextClassifier, ImageClassifier, VAE, C2CVAE, GAN)
+    module.kind: module for module in (TextClassifier, MaskLM, ImageClassifier, VAE, C2CVAE, GAN)
 }
+_NEEDLESS_WARNINGS = (
+    "does not have many workers",
+    "exists and is not empty",
+    "LeafSpec",
+    "than the logging interval",
+    "in eval mode at the start",
+)
 
 
 class TrainingCommand(LightningCLI):
@@ -160,13 +168,11 @@ def main(arguments: list[str] | None = None) -> None:
     # Lightning's advertisements, and its advice on settings that this command has chosen.
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
     with speaking_to_terminal(), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore",
-            ".*(does not have many workers|exists and is not empty|LeafSpec|than the logging interval|in eval mode at the start)",
-        )
+        for advice in _NEEDLESS_WARNINGS:
+            warnings.filterwarnings("ignore", f".*{advice}")
         TrainingCommand(
             CompleteModule,
-            LabelledDataModule,
+            SplitDataModule,
             subclass_mode_model=True,
             subclass_mode_data=True,
             args=sys.argv[1:] if arguments is None else arguments,

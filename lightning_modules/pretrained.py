@@ -67,6 +67,16 @@ def window(model: Any, tokenizer: Any, max_length: int | None = None, flag: str 
     return max_length
 
 
+def logits_at(model: Any, inputs: dict[str, torch.Tensor], rows: Any, places: Any) -> torch.Tensor:
+    """A mask LM's (places, vocabulary) logits. All places times the vocabulary would take gigabytes."""
+
+    def keep_places(_module: Any, _inputs: Any, output: Any) -> None:
+        output.last_hidden_state = output.last_hidden_state[rows, places].unsqueeze(1)
+
+    with model.base_model.register_forward_hook(keep_places):
+        return model(**inputs, return_dict=True).logits[:, 0]
+
+
 def pack(config: Any, tokenizer: Any) -> dict[str, torch.Tensor]:
     """The files of a transformers folder but its weights, as bytes that `weights_only` loading accepts."""
     with TemporaryDirectory() as folder:

@@ -61,8 +61,7 @@ class TextClassifier(Classifier):
         self.network = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32)
 
     def usage(self, checkpoint: str) -> tuple[str, list[str]]:
-        source = ["--input", self.data.source, *self.data.layout.as_flags()]
-        return "explain", ["text", "--classifier", checkpoint, *source, "--limit", "5"]
+        return "explain", ["text", "--classifier", checkpoint, *self.data.explaining_flags()]
 
     def setup(self, stage: str) -> None:
         super().setup(stage)

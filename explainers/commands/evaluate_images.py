@@ -1,4 +1,4 @@
-"""`explain.py evaluate`."""
+"""`explain.py evaluate` on images."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,48 +7,17 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from jsonargparse import Namespace
 
-from datamodules.messages import UserError, log, require
+from datamodules.messages import UserError
 from datamodules.pictures import Shape
-from explainers.commands.flags import Parser
 from explainers.commands.image_files import searched_images
-from explainers.commands.image_flags import add_root_flag, add_weights_flags
-from explainers.commands.results import ResultsFolder, weights_digest, write_json
+from explainers.commands.results import ResultsFolder, weights_digest
 from explainers.core.hardware import Hardware
-from explainers.reports.terminal import show_metrics
 
 if TYPE_CHECKING:
     from explainers.core.image_classifier import Domain, ImageClassifier
 
 
-def evaluate_parser(program: str) -> Parser:
-    parser = Parser(prog=program, description="Measure the results of explain.py image, and write metrics.json.")
-    add = parser.add_argument
-    add("results", type=str, help="A folder that --output named.")
-    add("--judge", type=str | None, help="A second classifier, of any kind that --classifier takes. It adds transfer.")
-    add_weights_flags(parser, "a judge's")
-    add("--train_data", type=str | None, help="The training images, for nn_distance and im1. Default: the run's.")
-    add_root_flag(parser, None)
-    add("--classifier", type=str | None, help="Where the run's classifier is now, if it has moved.")
-    add("--accelerator", choices=["auto", "cpu", "gpu", "cuda", "mps"], default="auto", help="The kind of device.")
-    return parser
-
-
-def main(program: str, arguments: list[str]) -> None:
-    flags = evaluate_parser(program).parse_args(arguments)
-    folder = ResultsFolder(flags.results)
-    require(
-        folder.records.exists() and folder.identity.exists() and folder.config.exists(),
-        f"{folder.path} is not a results folder. Name one that explain.py wrote with --output.",
-    )
-    identity = folder.read_identity()
-    require(identity["subcommand"] == "image", f"{folder.path} holds texts, and evaluate measures images only.")
-    metrics, reasons = _image_metrics(folder, identity, flags)
-    write_json(folder.metrics, metrics)
-    show_metrics(metrics, reasons)
-    log.info("The metrics are in %s.", folder.metrics)
-
-
-def _image_metrics(
+def image_metrics(
     folder: ResultsFolder, identity: Mapping[str, Any], flags: Namespace
 ) -> tuple[dict[str, Any], dict[str, str]]:
     from explainers.core.image_classifier import Domain, load_image_classifier

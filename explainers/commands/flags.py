@@ -1,6 +1,6 @@
 """Flags made from the settings' dataclasses, and dataclasses made from the flags."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_origin
@@ -31,12 +31,12 @@ class Parser(ArgumentParser):
                 flags[name] = str(path.absolute())
         return self.dump(flags, skip_none=False)
 
-    def add_settings(self, settings: type) -> None:
+    def add_settings(self, settings: type, without: Sequence[str] = ()) -> None:
         """A flag for each field. A switch needs no value, and a tuple takes several."""
         documentation = docstring_parser.parse(settings.__doc__ or "")
         helps = {parameter.arg_name: parameter.description for parameter in documentation.params}
         group = self.add_argument_group(documentation.short_description)
-        for field in fields(settings):
+        for field in (field for field in fields(settings) if field.name not in without):
             options: dict[str, Any] = {"type": field.type, "default": field.default}
             if field.type is bool:
                 options |= {"nargs": "?", "const": True}

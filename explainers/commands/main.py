@@ -10,6 +10,7 @@ SUBCOMMANDS = {
     "text": "explain a text classifier with TIGTEC",
     "image": "explain an image classifier with CVC or a baseline",
     "evaluate": "measure the quality of a results folder",
+    "tune": "search for TIGTEC's best settings, and test what each contributes",
 }
 
 

@@ -89,10 +89,9 @@ class ResultsFolder:
             if not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, **identity})
             self.config.write_text(config, encoding="utf-8", errors="backslashreplace")
-            self._drop_torn_line()
             yield
 
-    def _drop_torn_line(self) -> None:
+    def drop_torn_line(self) -> None:
         self.records.touch()
         with self.records.open("r+b") as file:
             file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))

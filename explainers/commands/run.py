@@ -23,6 +23,7 @@ def run(
         show_run(explain(queries), len(queries), tally, kind.noun)
         return
     with folder.claimed(identity, config):
+        folder.drop_torn_line()
         for record in folder.finished():
             tally.add(kind.from_record(record))
         if done := tally.statuses.total():

@@ -20,7 +20,7 @@ def names_a_function(source: object) -> bool:
     return isinstance(source, str) and source.rpartition(":")[2].replace(".", "_").isidentifier() and ":" in source
 
 
-def import_function(name: str, flag: str) -> Any:
+def import_name(name: str, flag: str) -> Any:
     """`module:function` or `file.py:function`. Modules are looked for in the working directory too."""
     home, _, attributes = name.rpartition(":")
     is_file = home.endswith(".py")
@@ -38,7 +38,6 @@ def import_function(name: str, flag: str) -> Any:
         raise
     except Exception as error:  # It is the user's code.
         raise UserError(f"{flag} {name} did not load ({type(error).__name__}: {first_line(error)}).") from error
-    require(callable(found), f"{flag} {name} is a {type(found).__name__}. Name a function.")
     return found
 
 

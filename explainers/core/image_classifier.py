@@ -14,7 +14,7 @@ from torch import nn
 from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
 from datamodules.pictures import Shape
-from explainers.core.black_box import ask, checked_probabilities, import_function, names_a_function
+from explainers.core.black_box import ask, checked_probabilities, import_name, names_a_function
 from explainers.core.classes import matching_classes, named_classes
 from explainers.core.hardware import Hardware
 from explainers.core.state_dicts import network_from_weights, normalized
@@ -94,7 +94,7 @@ def load_image_classifier(
     """
     name = f"{flag} {source}" if isinstance(source, str | os.PathLike) else "The classifier"
     if names_a_function(source) and not Path(source).exists():
-        source = import_function(source, flag)
+        source = import_name(source, flag)
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         source = read_weights_file(path)

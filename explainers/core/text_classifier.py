@@ -14,9 +14,12 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from datamodules.messages import require
 from explainers.core.batching import chunks, map_by_length
+from explainers.core.black_box import import_name, names_a_function
 from explainers.core.classes import named_classes
 from explainers.core.hardware import Hardware
+from explainers.core.text_black_box import TextBlackBox
 from lightning_modules import pretrained
+from lightning_modules.checkpoints import names_a_checkpoint
 from lightning_modules.text_classifier import TextClassifier as TrainedClassifier
 
 Span = tuple[int, int]
@@ -142,26 +145,34 @@ def load_text_classifier(
     tokenizer: Any = None,
     labels: Sequence[str] | None = None,
     max_length: int | None = None,
-) -> TransformerClassifier:
-    """From a checkpoint, a transformers folder, a Hub id, or a model in memory, which is copied and left as it is."""
-    named = isinstance(source, str | os.PathLike)
-    if named and (Path(source).expanduser().is_file() or Path(source).suffix == ".ckpt"):
-        trained = TrainedClassifier.load(Path(source).expanduser())
+    flag: str = "--classifier",
+) -> TransformerClassifier | TextBlackBox:
+    """From a checkpoint, a transformers folder, a Hub id, a black box, or a model in memory, which is copied."""
+    if names_a_function(source) and not Path(source).exists():
+        source = import_name(source, flag)
+    if names_a_checkpoint(source):
+        trained = TrainedClassifier.load(source)
         model, own_tokenizer = trained.network, trained.tokenizer
-    elif named:
-        model = pretrained.load_trained(AutoModelForSequenceClassification, source, "--classifier", "classifier")
+    elif isinstance(source, str | os.PathLike):
+        model = pretrained.load_trained(AutoModelForSequenceClassification, source, flag, "classifier")
         own_tokenizer = source
     elif isinstance(source, TrainedClassifier):
         model, own_tokenizer = copy.deepcopy(source.network), source.tokenizer
-    else:
+    elif isinstance(source, torch.nn.Module):
         require(
             isinstance(source, PreTrainedModel) and type(source).__name__.endswith("ForSequenceClassification"),
-            f"A {type(source).__name__} cannot be explained. Give a checkpoint, a transformers folder, a Hub id, "
-            "or a transformers model for sequence classification.",
+            f"A {type(source).__name__} is no transformers model for sequence classification. "
+            "Wrap it in a function from a list of texts to probabilities.",
         )
         model, own_tokenizer = copy.deepcopy(source), source.name_or_path
         require(tokenizer is not None or own_tokenizer, "The model does not name its tokenizer. Pass tokenizer= too.")
-    flag, tokenizer = ("--classifier", own_tokenizer) if tokenizer is None else ("--tokenizer", tokenizer)
+    else:
+        require(
+            tokenizer is None and max_length is None,
+            "A black box gets whole strings and tokenizes them itself. Leave out --tokenizer and --max_length.",
+        )
+        return TextBlackBox(source, labels)
+    flag, tokenizer = (flag, own_tokenizer) if tokenizer is None else ("--tokenizer", tokenizer)
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = pretrained.load_tokenizer(tokenizer, flag, "Name the classifier's tokenizer with --tokenizer.")
     return TransformerClassifier(model, tokenizer, hardware, labels, max_length)

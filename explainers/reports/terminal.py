@@ -102,14 +102,23 @@ def show_run(explanations: Iterable[TextExplanation | ImageExplanation], total: 
     console.print(Text(f"{tally.summary(noun)} It took {time.perf_counter() - started:.1f} s.", "bold"))
 
 
-def show_metrics(metrics: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
-    """A line for each metric, with the reason where it is null."""
-    width = max(map(len, metrics))
+def _metric_lines(
+    metrics: Mapping[str, Any], intervals: Mapping[str, Any], reasons: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
     for name, value in metrics.items():
-        if name != "format":
-            shown = (
-                f"null. {reasons.get(name, '')}"
-                if value is None
-                else f"{value:.{'0f' if type(value) is int else '4g'}}"
-            )
-            print(printable(f"{name:<{width}}  {shown}"))
+        interval = intervals.get(name)
+        if isinstance(value, dict):
+            yield from ((f"{name}.{inner}", shown) for inner, shown in _metric_lines(value, interval or {}, reasons))
+        elif value is None:
+            yield name, f"null. {reasons.get(name, '')}"
+        else:
+            shown = f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+            yield name, shown + (f"  (95%: {interval[0]:.4g} to {interval[1]:.4g})" if interval else "")
+
+
+def show_metrics(metrics: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
+    """A line for each metric, with its interval, or with the reason where it is null."""
+    figures = {name: value for name, value in metrics.items() if name not in ("format", "intervals")}
+    rows = dict(_metric_lines(figures, metrics.get("intervals", {}), reasons))
+    for name, shown in rows.items():
+        print(printable(f"{name:<{max(map(len, rows))}}  {shown}"))

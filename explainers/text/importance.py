@@ -15,6 +15,7 @@ from explainers.core.text_classifier import Span, Tokens, TransformerClassifier
 class Passage:
     text: str
     words: list[Span]
+    target: int
 
 
 class Importance(Protocol):
@@ -35,7 +36,7 @@ class AttentionImportance:
         # Every layer's attention comes back, and it grows with the square of the length.
         budget = self.classifier.budget * 128 // max(128, *lengths)
         attention = map_by_length(self._attention, tokens, lengths, budget)
-        return list(map(_sum_by_word, passages, tokens, attention))
+        return list(map(sum_by_word, passages, tokens, attention))
 
     def _attention(self, batch: list[Tokens]) -> torch.Tensor:
         classifier = self.classifier
@@ -47,7 +48,7 @@ class AttentionImportance:
         return last[range(len(batch)), :, summary].float().mean(dim=1).cpu()
 
 
-def _sum_by_word(passage: Passage, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+def sum_by_word(passage: Passage, tokens: Tokens, weights: torch.Tensor) -> list[float]:
     words, offsets = torch.tensor(passage.words).view(-1, 2), torch.tensor(tokens.offsets)
     overlap = (offsets[:, 0] < words[:, 1:]) & (offsets[:, 1] > words[:, :1])  # (words, tokens)
     return (overlap * weights[: len(tokens)]).sum(dim=1).tolist()

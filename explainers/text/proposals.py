@@ -16,6 +16,8 @@ from explainers.core.text_classifier import padded, pieces
 from explainers.text.drafts import Gap, Proposal
 from explainers.text.words import Word, in_case_of, is_word, script
 from lightning_modules import pretrained
+from lightning_modules.checkpoints import names_a_checkpoint
+from lightning_modules.mask_lm import MaskLM
 
 # What tokenizers leave of contractions and abbreviations. They are likely fillers, and no words.
 _FRAGMENTS = {"ll", "ve", "re", "nt", "em", "ain", "aren", "couldn", "didn", "doesn", "don", "hadn", "hasn"}
@@ -94,18 +96,13 @@ class TransformerMaskModel:
         return [self._proposal(one.gap, likeliest[script(one.gap.word.text)][row]) for row, one in enumerate(batch)]
 
     def _logits_at_masks(self, batch: list[_Masked]) -> torch.Tensor:
-        def keep_masks(_module: Any, _inputs: Any, output: Any) -> None:
-            """The head gets the masked places alone: all places times the vocabulary would take gigabytes."""
-            places = [masked.place for masked in batch]
-            output.last_hidden_state = output.last_hidden_state[range(len(batch)), places].unsqueeze(1)
-
         device = self.hardware.device
-        with self.model.base_model.register_forward_hook(keep_masks), self.hardware.approximately():
-            return self.model(
-                input_ids=padded([masked.ids for masked in batch], self.tokenizer.pad_token_id, device),
-                attention_mask=padded([[1] * len(masked.ids) for masked in batch], 0, device),
-                return_dict=True,
-            ).logits[:, 0]
+        inputs = {
+            "input_ids": padded([masked.ids for masked in batch], self.tokenizer.pad_token_id, device),
+            "attention_mask": padded([[1] * len(masked.ids) for masked in batch], 0, device),
+        }
+        with self.hardware.approximately():
+            return pretrained.logits_at(self.model, inputs, range(len(batch)), [masked.place for masked in batch])
 
     def _proposal(self, gap: Gap, tokens: list[int]) -> Proposal:
         fillers: dict[str, str] = {}
@@ -130,14 +127,21 @@ def _whole_words(tokenizer: Any) -> dict[int, str]:
 
 
 def load_mask_model(source: Any, hardware: Hardware, topk: int, context: int | None) -> TransformerMaskModel:
-    """From a transformers folder, a Hub id, or a pair of a model in memory and its tokenizer."""
-    if isinstance(source, str | os.PathLike):
+    """From a checkpoint, a transformers folder, a Hub id, or a pair of a model in memory and its tokenizer."""
+    if isinstance(source, TransformerMaskModel):
+        shared = copy.copy(source)
+        shared.topk = topk
+        return shared
+    if names_a_checkpoint(source):
+        trained = MaskLM.load(source)
+        model, tokenizer = trained.network, trained.tokenizer
+    elif isinstance(source, str | os.PathLike):
         model = pretrained.load_trained(AutoModelForMaskedLM, source, "--mask_model", "mask language model")
         tokenizer = pretrained.load_tokenizer(source, "--mask_model")
     else:
         require(
             isinstance(source, tuple) and isinstance(source[0], PreTrainedModel),
-            "mask_model must be a transformers folder, a Hub id, or a pair (model, tokenizer).",
+            "mask_model must be a checkpoint, a transformers folder, a Hub id, or a pair (model, tokenizer).",
         )
         model, tokenizer = copy.deepcopy(source[0]), source[1]
     return TransformerMaskModel(model, tokenizer, hardware, topk, context)

@@ -11,7 +11,7 @@ from typing import Protocol
 import torch
 
 from explainers.core.batching import chunks, length_batches
-from explainers.core.text_classifier import Tokens, TransformerClassifier, pieces
+from explainers.core.text_classifier import TextClassifier, Tokens, TransformerClassifier, pieces
 from explainers.text.cached_attention import IMPLEMENTATION, Record, Replay, attention_by
 from explainers.text.drafts import Draft, Gap, Proposal
 from explainers.text.words import editable_words
@@ -24,6 +24,18 @@ _PROBE = "the film is good and the story is bad , but we like it . " * 12
 class Screen(Protocol):
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
         """For each proposal, (fillers, classes) probabilities."""
+
+
+class BlackBoxScreen:
+    """A black box can only be asked. Screening with its own answers still spares all but the best an embedding."""
+
+    def __init__(self, classifier: TextClassifier) -> None:
+        self.classifier = classifier
+
+    def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
+        answers = self.classifier.probabilities([draft.text for proposal in proposals for draft in proposal.drafts])
+        table = torch.tensor(answers).view(-1, len(self.classifier.classes))
+        return list(table.split([len(proposal.fillers) for proposal in proposals]))
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,18 @@
 """The tree search (section 3.5), for one text. Batching, caching and devices are in the parts that it awaits."""
 
 import heapq
-from dataclasses import dataclass
 from itertools import count, islice
 
 from explainers.core.batching import batched
 from explainers.core.records import Edit
-from explainers.core.text_classifier import TextClassifier
-from explainers.text.distance import Embedder
 from explainers.text.drafts import Draft, Gap
-from explainers.text.importance import Importance, Passage
-from explainers.text.proposals import MaskModel
+from explainers.text.importance import Passage
+from explainers.text.parts import Parts
 from explainers.text.scoring import Candidate, ExactScorer, Goal, Scorer, ScreenedScorer
-from explainers.text.screening import Screen
 from explainers.text.settings import TextSettings
 from explainers.text.words import Word
 
 VERIFIED_AT_ONCE = 8
-
-
-@dataclass(frozen=True)
-class Parts:
-    classifier: TextClassifier
-    importance: Importance
-    mask_model: MaskModel
-    embedder: Embedder
-    screen: Screen | None = None
 
 
 class WaitingList:
@@ -107,7 +94,7 @@ class Search:
         """The words not yet edited, most important first."""
         unedited = [word for word in self.words if not draft.has_edited(word)]
         if unedited and (self.settings.strategy == "evolutive" or not self.ranking):
-            passage = Passage(draft.text, [draft.span(word) for word in unedited])
+            passage = Passage(draft.text, [draft.span(word) for word in unedited], self.exact.goal.target)
             (weights,) = await batched(self.parts.importance.weigh, [passage])
             self.ranking = [word for _, word in sorted(zip(weights, unedited, strict=True), key=lambda pair: -pair[0])]
         return [word for word in self.ranking if not draft.has_edited(word)]

@@ -1,7 +1,7 @@
 """TIGTEC's settings and presets."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import regex
@@ -12,6 +12,7 @@ from explainers.core.settings import check_choices, check_counts
 DEFAULT_CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DEFAULT_MASK_MODEL = "distilbert/distilbert-base-uncased"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 
 MAX_CHARACTERS = 100_000
 
@@ -22,7 +23,7 @@ class TextSettings:
 
     Args:
         count: At most this many distinct counterfactuals for each text.
-        importance: How words are ranked for editing: by the last layer's attention from [CLS], or at random.
+        importance: How words are ranked for editing. auto is attention, or occlusion for a black box.
         strategy: static ranks the words once; evolutive ranks them anew for each expanded text.
         distance: The embedding in which the distance to the original is taken: the embedder's or the classifier's.
         cost: Whether the cost rewards the target's probability, as the paper does, or its logit.
@@ -34,13 +35,13 @@ class TextSettings:
         early_stop: Give up after masking this many words.
         keep: Regular expressions, in any letter case. A word that a match touches is never edited.
         context: Tokens that the mask model sees on each side of a word; null for its whole window.
-        screen: Estimate the fillers from cached keys and values, and classify only the best in full.
+        screen: Estimate the fillers from cached keys and values, and classify and embed only the best in full.
         prune: Undo edits while the text stays accepted.
         seed: With a text's content, decides its random choices.
     """
 
     count: int = 3
-    importance: Literal["attention", "random"] = "attention"
+    importance: Literal["auto", "attention", "integrated_gradients", "shap", "lime", "occlusion", "random"] = "auto"
     strategy: Literal["evolutive", "static"] = "evolutive"
     distance: Literal["sentence", "cls"] = "sentence"
     cost: Literal["logit", "probability"] = "logit"
@@ -82,9 +83,10 @@ class TextSettings:
         return 1 / classes + self.margin
 
 
+_PUBLISHED = TextSettings(cost="probability", topk=50, context=None, screen=False, prune=False)
+
 PRESETS = {
     "default": TextSettings(),
-    "specific": TextSettings(
-        cost="probability", topk=50, beam_width=4, mask_div=4, alpha=0.3, context=None, screen=False, prune=False
-    ),
+    "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
+    "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }

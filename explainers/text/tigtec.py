@@ -4,24 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from datamodules.messages import counted, log, require
+from datamodules.messages import counted, require
 from datamodules.text_source import has_lone_surrogate
 from explainers.core.batching import batched, run_together
 from explainers.core.classes import target_index, top_two
 from explainers.core.hardware import Hardware
 from explainers.core.records import TextCounterfactual, TextExplanation
 from explainers.core.settings import from_preset
-from explainers.core.text_classifier import TransformerClassifier, load_text_classifier
-from explainers.text.distance import ClassifierEmbedder, SentenceEmbedder
-from explainers.text.importance import AttentionImportance, RandomImportance
-from explainers.text.proposals import load_mask_model
+from explainers.core.text_classifier import load_text_classifier
+from explainers.text.parts import Parts, assemble, note_a_missing_mask_model
 from explainers.text.scoring import PROGRESS, Goal
-from explainers.text.screening import CachedScreen
-from explainers.text.search import Parts, Search
+from explainers.text.search import Search
 from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
     DEFAULT_EMBEDDER,
-    DEFAULT_MASK_MODEL,
     MAX_CHARACTERS,
     PRESETS,
     TextSettings,
@@ -42,8 +38,9 @@ class TextQuery:
 class TIGTEC:
     """Finds the few word changes that make a text classifier answer differently. Make one with `load`."""
 
-    def __init__(self, parts: Parts, settings: TextSettings, width: int = 4) -> None:
-        self._parts, self._settings, self._width = parts, settings, width
+    def __init__(self, parts: Parts, settings: TextSettings, hardware: Hardware) -> None:
+        self._parts, self._settings = parts, settings
+        self._width = hardware.batch_size or 4 * hardware.scale
         self._threshold = settings.threshold(len(parts.classifier.classes))
 
     @classmethod
@@ -64,36 +61,20 @@ class TIGTEC:
     ) -> Self:
         """Load the models. The arguments are the flags of `explain.py text`, and each setting overrides the preset.
 
-        In memory, `classifier` may be a transformers model or a trained `TextClassifier`, `tokenizer` a tokenizer,
-        `mask_model` a pair of a model and its tokenizer, and `embedder` a `SentenceTransformer`.
+        In memory, `classifier` may be a transformers model or pipeline, a trained `TextClassifier`, a scikit-learn
+        pipeline, or a function from a list of texts to probabilities. `tokenizer` may be a tokenizer, `mask_model`
+        a pair of a model and its tokenizer, and `embedder` a `SentenceTransformer`.
         """
         chosen = from_preset(PRESETS, preset, settings)
         hardware = Hardware(accelerator, precision, batch_size)
         loaded = load_text_classifier(classifier, hardware, tokenizer, labels, max_length)
-        return cls._around(loaded, mask_model, embedder, preset, chosen)
+        note_a_missing_mask_model(preset, mask_model)
+        return cls(assemble(loaded, mask_model, embedder, chosen, hardware), chosen, hardware)
 
-    @classmethod
-    def _around(
-        cls, classifier: TransformerClassifier, mask_model: Any, embedder: Any, preset: str, settings: TextSettings
-    ) -> Self:
-        hardware = classifier.hardware
-        settings.threshold(len(classifier.classes))  # Refuses an impossible margin before the other models load.
-        if mask_model is None and preset == "specific":
-            log.warning("specific is meant for a fine-tuned --mask_model. None was given, so it uses a pretrained one.")
-        screen = CachedScreen(classifier) if settings.screen else None
-        if screen is not None and not screen.is_faithful():
-            log.warning(
-                "This kind of classifier cannot be screened, so every candidate is scored in full. It is slower."
-            )
-            screen = None
-        parts = Parts(
-            classifier,
-            AttentionImportance(classifier) if settings.importance == "attention" else RandomImportance(settings.seed),
-            load_mask_model(mask_model or DEFAULT_MASK_MODEL, hardware, settings.topk, settings.context),
-            SentenceEmbedder(embedder, hardware) if settings.distance == "sentence" else ClassifierEmbedder(classifier),
-            screen,
-        )
-        return cls(parts, settings, hardware.batch_size or 4 * hardware.scale)
+    @property
+    def texts_asked(self) -> int | None:
+        """How many texts a black box has been asked about. None for another classifier."""
+        return getattr(self._parts.classifier, "asked", None)
 
     @property
     def classes(self) -> list[str]:
@@ -115,11 +96,6 @@ class TIGTEC:
             else TextQuery(str(number), "", refusal=f"It is a {type(text).__name__}, not a string.")
             for number, text in enumerate(texts)
         )
-
-    def _models(self) -> dict[str, Any]:
-        """The networks in use, by the flag that names each."""
-        parts = {name: getattr(self._parts, name) for name in ("classifier", "mask_model", "embedder")}
-        return {name: part.model for name, part in parts.items() if hasattr(part, "model")}
 
     def _explain_queries(self, queries: Iterable[TextQuery]) -> Iterator[TextExplanation]:
         return run_together(map(self._explain, queries), self._width)

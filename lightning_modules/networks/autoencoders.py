@@ -46,7 +46,7 @@ class ImageAutoencoder(nn.Module):
             up[:0] = [nn.BatchNorm2d(coarse), nn.SiLU(), nn.Conv2d(coarse, 4 * fine, 3, 1, 1), nn.PixelShuffle(2)]
         self.encoder = nn.Sequential(*down, nn.Flatten(), *_perceptron(cells, 2 * latent_size))
         self.decoder = nn.Sequential(*_perceptron(latent_size, cells), nn.Unflatten(1, self.pyramid.top), *up)
-        self.decoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.decoder.to(memory_format=torch.channels_last)
 
     def posterior(self, images: torch.Tensor) -> Gaussian:
         return Gaussian.split(self.encoder(self.pyramid.padded(images)))

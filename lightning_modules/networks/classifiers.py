@@ -22,7 +22,7 @@ def cnn(shape: Shape, classes: int) -> nn.Module:
         layers += [nn.Dropout2d(0.1)] if width > 32 else []
         before = width
     network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(before, classes))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def mlp(shape: Shape, classes: int) -> nn.Module:

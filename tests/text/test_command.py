@@ -99,7 +99,7 @@ def test_a_flag_overrides_its_preset(text, tmp_path):
 
 
 def test_specific_says_when_it_has_no_fine_tuned_mask_model(load, encoder, monkeypatch, caplog):
-    monkeypatch.setattr("explainers.text.tigtec.DEFAULT_MASK_MODEL", encoder)
+    monkeypatch.setattr("explainers.text.parts.DEFAULT_MASK_MODEL", encoder)
     load(preset="specific", mask_model=None)
     assert "uses a pretrained one" in caplog.text
 
@@ -173,7 +173,7 @@ def test_a_model_in_memory_is_left_as_it_was(load):
     assert all(weights.requires_grad for weights in model.parameters())
 
 
-@pytest.mark.parametrize("subcommand", ["text", "image", "evaluate"])
+@pytest.mark.parametrize("subcommand", ["text", "image", "evaluate", "tune"])
 @pytest.mark.parametrize(("flag", "status"), [("--help", 0), ("--tpok=3", 2)])
 def test_help_and_a_mistyped_flag_do_not_even_import_torch(subcommand, flag, status):
     command = [sys.executable, "-X", "importtime", ROOT / "explain.py", subcommand, flag]

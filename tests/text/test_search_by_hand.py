@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from explainers import TIGTEC, Edit
+from explainers.core.hardware import Hardware
 from explainers.text.drafts import Proposal
+from explainers.text.parts import Parts
 from explainers.text.scoring import Goal
-from explainers.text.search import Parts
 from explainers.text.settings import PRESETS
 
 
@@ -46,7 +47,7 @@ class Counting:
         return torch.tensor([[-1.0 if "far" in text.split() else 1.0] for text in texts])
 
     def explainer(self, preset="default", screen=None, **settings):
-        return TIGTEC(Parts(self, self, self, self, screen), replace(PRESETS[preset], **settings))
+        return TIGTEC(Parts(self, self, self, self, screen), replace(PRESETS[preset], **settings), Hardware("cpu"))
 
 
 @pytest.mark.parametrize("preset", ["default", "specific"])

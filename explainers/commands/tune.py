@@ -1,0 +1,141 @@
+"""`explain.py tune`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from datamodules.messages import counted, log, require
+from explainers.commands import text_inputs
+from explainers.commands.flags import Parser, settings_of
+from explainers.commands.results import ResultsFolder, weights_digest
+from explainers.commands.selection import Selection
+from explainers.core.hardware import Hardware
+from explainers.text.settings import DEFAULT_MASK_MODEL, PRESETS, TextSettings
+
+if TYPE_CHECKING:
+    from explainers.evaluation.study import Outcome
+
+DEFAULT_TEXTS = 20
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The study.
+
+    Args:
+        trials: Settings to try. Raise it to extend a finished study.
+        shap_trials: Further trials with SHAP importance, for the ablation.
+        pretrained_mask_model: What a fine-tuned --mask_model is compared with.
+        count: Counterfactuals sought for each text.
+        early_stop: Give up on a text after masking this many words.
+        screen: Estimate the fillers from cached keys and values. With false, each is scored in full, as published.
+        seed: Of the trials' settings and the search's random choices.
+    """
+
+    trials: int = 100
+    shap_trials: int = 0
+    pretrained_mask_model: str = DEFAULT_MASK_MODEL
+    count: int = 3
+    early_stop: int = 250
+    screen: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(self.trials >= 1, f"--trials must be at least 1, not {self.trials}.")
+        require(self.shap_trials >= 0, f"--shap_trials must be at least 0, not {self.shap_trials}.")
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The search settings that no trial changes."""
+        return {name: getattr(self, name) for name in ("count", "early_stop", "screen", "seed")}
+
+
+def tune_parser(program: str) -> Parser:
+    about = f"Run the TIGTEC paper's study of the settings, on {DEFAULT_TEXTS} texts unless --limit or --sample says."
+    parser = Parser(prog=program, description=about)
+    parser.add_argument("--config", action="config", help="A YAML file of these flags.")
+    parser.add_argument("--output", type=str, required=True, help="The study's folder. The same command resumes it.")
+    text_inputs.add_text_flags(parser)
+    parser.add_settings(Tuning)
+    return parser
+
+
+def main(program: str, arguments: list[str]) -> None:
+    parser = tune_parser(program)
+    flags = parser.parse_args(arguments)
+    if flags.limit is None and flags.sample is None:
+        flags.limit = DEFAULT_TEXTS
+    tuning, selection = settings_of(Tuning, flags), settings_of(Selection, flags)
+    hardware = settings_of(Hardware, flags)
+    base = replace(PRESETS["specific"], **tuning.fixed)
+    rows = text_inputs.read_rows(flags, selection)
+    folder = ResultsFolder(flags.output)
+    identity = {"subcommand": "tune", "input": text_inputs.rows_digest(rows), **asdict(selection), **tuning.fixed}
+    folder.refuse_another_run(identity)
+
+    from explainers.core.text_classifier import TransformerClassifier
+    from explainers.evaluation.study import Space, Study
+    from explainers.evaluation.text_metrics import Case, TextMetrics
+    from explainers.text.distance import SentenceEmbedder
+    from explainers.text.parts import assemble
+    from explainers.text.proposals import load_mask_model
+    from explainers.text.tigtec import TIGTEC
+
+    classifier = text_inputs.load_classifier(flags, hardware)
+    selection.check(rows, classifier.classes)
+    queries = text_inputs.choose_queries(rows, selection, classifier, tuning.seed)
+    sources = {"pretrained": tuning.pretrained_mask_model} | (
+        {"finetuned": flags.mask_model} if flags.mask_model else {}
+    )
+    mask_models = {name: load_mask_model(source, hardware, base.topk, base.context) for name, source in sources.items()}
+    embedder = SentenceEmbedder(flags.embedder, hardware)
+    identity |= text_inputs.classifier_identity(classifier, flags.classifier, rows)
+    identity["mask_model"] = [weights_digest(one.model) for one in mask_models.values()]
+    identity["embedder"] = weights_digest(embedder.model)
+
+    def score(tried: Mapping[str, Any]) -> dict[str, float | None]:
+        settings: TextSettings = replace(base, **{name: value for name, value in tried.items() if name != "mask_model"})
+        parts = assemble(classifier, mask_models[tried["mask_model"]], embedder.model, settings, hardware)
+        explanations = TIGTEC(parts, settings, hardware)._explain_queries(queries)
+        metrics = TextMetrics(embedder, base.count).of(Case.of(one) for one in explanations if one.status != "skipped")
+        require(metrics["inputs"], "Every text was skipped, so there is nothing to tune on. Choose other rows.")
+        return {name: (metrics | metrics["all"])[name] for name in ("success", "similarity", "diversity", "sparsity")}
+
+    open_model = isinstance(classifier, TransformerClassifier)
+    choices = (["random", "attention"], ["sentence", "cls"]) if open_model else (["random", "occlusion"], ["sentence"])
+    with folder.claimed(identity, parser.stored(flags, [*text_inputs.PATHS, "pretrained_mask_model"])):
+        study = Study(folder.path / "study.db", Space(*choices, list(mask_models)), tuning.seed)
+        done = len(study.outcomes())
+        log.info("Tuning on %s. The study has %s so far.", counted(len(queries), "text"), counted(done, "trial"))
+        for number, outcome in enumerate(study.run(score, tuning.trials, tuning.shap_trials), start=done + 1):
+            print(f"Trial {number}: {_described(outcome)}", flush=True)
+        _write_findings(folder, study.outcomes(), tuning)
+
+
+def _described(outcome: "Outcome") -> str:
+    scores = ", ".join(f"{name} {value:.3g}" for name, value in outcome.scores.items() if value is not None)
+    settings = (
+        f"{name} {value:.2f}" if type(value) is float else f"{name} {value}" for name, value in outcome.settings.items()
+    )
+    return f"{scores} ({', '.join(settings)})"
+
+
+def _write_findings(folder: ResultsFolder, outcomes: "list[Outcome]", tuning: Tuning) -> None:
+    from explainers.evaluation import ablation
+    from explainers.evaluation.study import best
+
+    winner, stored = best(outcomes), yaml.safe_load(folder.config.read_bytes())
+    config = {"preset": "specific", **tuning.fixed, **winner.settings, "embedder": stored["embedder"]}
+    config["mask_model"] = stored["mask_model" if config["mask_model"] == "finetuned" else "pretrained_mask_model"]
+    (folder.path / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+    (folder.path / "ablation.md").write_text(ablation.ablation_tables(outcomes), encoding="utf-8")
+    ablation.plot(outcomes, ablation.CATEGORICAL, folder.path / "categorical.png")
+    ablation.plot(outcomes, ablation.NUMERIC, folder.path / "numeric.png")
+    print(f"Best: {_described(winner)}")
+    log.info(
+        "The ablation and its plots are in %s. Use the best settings with --config %s.",
+        folder.path,
+        folder.path / "best.yaml",
+    )

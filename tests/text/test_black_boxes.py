@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from explainers import UserError
+from explainers.core.hardware import Hardware
+from explainers.core.text_classifier import load_text_classifier
+from explainers.text.importance import Passage
+from explainers.text.parts import _importance
+from explainers.text.settings import TextSettings
+from explainers.text.words import editable_words
+from lightning_modules.text_classifier import TextClassifier
+from tests import tiny
+from tests.commands import explain, records, refusal
+from tests.text.test_search_by_hand import Counting
+
+counting = Counting().probabilities
+
+
+def failing_late(texts):
+    if "the last one" in texts:
+        raise ConnectionError("The service went away.")
+    return counting(texts)
+
+
+def hand_built(tokenizer):
+    """[CLS] attends to "good" alone, and passes on what it finds as the logit of the second class."""
+    model = transformers.DistilBertForSequenceClassification(
+        tiny.config("distilbert", tokenizer, dim=4, n_layers=1, n_heads=1)
+    )
+    for name, weights in model.requires_grad_(False).named_parameters():
+        weights.fill_("norm.weight" in name.lower())
+    words, attention = model.get_input_embeddings().weight, model.distilbert.transformer.layer[0].attention
+    words[:], words[tokenizer.vocab["good"]] = torch.tensor([1, -1, 0, 0]), torch.tensor([0, 0, 1, -1])
+    attention.q_lin.bias[0], attention.k_lin.weight[0, 2] = 2, 3
+    for layer in (attention.v_lin, attention.out_lin, model.pre_classifier):
+        layer.weight[:] = torch.eye(4)
+    model.classifier.weight[1, 2], model.classifier.bias[0] = 3, 1
+    return model
+
+
+@pytest.mark.parametrize("method", ["attention", "integrated_gradients", "shap", "lime", "occlusion"])
+def test_every_importance_method_ranks_the_deciding_word_first(method):
+    tokenizer = tiny.wordpiece_tokenizer()
+    classifier = load_text_classifier(hand_built(tokenizer), Hardware("cpu"), tokenizer)
+    importance = _importance(classifier, TextSettings(importance=method))
+    texts = ["the xyz film, is good really with music", "good film", "good"]
+    passages = [Passage(text, [(word.start, word.end) for word in editable_words(text)], target=0) for text in texts]
+    weights = importance.weigh(passages)
+    assert [np.argmax(row) for row in weights] == [4, 0, 0]
+    assert importance.weigh(passages[:1])[0] == pytest.approx(weights[0], abs=1e-5)
+
+
+def test_a_function_is_asked_in_batches_and_never_twice_about_a_text(load):
+    batches = []
+
+    def function(texts):
+        batches.append(texts)
+        return np.array(counting(texts))
+
+    tigtec = load(function)
+    explanations = list(tigtec.explain_many(["a good good film", "a bad film", "a good good film"]))
+    asked = [text for batch in batches for text in batch]
+    assert [(one.status, one.target) for one in explanations] == [("found", "0"), ("found", "1"), ("found", "0")]
+    assert len(asked) == len(set(asked)) == tigtec.texts_asked > 10 * len(batches)
+    assert all(counting([found.text])[0][0] >= 0.65 for found in explanations[0].counterfactuals)
+
+
+def test_a_scikit_learn_pipeline_gives_its_own_class_names(load):
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(*zip(*tiny.reviews(300), strict=True))
+    for source in (pipeline, pipeline.predict_proba):
+        explanation = load(source).explain("a good film")
+        assert explanation.target == pipeline.predict([explanation.counterfactuals[0].text])[0] == "negative"
+
+
+def test_a_transformers_pipeline_answers_like_its_model(load, checkpoint, tigtec):
+    trained = TextClassifier.load(checkpoint)
+    pipeline = transformers.pipeline("text-classification", trained.network, tokenizer=trained.tokenizer, device="cpu")
+    explanation = load(pipeline).explain("a dull film")
+    assert explanation.status == "found"
+    assert explanation.probabilities == pytest.approx(tigtec.explain("a dull film").probabilities, abs=1e-5)
+
+
+def test_agnostic_explains_a_black_box(load):
+    (found,) = load(counting, preset="agnostic", count=1).explain("the film is good").counterfactuals
+    assert found.text == "the film is bad"
+
+
+@pytest.mark.parametrize(
+    ("settings", "instead"),
+    [
+        ({"preset": "specific"}, "occlusion, shap, lime or random"),
+        ({"importance": "integrated_gradients"}, "occlusion, shap, lime or random"),
+        ({"distance": "cls"}, "--distance sentence"),
+    ],
+)
+def test_a_method_that_needs_the_insides_is_refused_with_those_that_work(load, settings, instead):
+    with pytest.raises(UserError, match=instead):
+        load(counting, **settings)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [([2.0, -1.0], "logits"), ([np.nan, 1], "NaN"), (0.5, "shape"), ([1.0], "shape")]
+)
+def test_a_wrong_answer_is_named(load, row, cause):
+    with pytest.raises(UserError, match=cause):
+        load(lambda texts: [row] * len(texts))
+
+
+def test_a_black_box_that_raises_midway_leaves_the_finished_records(text, tmp_path, capsys):
+    table = tiny.write_csv(tmp_path / "texts.csv", [["a good film"]] * 8 + [["the last one"]], header=["text"])
+    command = [*text, "--classifier", f"{__name__}:failing_late", "--input", table, "--output", tmp_path / "out"]
+    assert "ConnectionError (The service went away.)" in refusal(capsys, explain, *command)
+    assert [record["status"] for record in records(tmp_path / "out")] == ["found"] * 8
+    explain(*command, "--limit", 8)
+    assert "was asked about 2 texts" in capsys.readouterr().err
+
+
+def test_keep_protects_words_from_the_search(load):
+    explanation = load(counting, keep=["good"]).explain("a good film indeed")
+    assert explanation.status == "found"
+    assert all(" good " in found.text for found in explanation.counterfactuals)
