@@ -1,5 +1,6 @@
 """What Counterfoil tells its user: notices, and errors that the user can mend."""
 
+import io
 import logging
 import re
 import sys
@@ -49,6 +50,8 @@ class _Notices(logging.Handler):
 @contextmanager
 def speaking_to_terminal() -> Iterator[None]:
     """Show notices, and turn a user's mistake into a message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A batch job's locale may be plain ASCII.
     handler, level = _Notices(), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -22,6 +22,7 @@ from lightning_modules.callbacks import EpochLine, SaveConfig
 from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
+from lightning_modules.locks import locked
 from lightning_modules.mask_lm import MaskLM
 from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.run_folder import RunFolder
@@ -122,7 +123,8 @@ class TrainingCommand(LightningCLI):
         return super()._prepare_subcommand_kwargs(subcommand) | {"ckpt_path": self._restore(), "weights_only": True}
 
     def fit(self, **kwargs: Any) -> None:
-        with self.folder.locked() if rank_zero_only.rank == 0 else nullcontext():  # type: ignore[attr-defined]
+        first = rank_zero_only.rank == 0  # type: ignore[attr-defined]
+        with locked(self.folder.root, "--trainer.default_root_dir") if first else nullcontext():
             self.trainer.fit(**kwargs)
         if self.trainer.checkpoint_callback is None or self.trainer.fast_dev_run:  # type: ignore[attr-defined]
             return

@@ -1,13 +1,10 @@
 """A training run's folder: what goes where, and whose it is."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import TensorBoardLogger
@@ -56,18 +53,6 @@ class RunFolder:
             self.last.exists() or not self.best.exists(),
             f"{self.root} holds a run that cannot go on without {self.last.name}. {_WAY_OUT}",
         )
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.root / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"Another run is training in {self.root} now. Wait for it, or choose another folder."
-            ) from None
-        with lock:
-            yield
 
 
 def _identity(config: dict[str, Any]) -> dict[str, Any]:

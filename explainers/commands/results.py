@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
-
 from datamodules.messages import UserError, listed, require
 from explainers.core.records import FORMAT, Explanation
+from lightning_modules.locks import locked
 
 Written = TypeVar("Written", bound=Explanation)
 
@@ -77,14 +76,7 @@ class ResultsFolder:
 
     @contextmanager
     def claimed(self, identity: Mapping[str, Any], config: str) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"Another run is writing to {self.path} now. Wait for it, or choose another --output."
-            ) from None
-        with lock:
+        with locked(self.path, "--output"):
             self.refuse_another_run(identity)
             if not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, **identity})

@@ -30,14 +30,15 @@ def read_pairs(path: Path, layout: TableFormat) -> dict[str, list[str]]:
     assert original is not None and generated is not None
     pairs: dict[str, list[str]] = {}
     for row in filter(lambda row: "".join(row).strip(), table.rows):
-        text, new = row[original], row[generated]
-        require(text.strip(), f'{path} has a row without an orig_text ("{new[:40]}"). Repeat it on each of its rows.')
+        text, new = row[original].strip(), row[generated].strip()
+        require(text, f'{path} has a row without an orig_text ("{new[:40]}"). Repeat it on each of its rows.')
         require(
             not has_lone_surrogate(text + new), f'{path} has half of a Unicode character in "{text[:40]}". Mend it.'
         )
         found = pairs.setdefault(text, [])
-        if new.strip() and new.split() != text.split() and new not in found:
+        if new and new.split() != text.split() and new not in found:
             found.append(new)
+    require(pairs, f"{path} has no rows. It needs one for each counterfactual.")
     return pairs
 
 

@@ -29,7 +29,7 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.pyramid = Pyramid(shape, first_width=32)
+        self.pyramid = Pyramid(shape, first_width=64)
         layers: list[nn.Module] = []
         for fine, coarse in pairwise([shape.channels, *self.pyramid.widths]):
             normalization = nn.BatchNorm2d(coarse) if layers else nn.Identity()

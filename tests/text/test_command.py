@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import torch
 import yaml
 
 from explainers import TIGTEC, TextExplanation
+from lightning_modules.locks import locked
 from tests import tiny
 from tests.commands import ROOT, explain, records, refusal
 
@@ -192,3 +194,14 @@ def test_the_default_models_flip_a_sentence():
     explanation = TIGTEC.load().explain("I love this movie")
     assert (explanation.prediction, explanation.target) == ("POSITIVE", "NEGATIVE")
     assert [edit.old for edit in explanation.counterfactuals[0].edits] == ["love"]
+
+
+def test_an_ascii_terminal_gets_escapes(text, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(shown := io.BytesIO(), encoding="ascii"))
+    explain(*text, "--text", "a good café")
+    assert rb"caf\xe9" in shown.getvalue()
+
+
+def test_a_second_run_is_kept_out_of_a_folder_in_use(text, tmp_path, capsys):
+    with locked(tmp_path, ""):
+        assert "Another run is using" in refusal(capsys, explain, *text, "--text", "good", "--output", tmp_path)
