@@ -9,8 +9,18 @@ from datamodules.images import ImageBatch
 from lightning_modules.networks.autoencoders import ImageAutoencoder
 from lightning_modules.variational import Variational
 
-_REFERENCE_PIXELS = 28 * 28
-"""The reconstruction term is scaled to an image of this size, so that one KL weight suits every size."""
+_REFERENCE_PIXELS, _REFERENCE_SPREAD = 28 * 28, 0.12
+_MOST_GAIN = 20
+
+
+def error_scale(images: torch.Tensor) -> torch.Tensor:
+    """What a mean error counts for, so that one KL weight suits every kind of image.
+
+    Each channel counts as an image of MNIST's size and about its contrast, at least. Otherwise the KL term wins on
+    colour or faint images, and the VAE keeps only their outline.
+    """
+    spread = (images - images.mean(dim=0)).abs().mean()
+    return images.shape[1] * _REFERENCE_PIXELS * (_REFERENCE_SPREAD / spread).clamp(1, _MOST_GAIN)
 
 
 class VAE(Variational):
@@ -42,7 +52,7 @@ class VAE(Variational):
         logits = self.network.logits(posterior.sample())
         # Cross-entropy alone paints an uncertain stroke faintly. The absolute error makes the decoder decide.
         error = binary_cross_entropy_with_logits(logits, images) / 2 + l1_loss(logits.sigmoid(), images)
-        return error * _REFERENCE_PIXELS, posterior.kl()
+        return error * error_scale(images), posterior.kl()
 
     def show(self, batch: ImageBatch) -> None:
         images = batch[0][:: max(1, len(batch[0]) // 12)][:12]

@@ -47,12 +47,21 @@ class ImageAutoencoder(nn.Module):
         self.encoder = nn.Sequential(*down, nn.Flatten(), *_perceptron(cells, 2 * latent_size))
         self.decoder = nn.Sequential(*_perceptron(latent_size, cells), nn.Unflatten(1, self.pyramid.top), *up)
         self.decoder.to(memory_format=torch.channels_last)
+        # A gain and an offset for each colour. Through the convolutions alone, the decoder is slow to leave grey.
+        self.tint = nn.Linear(latent_size, 2 * shape.channels) if shape.channels > 1 else None
+        if self.tint is not None:
+            nn.init.normal_(self.tint.weight, std=0.02)
+            nn.init.zeros_(self.tint.bias)
 
     def posterior(self, images: torch.Tensor) -> Gaussian:
         return Gaussian.split(self.encoder(self.pyramid.padded(images)))
 
     def logits(self, features: torch.Tensor) -> torch.Tensor:
-        return self.pyramid.cropped(self.decoder(features))
+        logits = self.pyramid.cropped(self.decoder(features))
+        if self.tint is None:
+            return logits
+        gain, offset = self.tint(features)[..., None, None].chunk(2, dim=1)
+        return logits * (1 + gain) + offset
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
         return self.posterior(images).mean

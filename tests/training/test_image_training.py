@@ -7,7 +7,7 @@ from lightning_modules.image_classifier import ImageClassifier
 from lightning_modules.networks.autoencoders import Gaussian, ImageAutoencoder
 from lightning_modules.networks.classifiers import cnn, mlp
 from lightning_modules.networks.dcgan import Discriminator, Generator
-from lightning_modules.vae import VAE
+from lightning_modules.vae import VAE, error_scale
 from tests.commands import events, fit, refusal, train
 from tests.data.test_images import classes, fill
 
@@ -40,6 +40,16 @@ def test_the_kl_weight_is_in_the_loss_and_the_vae_has_not_collapsed(digit_models
     logged = {}
     loss = vae.training_step((torch.rand(4, 1, 8, 8), None))
     assert loss == logged["train/reconstruction"] + 0.25 * logged["train/kl"]
+
+
+def test_faint_and_colour_images_weigh_as_much_against_the_kl_term_as_bold_grey_ones():
+    def weighted_spread(channels, contrast):
+        images = torch.tensor([0.5 - contrast, 0.5 + contrast]).view(2, 1, 1, 1).expand(2, channels, 8, 8)
+        return (contrast * error_scale(images)).item() / channels
+
+    assert weighted_spread(1, 0.02) == pytest.approx(weighted_spread(1, 0.12), rel=1e-4)
+    assert weighted_spread(3, 0.12) == pytest.approx(weighted_spread(1, 0.12), rel=1e-4)
+    assert error_scale(torch.zeros(1, 1, 8, 8)).isfinite()
 
 
 def test_a_huge_log_variance_gives_no_nan():
