@@ -1,6 +1,5 @@
 """The CVC paper's comparison on MNIST: both presets, PIECE, the nearest neighbour, and an ablation of the guide."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -111,8 +110,9 @@ def main() -> None:
     flags = parser.parse_args()
     mnist = Mnist(flags.root, flags.runs)
     training = TrainingImages.read("MNIST", flags.root, None)
-    domain: Callable[..., Any] = lambda _: training.domain  # noqa: E731
-    classifier, judge = (load_image_classifier(mnist.checkpoint(name), Hardware(), domain) for name in ("cnn", "mlp"))
+    classifier, judge = (
+        load_image_classifier(mnist.checkpoint(name), Hardware(), lambda _: training.domain) for name in ("cnn", "mlp")
+    )
     images, labels = mnist.split(train=False)
     for name, model in (("CNN", classifier), ("Judge", judge)):
         print(f"{name} test accuracy: {(model.probabilities(images).argmax(dim=1).cpu() == labels).float().mean():.2%}")

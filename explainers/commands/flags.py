@@ -35,7 +35,7 @@ class Parser(ArgumentParser):
         """A flag for each field. A switch needs no value, and a tuple takes several."""
         documentation = docstring_parser.parse(settings.__doc__ or "")
         helps = {parameter.arg_name: parameter.description for parameter in documentation.params}
-        group = self.add_argument_group(documentation.short_description)
+        group = self.add_argument_group(str(documentation.short_description).removesuffix("."))
         for field in (field for field in fields(settings) if field.name not in without):
             options: dict[str, Any] = {"type": field.type, "default": field.default}
             if field.type is bool:

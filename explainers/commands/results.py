@@ -54,7 +54,7 @@ class ResultsFolder:
     def read_identity(self) -> dict[str, Any]:
         try:
             identity = json.loads(self.identity.read_bytes())
-            version = int(identity["format"])
+            version, _ = int(identity["format"]), identity["subcommand"]
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{self.identity} is damaged, or is not a run's. {_WAY_OUT}") from None
         require(version <= FORMAT, f"{self.path} has format {version}; this version reads up to {FORMAT}. Upgrade.")
