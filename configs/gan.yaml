@@ -10,5 +10,5 @@ data:
     batch_size: 64
     min_epoch_size: 16384
 trainer:
-  max_epochs: 8
+  max_epochs: 5
   log_every_n_steps: 16
