@@ -12,7 +12,9 @@ def adamw_with_decay(
     parameters: Iterable[torch.nn.Parameter], learning_rate: float, trainer: Trainer, weight_decay: float = 0.01
 ) -> Any:
     """AdamW, warmed up over the first tenth of the run and then lowered linearly to zero."""
-    optimizer = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay)
+    # On a CPU the fused step takes a tenth of the time. Lightning cannot clip its gradients in mixed precision.
+    fused = trainer.precision == "32-true" and trainer.strategy.root_device.type == "cpu"
+    optimizer = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=fused or None)
     steps = trainer.estimated_stepping_batches
     if not 0 < steps < math.inf:
         return optimizer
