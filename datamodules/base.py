@@ -1,12 +1,14 @@
 """What data modules share: the choice of splits, the loaders, and for labelled data the class names."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset, Subset
+from pytorch_lightning.overrides.distributed import UnrepeatedDistributedSampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, Subset
 
 from datamodules.labels import class_index, class_names
 from datamodules.messages import counted, listed, log, require
@@ -83,13 +85,32 @@ class SplitDataModule(LightningDataModule):
             "Start a new run with another --trainer.default_root_dir.",
         )
 
-    def _loader(self, split: str) -> DataLoader[Any]:
+    def _sampler(self, dataset: Any, split: str) -> DistributedSampler[Any] | None:
+        """Lightning's own would pad the shards with repeated rows, which then count twice in the metrics."""
+        if self.trainer is None or self.trainer.world_size == 1:
+            return None
+        processes, rank = self.trainer.world_size, self.trainer.global_rank
+        require(
+            len(dataset) >= processes,
+            f"The {split} split has {counted(len(dataset), 'example')}, too few for {processes} processes. "
+            "Use fewer --trainer.devices, or more data.",
+        )
+        if split != "train":
+            return UnrepeatedDistributedSampler(dataset, processes, rank, shuffle=False)
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        return DistributedSampler(dataset, processes, rank, seed=seed, drop_last=True)
+
+    def _loader(self, split: str, dataset: Any = None, whole_batches: bool = False) -> DataLoader[Any]:
+        dataset = dataset or self.datasets[split]
+        sampler = self._sampler(dataset, split)
         return DataLoader(
-            self.datasets[split],
+            dataset,
             self.batch_size,
-            shuffle=split == "train",
+            shuffle=split == "train" and sampler is None,
+            sampler=sampler,
             num_workers=self.num_workers,
             collate_fn=self.collate,
+            drop_last=whole_batches and len(sampler or dataset) > self.batch_size,
         )
 
     def train_dataloader(self) -> DataLoader[Any]:

@@ -98,9 +98,7 @@ class ImageDataModule(LabelledDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         train: Any = self.datasets["train"]
         epoch: ConcatDataset[Any] = ConcatDataset([train] * max(1, math.ceil(self.min_epoch_size / len(train))))
-        # Batch normalization cannot train on a last batch of one.
-        whole_batches = len(epoch) > self.batch_size
-        return DataLoader(epoch, self.batch_size, shuffle=True, num_workers=self.num_workers, drop_last=whole_batches)
+        return self._loader("train", epoch, whole_batches=True)  # Batch normalization cannot train on a batch of one.
 
     def on_after_batch_transfer(self, batch: ImageBatch, dataloader_idx: int) -> ImageBatch:
         """Images travel to the device as bytes. Features, which a C2C-VAE puts in their place, stay as they are."""

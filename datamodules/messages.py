@@ -1,5 +1,6 @@
 """What Counterfoil tells its user: notices, and errors that the user can mend."""
 
+import errno
 import io
 import logging
 import re
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from itertools import islice
 
 log = logging.getLogger("counterfoil")
+
+FULL_DISK = "The disk is full, or its quota is used up. Make room, and the same command goes on where it stopped."
 
 # Control characters but tab and line feed; overrides of the writing direction; lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -41,6 +44,15 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def leave_notices_to_the_first_process(rank: int) -> None:
+    if rank:
+        log.setLevel(logging.ERROR)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up on each call, as a progress bar swaps the stream while it is shown.
@@ -63,6 +75,11 @@ def speaking_to_terminal() -> Iterator[None]:
         raise SystemExit(2) from None
     except (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
         log.error("error: cannot use %s (%s). Choose another path.", error.filename, error.strerror)
+        raise SystemExit(2) from None
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        log.error("error: %s", FULL_DISK)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         log.error("Interrupted.")

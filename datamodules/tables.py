@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from datamodules.labels import name_key
 from datamodules.messages import UserError, counted, first_line, listed, log, require
+from datamodules.spool import Spool
 from datamodules.table_format import TableFormat
 
 HEADER_SEARCH_ROWS = 50
@@ -51,12 +52,16 @@ def dataset_table(dataset: Any, layout: TableFormat, source: str) -> Table:
     """The wanted columns of a `datasets.Dataset`, with class numbers turned into their names."""
     header = dataset.column_names
     text, label, row_id = (None if place is None else header[place] for place in layout.locate(header, source))
-    columns = {name: dataset[name][:] for name in (text, label, row_id) if name is not None}
+    wanted = dataset.select_columns(list(dict.fromkeys(filter(None, (text, label, row_id)))))
     classes = getattr(dataset.features.get(label), "names", ())
-    if classes:
-        columns[label] = [None if number is None or number < 0 else classes[number] for number in columns[label]]
-    rows = [[_cell(value) for value in row] for row in zip(*columns.values(), strict=True)]
-    return Table(list(columns), rows, classes)
+
+    def cell(name: str, value: Any) -> str:
+        if classes and name == label:
+            return "" if value is None or value < 0 else classes[value]
+        return _cell(value)
+
+    rows = (row for batch in wanted.iter(1000) for row in zip(*batch.values(), strict=True))
+    return Table(wanted.column_names, Spool(list(map(cell, wanted.column_names, row)) for row in rows), classes)
 
 
 def _kind(path: Path) -> str:
@@ -91,7 +96,7 @@ def _header_place(rows: Sequence[Sequence[str]], layout: TableFormat) -> int:
 def _under_header(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     """Without the header's repeats, which files joined end to end have."""
     padded = ([*row, *[""] * (len(header) - len(row))][: len(header)] for row in rows)
-    return Table(header, [row for row in padded if len(header) == 1 or row != header])
+    return Table(header, Spool(row for row in padded if len(header) == 1 or row != header))
 
 
 def _read_delimited(path: Path, layout: TableFormat) -> Table:
@@ -120,13 +125,19 @@ def _read_delimited(path: Path, layout: TableFormat) -> Table:
         skipinitialspace=delimiter + " " in top[start],
         strict=True,
     )
-    rows: list[list[str]] = []
-    line = start + 1
+    rows = _checked_rows(reader, path, start, layout)
+    return _under_header(next(rows), rows)
+
+
+def _checked_rows(reader: Any, path: Path, start: int, layout: TableFormat) -> Iterator[list[str]]:
+    """The header, which is `start` lines into the file, and the rows under it."""
+    columns, line, delimiter = 0, start + 1, reader.dialect.delimiter
     try:
         for row in reader:
-            if rows and "".join(row[len(rows[0]) :]).strip():
-                raise UserError(_too_many_cells(f"{path}, line {line}", len(row), len(rows[0]), delimiter, layout))
-            rows.append(row)
+            columns = columns or len(row)
+            if "".join(row[columns:]).strip():
+                raise UserError(_too_many_cells(f"{path}, line {line}", len(row), columns, delimiter, layout))
+            yield row
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise UserError(
@@ -134,7 +145,6 @@ def _read_delimited(path: Path, layout: TableFormat) -> Table:
             f"If quotes are part of the texts, pass {layout.flag}quotes false; "
             f"if the cells are not separated by {delimiter!r}, pass {layout.flag}delimiter."
         ) from None
-    return _under_header(rows[0], rows[1:])
 
 
 def _too_many_cells(place: str, cells: int, columns: int, delimiter: str, layout: TableFormat) -> str:
@@ -149,7 +159,13 @@ def _too_many_cells(place: str, cells: int, columns: int, delimiter: str, layout
 
 def _read_json_lines(path: Path, layout: TableFormat) -> Table:
     header: dict[str, str] = {}
-    records = []
+    for record in _json_objects(path, layout):
+        header = {name_key(name): name for name in record} | header
+    records = ({name_key(name): value for name, value in one.items()} for one in _json_objects(path, layout))
+    return Table(list(header.values()), Spool([_cell(record.get(key)) for key in header] for record in records))
+
+
+def _json_objects(path: Path, layout: TableFormat) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(_lines(path, layout), start=1):
         if not line.strip():
             continue
@@ -163,13 +179,11 @@ def _read_json_lines(path: Path, layout: TableFormat) -> Table:
             not isinstance(cells.get(name_key(layout.text_column)), list | dict),
             f"{path}, line {number}: the text is a list or an object. Choose a string with {layout.flag}text_column.",
         )
-        header = {name_key(name): name for name in record} | header
-        records.append(cells)
-    return Table(list(header.values()), [[_cell(record.get(key)) for key in header] for record in records])
+        yield record
 
 
 def _read_text_lines(path: Path, layout: TableFormat) -> Table:
-    return Table([layout.text_column], [[line.removesuffix("\n")] for line in _lines(path, layout)])
+    return Table([layout.text_column], Spool([line.removesuffix("\n")] for line in _lines(path, layout)))
 
 
 def _read_parquet(path: Path, layout: TableFormat) -> Table:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from datamodules.messages import UserError, first_line, require
 from datamodules.splits import STANDARD, WHOLE, split_name
+from datamodules.spool import Spool
 from datamodules.table_format import TableFormat
 from datamodules.tables import Table, dataset_table, is_table, read_table
 
@@ -21,7 +22,7 @@ class TextRow:
 
 @dataclass(frozen=True)
 class TextSplit:
-    rows: list[TextRow]
+    rows: Sequence[TextRow]
     classes: Sequence[str]
     """The class names in order, where the source declares them."""
 
@@ -62,10 +63,10 @@ class TextSource:
             return "" if place is None else row[place]
 
         filled = (row for row in table.rows if "".join(row).strip())
-        rows = [
+        rows = Spool(
             TextRow(cell(row, row_id).strip() or str(number), cell(row, text), cell(row, label).strip() or None)
             for number, row in enumerate(filled)
-        ]
+        )
         require(rows, f"{name} has no rows. It needs one for each text.")
         return TextSplit(rows, table.classes)
 

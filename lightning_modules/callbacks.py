@@ -2,22 +2,28 @@
 
 import sys
 import time
-from pathlib import Path
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from datamodules.messages import log
+from lightning_modules.run_folder import RunFolder
+from lightning_modules.shared_files import write_whole
 
 
 class SaveConfig(Callback):
     """Writes once the data and the model have loaded, so that a refused command claims no folder."""
 
-    def __init__(self, path: Path, config: str) -> None:
-        self.path, self.config = path, config
+    def __init__(self, folder: RunFolder, config: str) -> None:
+        self.folder, self.config = folder, config
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
-            self.path.write_text(self.config, encoding="utf-8")
+            self.folder.unfinished.touch()
+            write_whole(self.folder.config, self.config)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            self.folder.unfinished.unlink(missing_ok=True)
 
 
 class EpochLine(Callback):

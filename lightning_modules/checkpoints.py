@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from pytorch_lightning import LightningModule
+from torchmetrics import MeanMetric
 
 from datamodules.base import SplitDataModule
 from datamodules.messages import UserError, require
@@ -70,6 +71,7 @@ class CompleteModule(LightningModule):
         self.learning_rate = learning_rate
         self.classes: list[str] = []
         self.built = False
+        self.means = torch.nn.ModuleDict()
 
     @property
     def data(self) -> Any:
@@ -100,10 +102,31 @@ class CompleteModule(LightningModule):
             self.classes, self.built = list(getattr(self.data, "classes", ())), True
             self.build(self.data)
 
+    def on_train_start(self) -> None:
+        """Processes share the seed, so that they build the same model. From here each draws its own masks and noise."""
+        if self.global_rank or self.global_step:
+            torch.manual_seed(hash((torch.initial_seed(), self.global_rank, self.global_step)))
+
+    def log_means(self, figures: dict[str, torch.Tensor], examples: int, prog_bar: bool = False) -> None:
+        """Over all processes. Lightning's own epoch mean rounds the number of examples when their shards differ."""
+        for name, value in figures.items():
+            if self.training:
+                self.log(name, value, prog_bar=prog_bar, sync_dist=True)
+                continue
+            if name not in self.means:
+                self.means[name] = MeanMetric().to(self.device)
+            mean: Any = self.means[name]
+            mean.update(value.float(), examples)
+            self.log(name, mean, prog_bar=prog_bar, batch_size=examples, metric_attribute=f"means.{name}")
+
     def finite(self, loss: torch.Tensor) -> torch.Tensor:
+        """In a training step every process stops, as the others would wait for this one."""
+        sound = bool(torch.isfinite(loss))
+        if self.training and self._trainer is not None:
+            sound = self.trainer.strategy.reduce_boolean_decision(sound)
         require(
-            torch.isfinite(loss),
-            f"The loss became {loss.item()} at step {self.global_step}. "
+            sound,
+            f"The loss became NaN or infinite at step {self.global_step}. "
             "Start a new run with a lower --model.learning_rate, or with --trainer.precision 32.",
         )
         return loss

@@ -32,7 +32,7 @@ class Classifier(CompleteModule):
         scores.update(logits.argmax(dim=1), targets)
         if split != "train":
             self.observe(logits.argmax(dim=1), targets)
-        self.log(f"{split}/loss", loss, prog_bar=True, batch_size=len(targets), sync_dist=split != "train")
+        self.log_means({f"{split}/loss": loss}, len(targets), prog_bar=True)
         self.log_dict(scores, on_step=False, on_epoch=True, prog_bar=split == "val", batch_size=len(targets))
         return loss
 

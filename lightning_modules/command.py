@@ -12,20 +12,30 @@ from typing import Any
 import yaml
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
-from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from datamodules.base import SplitDataModule
-from datamodules.messages import UserError, first_line, listed, log, printable, require, speaking_to_terminal
+from datamodules.messages import (
+    UserError,
+    first_line,
+    leave_notices_to_the_first_process,
+    listed,
+    log,
+    printable,
+    require,
+    speaking_to_terminal,
+)
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.callbacks import EpochLine, SaveConfig
 from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
+from lightning_modules.cluster import StopSignal, check_launch, environment_plugins
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
-from lightning_modules.locks import locked
 from lightning_modules.mask_lm import MaskLM
+from lightning_modules.preemption import SaveWhenStopped, WholeCheckpoints
 from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.run_folder import RunFolder
+from lightning_modules.shared_files import locked
 from lightning_modules.text_classifier import TextClassifier
 from lightning_modules.vae import VAE
 
@@ -38,17 +48,22 @@ _NEEDLESS_WARNINGS = (
     "LeafSpec",
     "than the logging interval",
     "in eval mode at the start",
+    "`srun` command is available",
+    "sync_dist=True",
+    "Using `DistributedSampler` with the dataloaders",
 )
 
 
 class TrainingCommand(LightningCLI):
     model: CompleteModule
+    stop: StopSignal
 
     @staticmethod
     def subcommands() -> dict[str, set[str]]:
         return {name: skipped for name, skipped in LightningCLI.subcommands().items() if name != "predict"}
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.stop = StopSignal()
         self.config = parser.parse_args(_with_checkpoint_classes(_with_shipped_configs(args)))
 
     def _parse_ckpt_path(self) -> None:
@@ -79,13 +94,19 @@ class TrainingCommand(LightningCLI):
             self.folder.refuse_another_run(yaml.safe_load(config))
             given = settings.callbacks or []
             own["callbacks"] = [*(given if isinstance(given, list) else [given])]
-            own["callbacks"] += [SaveConfig(self.folder.config, config), EpochLine()]
+            own["callbacks"] += [SaveConfig(self.folder, config), EpochLine()]
             if settings.enable_checkpointing is not False:
                 own["callbacks"] += self.folder.checkpoint_callbacks(self.model.monitor)
+                own["callbacks"].append(SaveWhenStopped(self.stop, self.folder.last))
+        if settings.plugins is None:
+            own["plugins"] = [WholeCheckpoints(), *environment_plugins()]
         try:
-            return super().instantiate_trainer(**own, **kwargs)
-        except (MisconfigurationException, ValueError) as error:
+            trainer = super().instantiate_trainer(**own, **kwargs)
+        except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"The --trainer settings cannot be used: {first_line(error)}") from None
+        check_launch(trainer.num_devices, trainer.num_nodes, "--trainer.")
+        leave_notices_to_the_first_process(trainer.global_rank)
+        return trainer
 
     def _checkpoint_path(self) -> Path | None:
         given = self._get(self.config, "ckpt_path")
@@ -120,11 +141,14 @@ class TrainingCommand(LightningCLI):
         return path
 
     def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
-        return super()._prepare_subcommand_kwargs(subcommand) | {"ckpt_path": self._restore(), "weights_only": True}
+        path = self._restore()
+        if self.trainer.is_global_zero:  # It downloads what is missing. The others read once it has joined them.
+            self.datamodule.setup(subcommand)
+        return super()._prepare_subcommand_kwargs(subcommand) | {"ckpt_path": path, "weights_only": True}
 
     def fit(self, **kwargs: Any) -> None:
-        first = rank_zero_only.rank == 0  # type: ignore[attr-defined]
-        with locked(self.folder.root, "--trainer.default_root_dir") if first else nullcontext():
+        first = self.trainer.is_global_zero
+        with locked(self.folder.root, "--trainer.default_root_dir") if first else nullcontext(), self.stop.watched():
             self.trainer.fit(**kwargs)
         if self.trainer.checkpoint_callback is None or self.trainer.fast_dev_run:  # type: ignore[attr-defined]
             return

@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 import torch
+from pytorch_lightning.strategies import DDPStrategy
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torchmetrics import CatMetric
 
 from datamodules.images import ImageBatch
 from datamodules.messages import require
@@ -29,11 +31,16 @@ class GAN(ImageModule):
         require(1 <= latent_size <= 4096, f"--model.latent_size must be from 1 to 4,096, not {latent_size}.")
         self.latent_size = latent_size
         self.automatic_optimization = False
-        self.projections: list[torch.Tensor] = []
+        self.projections = CatMetric(nan_strategy="disable")
 
     def make_networks(self) -> None:
         self.generator = Generator(self.shape, self.latent_size)
         self.discriminator = Discriminator(self.shape)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if isinstance(self.trainer.strategy, DDPStrategy):  # Each backward pass reaches one network only.
+            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
     def usage(self, checkpoint: str) -> tuple[str, list[str]]:
         method = ["--method", "piece", "--gan", checkpoint, "--train_data", self.data.source]
@@ -56,21 +63,22 @@ class GAN(ImageModule):
         optimizer.zero_grad()
         self.manual_backward(self.finite(loss))
         optimizer.step()
-        self.log(f"train/{name}_loss", loss, prog_bar=True)
+        self.log_means({f"train/{name}_loss": loss}, 1, prog_bar=True)
 
     def validation_step(self, batch: ImageBatch) -> None:
         real, _ = batch
         fake = self.generator(torch.randn(len(real), self.latent_size, device=self.device))
         directions = normalize(self.fixed_draws(math.prod(self.shape), 64), dim=0)
-        self.projections.append(torch.stack([real, fake]).flatten(2) @ directions)  # (2, images, directions)
+        both = torch.stack([real, fake], dim=1).flatten(2)
+        self.projections.update((both @ directions).float())  # (images, 2, directions)
 
     test_step = validation_step
 
     def _log_distance(self, split: str) -> None:
         """The losses do not fall as a GAN learns. The distance between real and generated images does."""
-        real, fake = torch.cat(self.projections, dim=1).float().sort(dim=1).values
-        self.projections.clear()
-        self.log(f"{split}/sliced_wasserstein", (real - fake).abs().mean(), prog_bar=True, sync_dist=True)
+        real, fake = self.projections.compute().sort(dim=0).values.unbind(1)
+        self.projections.reset()
+        self.log(f"{split}/sliced_wasserstein", (real - fake).abs().mean(), prog_bar=True)
 
     def on_validation_epoch_end(self) -> None:
         self._log_distance("val")

@@ -79,7 +79,7 @@ class MaskLM(CompleteModule):
         ids = batch[0]["input_ids"]
         masks = self.choose_masks(ids, torch.rand(ids.shape, device=ids.device))
         loss = cross_entropy(self(batch[0], masks), ids[masks], reduction="sum") / masks.sum().clamp(min=1)
-        self.log("train/loss", self.finite(loss), prog_bar=True, batch_size=len(ids))
+        self.log_means({"train/loss": self.finite(loss)}, len(ids), prog_bar=True)
         return loss
 
     def validation_step(self, batch: TextBatch, batch_idx: int) -> None:

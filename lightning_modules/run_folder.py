@@ -21,6 +21,8 @@ class RunFolder:
         self.config = self.root / "config.yaml"
         self.best = self.root / "checkpoints" / "best.ckpt"
         self.last = self.root / "checkpoints" / "last.ckpt"
+        self.unfinished = self.root / ".unfinished"
+        """Tells a run killed before its first last.ckpt from a finished one whose last.ckpt was deleted."""
 
     def logger(self) -> TensorBoardLogger:
         return TensorBoardLogger(self.root, name="tensorboard", version="", default_hp_metric=False)
@@ -39,6 +41,8 @@ class RunFolder:
 
     def refuse_another_run(self, config: dict[str, Any]) -> None:
         """The folder must be new, or hold a run of the same model, data and seed."""
+        # Under SLURM, Lightning would resume from any such file.
+        require(not any(self.root.glob("hpc_ckpt_*")), f"{self.root} holds another program's hpc_ckpt. {_WAY_OUT}")
         if not self.config.exists():
             require(not any(self.best.parent.glob("*.ckpt")), f"{self.root} holds another run. {_WAY_OUT}")
             return
@@ -50,7 +54,7 @@ class RunFolder:
         changed = [f"{key} was {value}" for key, value in before.items() if now.get(key) != value]
         require(not changed, f"{self.root} holds another run ({listed(changed, 3)}). {_WAY_OUT}")
         require(
-            self.last.exists() or not self.best.exists(),
+            self.last.exists() or self.unfinished.exists() or not self.best.exists(),
             f"{self.root} holds a run that cannot go on without {self.last.name}. {_WAY_OUT}",
         )
 

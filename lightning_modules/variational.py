@@ -32,7 +32,7 @@ class Variational(ImageModule):
         reconstruction, kl = self.terms(batch)
         loss = self.finite(reconstruction + self.kl_weight * kl)
         figures = {f"{split}/loss": loss, f"{split}/reconstruction": reconstruction, f"{split}/kl": kl}
-        self.log_dict(figures, prog_bar=split == "val", batch_size=len(batch[0]), sync_dist=split != "train")
+        self.log_means(figures, len(batch[0]), prog_bar=split == "val")
         return loss
 
     def training_step(self, batch: ImageBatch) -> torch.Tensor:

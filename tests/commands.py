@@ -19,11 +19,15 @@ def train(*arguments):
     train_main([str(argument) for argument in arguments])
 
 
-def fit(kind, source, folder, *more):
-    """Returns the best checkpoint."""
+def fit_arguments(kind, source, folder, *more):
     quiet = ["--trainer.enable_progress_bar=false", "--trainer.enable_model_summary=false", "--trainer.accelerator=cpu"]
     config = ROOT / "configs" / f"{kind}.yaml"
-    train("fit", "--config", config, "--data.source", source, "--trainer.default_root_dir", folder, *quiet, *more)
+    return ["fit", "--config", config, "--data.source", source, "--trainer.default_root_dir", folder, *quiet, *more]
+
+
+def fit(kind, source, folder, *more):
+    """Returns the best checkpoint."""
+    train(*fit_arguments(kind, source, folder, *more))
     return Path(folder, "checkpoints", "best.ckpt")
 
 

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from datamodules.messages import log, require
+from datamodules.messages import log
 from datamodules.table_format import TableFormat
 from explainers.commands.evaluate_images import image_metrics
 from explainers.commands.evaluate_texts import run_metrics, table_metrics
-from explainers.commands.flags import Parser
+from explainers.commands.flags import Parser, settings_of
 from explainers.commands.image_flags import add_root_flag, add_weights_flags
 from explainers.commands.results import ResultsFolder, write_json
+from explainers.commands.team import Processes, Team
+from explainers.core.hardware import Hardware
 from explainers.reports.terminal import show_metrics
 from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL
 
@@ -26,24 +28,24 @@ def evaluate_parser(program: str) -> Parser:
     add_root_flag(parser, None)
     add_weights_flags(parser, "an image judge's")
     parser.add_settings(TableFormat, without=["text_column", "label_column", "id_column"])
+    parser.add_settings(Processes)
     return parser
 
 
 def main(program: str, arguments: list[str]) -> None:
     flags = evaluate_parser(program).parse_args(arguments)
     path = Path(flags.results).expanduser()
-    if path.is_file():
-        destination = path.with_name(f"{path.name}.metrics.json")
-        metrics, reasons = table_metrics(path, flags)
+    folder, processes = ResultsFolder(path), settings_of(Processes, flags)
+    identity = None if path.is_file() else folder.read_run()
+    team = Team(processes, Hardware(flags.accelerator))
+    if identity is None:
+        destination, evaluation = path.with_name(f"{path.name}.metrics.json"), table_metrics(path, flags, team)
     else:
-        folder = ResultsFolder(path)
-        require(
-            folder.records.exists() and folder.identity.exists() and folder.config.exists(),
-            f"{path} is neither a table nor the --output of explain.py text or image. Check the path.",
-        )
-        identity, destination = folder.read_identity(), folder.metrics
         measure = image_metrics if identity["subcommand"] == "image" else run_metrics
-        metrics, reasons = measure(folder, identity, flags)
+        destination, evaluation = folder.metrics, measure(folder, identity, flags, team)
+    if evaluation is None:
+        return
+    metrics, reasons = evaluation
     show_metrics(metrics, reasons)
     write_json(destination, metrics)
     log.info("The metrics are in %s.", destination)

@@ -9,8 +9,9 @@ from jsonargparse import Namespace
 
 from datamodules.messages import UserError
 from datamodules.pictures import Shape
-from explainers.commands.image_files import searched_images
+from explainers.commands.image_files import searched_images, with_pixels
 from explainers.commands.results import ResultsFolder, weights_digest
+from explainers.commands.team import Team
 from explainers.core.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 
 def image_metrics(
-    folder: ResultsFolder, identity: Mapping[str, Any], flags: Namespace
-) -> tuple[dict[str, Any], dict[str, str]]:
+    folder: ResultsFolder, identity: Mapping[str, Any], flags: Namespace, team: Team
+) -> tuple[dict[str, Any], dict[str, str]] | None:
     from explainers.core.image_classifier import Domain, load_image_classifier
     from explainers.core.training_images import TrainingImages
     from explainers.evaluation.image_metrics import MEASURED, ImageMetrics
@@ -27,12 +28,14 @@ def image_metrics(
     nothing = "No counterfactual was found."
     first = next((one for one in searched_images(folder) if one.counterfactuals), None)
     if first is None:
+        if not team.leads:
+            return None
         metrics = ImageMetrics([], nothing, None, None).of(searched_images(folder), folder.read_timing())
         return metrics, dict.fromkeys(MEASURED, nothing) | dict.fromkeys(
             ("success", "seconds"), "No image was searched."
         )
 
-    config, hardware = yaml.safe_load(folder.config.read_bytes()), Hardware(flags.accelerator)
+    config, hardware = yaml.safe_load(folder.config.read_bytes()), team.hardware
     domain = Domain(str(folder.path), Shape(*first.image.shape), identity["labels"], lenient=True)
     judge = flags.judge and load_image_classifier(
         flags.judge, hardware, lambda _: domain, None, flags.architecture, flags.normalize, "--judge"
@@ -41,7 +44,9 @@ def image_metrics(
     training = source and TrainingImages.read(source, flags.root or config["root"], domain.shape)
     classifier = _run_classifier(flags.classifier or config["classifier"], config, identity, domain, hardware)
     evaluation = ImageMetrics(domain.classes, classifier, judge, training)
-    return evaluation.of(searched_images(folder), folder.read_timing()), evaluation.reasons
+    searched = (one for one in folder.explanations() if one.status != "skipped")
+    measured = team.map(lambda chunk: evaluation.measure([with_pixels(folder, one) for one in chunk]), searched)
+    return None if measured is None else (evaluation.summary(measured, folder.read_timing()), evaluation.reasons)
 
 
 def _run_classifier(

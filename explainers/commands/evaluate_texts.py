@@ -1,6 +1,6 @@
 """`explain.py evaluate` on texts: a run's, or another tool's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,26 +9,26 @@ from jsonargparse import Namespace
 from datamodules.messages import require
 from datamodules.table_format import TableFormat
 from explainers.commands.results import ResultsFolder
+from explainers.commands.team import Team
 from explainers.core.classes import matching_classes
 from explainers.core.hardware import Hardware
-from explainers.core.records import TextExplanation
 from explainers.evaluation.other_tools import checked_cases, read_pairs
 
 if TYPE_CHECKING:
     from explainers.evaluation.text_metrics import Case, Judge
 
-Evaluation = tuple[dict[str, Any], dict[str, str]]
-"""The metrics, and why each is null if it is."""
+Evaluation = tuple[dict[str, Any], dict[str, str]] | None
+"""The metrics, and why each is null if it is. Only the first process has them."""
 
 
-def run_metrics(folder: ResultsFolder, identity: Mapping[str, Any], flags: Namespace) -> Evaluation:
+def run_metrics(folder: ResultsFolder, identity: Mapping[str, Any], flags: Namespace, team: Team) -> Evaluation:
     from explainers.evaluation.text_metrics import Case
 
-    cases = [Case.of(TextExplanation.from_record(one)) for one in folder.finished() if one["status"] != "skipped"]
-    return _metrics(cases, identity["count"], identity["labels"], flags)
+    cases = (Case.of(one) for one in folder.explanations() if one.status != "skipped")
+    return _metrics(cases, identity["count"], identity["labels"], flags, team)
 
 
-def table_metrics(path: Path, flags: Namespace) -> Evaluation:
+def table_metrics(path: Path, flags: Namespace, team: Team) -> Evaluation:
     layout = TableFormat(encoding=flags.encoding, delimiter=flags.delimiter, quotes=flags.quotes, sheet=flags.sheet)
     pairs = read_pairs(path, layout)
     require(flags.classifier or not flags.judge, "--judge needs --classifier too, since a table names no classes.")
@@ -37,9 +37,9 @@ def table_metrics(path: Path, flags: Namespace) -> Evaluation:
     from lightning_modules.pretrained import quiet_transformers
 
     quiet_transformers()
-    classifier = load_text_classifier(flags.classifier, Hardware(flags.accelerator)) if flags.classifier else None
+    classifier = load_text_classifier(flags.classifier, team.hardware) if flags.classifier else None
     count = max([1, *map(len, pairs.values())])
-    return _metrics(checked_cases(pairs, classifier), count, classifier.classes if classifier else [], flags)
+    return _metrics(checked_cases(pairs, classifier), count, classifier.classes if classifier else [], flags, team)
 
 
 def _judge(source: str, classes: Sequence[str], hardware: Hardware) -> "Judge":
@@ -51,17 +51,21 @@ def _judge(source: str, classes: Sequence[str], hardware: Hardware) -> "Judge":
     return Judge(judge, [classes[number] for number in numbers])
 
 
-def _metrics(cases: "list[Case]", count: int, classes: Sequence[str], flags: Namespace) -> Evaluation:
+def _metrics(cases: "Iterable[Case]", count: int, classes: Sequence[str], flags: Namespace, team: Team) -> Evaluation:
     from explainers.evaluation.fluency import LanguageModel
     from explainers.evaluation.text_metrics import OF_A_COUNTERFACTUAL, OF_AN_INPUT, TextMetrics
     from explainers.text.distance import SentenceEmbedder
     from lightning_modules.pretrained import quiet_transformers
 
     quiet_transformers()
-    hardware = Hardware(flags.accelerator)
+    hardware = team.hardware
     judge = _judge(flags.judge, classes, hardware) if flags.judge else None
     embedder, language_model = SentenceEmbedder(flags.embedder, hardware), LanguageModel(flags.language_model, hardware)
-    metrics = TextMetrics(embedder, count, language_model, judge).of(cases)
+    evaluation = TextMetrics(embedder, count, language_model, judge)
+    measured = team.map(evaluation.measure, cases)
+    if measured is None:
+        return None
+    metrics = evaluation.summary(measured)
     if not metrics["success"]:
         return metrics, dict.fromkeys(OF_AN_INPUT + OF_A_COUNTERFACTUAL, "No counterfactual was found.")
     reasons = dict.fromkeys(OF_AN_INPUT, f"It needs inputs with all {max(2, count)} counterfactuals.")

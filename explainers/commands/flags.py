@@ -26,6 +26,8 @@ class Parser(ArgumentParser):
     def stored(self, flags: Namespace, paths: Iterable[str]) -> str:
         """The flags as a file for --config. Those of `paths` that name a file are made to work from any folder."""
         flags = flags.clone()
+        for name in {"devices", "num_nodes"} & {*flags.keys()}:  # They belong to a launch, not to the run.
+            flags[name] = 1
         for name in paths:
             if flags[name] and (path := Path(flags[name]).expanduser()).exists():
                 flags[name] = str(path.absolute())

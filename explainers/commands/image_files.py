@@ -24,8 +24,8 @@ def save_pictures(folder: ResultsFolder, explanation: ImageExplanation, number: 
     return explanation.with_pictures(save)
 
 
-def searched_images(folder: ResultsFolder) -> Iterator[ImageExplanation]:
-    """The folder's explanations but the skipped ones, with their pictures in memory."""
+def with_pixels(folder: ResultsFolder, explanation: ImageExplanation) -> ImageExplanation:
+    """A stored explanation with its pictures in memory."""
 
     def load(path: str, _name: str) -> Picture:
         try:
@@ -36,8 +36,12 @@ def searched_images(folder: ResultsFolder) -> Iterator[ImageExplanation]:
             ) from None
         return np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1) / np.float32(255)
 
-    records = (record for record in folder.finished() if record["status"] != "skipped")
-    return (ImageExplanation.from_record(record).with_pictures(load) for record in records)
+    return explanation.with_pictures(load)
+
+
+def searched_images(folder: ResultsFolder) -> Iterator[ImageExplanation]:
+    """The folder's explanations but the skipped ones, with their pictures in memory."""
+    return (with_pixels(folder, one) for one in folder.explanations() if one.status != "skipped")
 
 
 def save_contact_sheet(folder: ResultsFolder) -> None:

@@ -3,6 +3,7 @@
 from datamodules.image_source import DEFAULT_ROOT
 from explainers.commands.flags import Parser
 from explainers.commands.selection import Selection
+from explainers.commands.team import Processes
 from explainers.core.hardware import Hardware
 from explainers.image.settings import PRESETS, ImageSettings
 
@@ -29,6 +30,6 @@ def image_parser(program: str) -> Parser:
     add("--c2c_vae", type=str | None, help="A checkpoint trained with configs/c2c_vae.yaml.")
     add("--gan", type=str | None, help="For piece, a checkpoint trained with configs/gan.yaml.")
     add("--train_data", type=str | None, help="For piece and nearest, the classifier's training images.")
-    for settings in (Selection, ImageSettings, Hardware):
+    for settings in (Selection, ImageSettings, Hardware, Processes):
         parser.add_settings(settings)
     return parser

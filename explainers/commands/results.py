@@ -1,17 +1,17 @@
-"""A results folder: records written as they finish, and a run that goes on where it stopped."""
+"""A results folder: its files, and whose run it holds."""
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from datamodules.messages import UserError, listed, require
-from explainers.core.records import FORMAT, Explanation
-from lightning_modules.locks import locked
-
-Written = TypeVar("Written", bound=Explanation)
+from explainers.commands.journal import Journal
+from explainers.core.records import FORMAT, ImageExplanation, TextExplanation
+from lightning_modules.shared_files import locked, write_whole
 
 _WAY_OUT = "Choose another --output, or delete that folder."
 
@@ -28,10 +28,7 @@ def weights_digest(model: Any) -> str:
 
 
 def write_json(path: Path, content: Any) -> None:
-    """Whole or not at all."""
-    draft = path.with_suffix(".tmp")
-    draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    draft.replace(path)
+    write_whole(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -44,7 +41,7 @@ def _same(one: Any, other: Any) -> bool:
 class ResultsFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self.records = self.path / "explanations.jsonl"
+        self.journal = Journal(self.path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.json"
         self.timing = self.path / "timing.json"
@@ -64,7 +61,7 @@ class ResultsFolder:
         """Compares the entries given, so it can be called early with those that are known."""
         require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
         if not self.identity.exists():
-            taken = [path.name for path in (self.records, self.config) if path.exists()]
+            taken = [path.name for path in (self.journal.path, self.config) if path.exists()]
             require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
             return
         before = self.read_identity()
@@ -80,36 +77,30 @@ class ResultsFolder:
             self.refuse_another_run(identity)
             if not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, **identity})
-            self.config.write_text(config, encoding="utf-8", errors="backslashreplace")
+            write_whole(self.config, config)
             yield
 
-    def drop_torn_line(self) -> None:
-        self.records.touch()
-        with self.records.open("r+b") as file:
-            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+    def read_run(self) -> dict[str, Any]:
+        """The identity, of a folder that must hold explanations."""
+        found = self.read_identity() if self.identity.exists() and self.config.exists() else {}
+        require(
+            found.get("subcommand") in ("text", "image"),
+            f"{self.path} is not the --output of explain.py text or image. Check the path.",
+        )
+        return found
 
-    def finished(self) -> Iterator[dict[str, Any]]:
-        with self.records.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                if line.endswith(b"\n"):
-                    try:
-                        yield json.loads(line)
-                    except ValueError:
-                        raise UserError(f"{self.records} is damaged at line {number}. Delete from there on.") from None
+    def explanations(self) -> Iterator[Any]:
+        """Those that are finished, in input order. Pictures are paths within the folder."""
+        kind = ImageExplanation if self.read_run()["subcommand"] == "image" else TextExplanation
+        return map(kind.from_record, self.journal.records())
 
     def read_timing(self) -> dict[str, float]:
         return json.loads(self.timing.read_bytes()) if self.timing.exists() else {}
 
-    def add_timing(self, spent: Mapping[str, float]) -> None:
+    def add_timing(self, spent: Iterable[Mapping[str, float]]) -> None:
         """Times are kept apart from the records, so that two runs' records are the same."""
-        before = self.read_timing()
-        write_json(self.timing, {name: before.get(name, 0) + value for name, value in spent.items()})
-
-    def written(self, explanations: Iterable[Written]) -> Iterator[Written]:
-        """Passes each explanation on, once it is in the file."""
-        # A lone surrogate has no UTF-8 form; its backslash form is also its JSON escape.
-        with self.records.open("a", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-            for explanation in explanations:
-                file.write(explanation.to_json() + "\n")
-                file.flush()
-                yield explanation
+        total = Counter(self.read_timing())
+        for times in spent:
+            total.update(times)
+        if total:
+            write_json(self.timing, total)

@@ -1,5 +1,6 @@
 """Which rows of an input are explained, and toward which class."""
 
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -65,27 +66,26 @@ class Selection:
 
     def choose(
         self, rows: Sequence[Row], classes: Sequence[str], predict: Callable[[list[Row]], list[int | None]], seed: int
-    ) -> list[Row]:
-        """`predict` gives each row's class, or None for a row that cannot be classified."""
-        chosen = iter(rows) if self.only is None else self._agreeing(rows, classes, predict)
+    ) -> Sequence[int]:
+        """Places in `rows`. `predict` gives each row's class, or None for a row that cannot be classified."""
+        chosen: Iterator[int] = iter(range(len(rows))) if self.only is None else self._agreeing(rows, classes, predict)
         if self.sample is not None:
             pool = list(chosen)
-            drawn = stratified_sample([name_key(row.label or "") for row in pool], self.sample, seed)
+            drawn = stratified_sample([name_key(rows[place].label or "") for place in pool], self.sample, seed)
             chosen = (pool[index] for index in drawn)
-        return list(islice(chosen, self.limit))
+        return array("q", islice(chosen, self.limit))
 
     def _agreeing(
         self, rows: Sequence[Row], classes: Sequence[str], predict: Callable[[list[Row]], list[int | None]]
-    ) -> Iterator[Row]:
-        labelled = [row for row in rows if row.label is not None]
-        if len(labelled) < len(rows):
-            log.warning("--only leaves out %s without a label.", counted(len(rows) - len(labelled), "row"))
+    ) -> Iterator[int]:
+        if unlabelled := sum(row.label is None for row in rows):
+            log.warning("--only leaves out %s without a label.", counted(unlabelled, "row"))
         log.info("Classifying the input to find the %s.", "mistakes" if self.only == "mistakes" else "correct rows")
-        for chunk in chunks(labelled, 128):
-            for row, prediction in zip(chunk, predict(chunk), strict=True):
+        for chunk in chunks(((place, row) for place, row in enumerate(rows) if row.label is not None), 128):
+            for (place, row), prediction in zip(chunk, predict([row for _, row in chunk]), strict=True):
                 correct = prediction == _label_index(str(row.label), classes)
                 if prediction is not None and correct == (self.only == "correct"):
-                    yield row
+                    yield place
 
     def aim(self, row: Labelled, classes: Sequence[str]) -> tuple[int | None, str | None]:
         """A row's target (None for the runner-up), and the reason if the row must be skipped."""

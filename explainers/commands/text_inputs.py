@@ -40,7 +40,7 @@ def add_text_flags(parser: Parser) -> None:
         parser.add_settings(settings)
 
 
-def read_rows(flags: Namespace, selection: Selection) -> list[TextRow]:
+def read_rows(flags: Namespace, selection: Selection) -> Sequence[TextRow]:
     require(
         (flags.text is None) != (flags.input is None),
         'Give either --text "a text" or --input FILE' + (", not both." if flags.text else "."),
@@ -80,15 +80,20 @@ def classifier_identity(classifier: "TextClassifier", name: str, rows: Sequence[
     }
 
 
-def choose_queries(
-    rows: Sequence[TextRow], selection: Selection, classifier: "TextClassifier", seed: int
-) -> "list[TextQuery]":
-    from explainers.text.tigtec import TextQuery, unreadable
+def choose_rows(
+    rows: Sequence[TextRow], selection: Selection, classifier: "TextClassifier", hardware: Hardware, seed: int
+) -> Sequence[int]:
+    from explainers.text.tigtec import unreadable
 
     def predict(chunk: list[TextRow]) -> list[int | None]:
         texts = [row.text for row in chunk if not unreadable(row.text)]
-        answers = dict(zip(texts, classifier.probabilities(texts), strict=True))
+        answers = dict(zip(texts, hardware.within_memory(classifier.probabilities, texts), strict=True))
         return [top_two(answers[row.text])[0] if row.text in answers else None for row in chunk]
 
-    chosen = selection.choose(rows, classifier.classes, predict, seed)
-    return [TextQuery(row.id, row.text, *selection.aim(row, classifier.classes)) for row in chosen]
+    return selection.choose(rows, classifier.classes, predict, seed)
+
+
+def query_of(row: TextRow, selection: Selection, classes: Sequence[str]) -> "TextQuery":
+    from explainers.text.tigtec import TextQuery
+
+    return TextQuery(row.id, row.text, *selection.aim(row, classes))

@@ -85,7 +85,8 @@ def main(program: str, arguments: list[str]) -> None:
 
     classifier = text_inputs.load_classifier(flags, hardware)
     selection.check(rows, classifier.classes)
-    queries = text_inputs.choose_queries(rows, selection, classifier, tuning.seed)
+    chosen = text_inputs.choose_rows(rows, selection, classifier, hardware, tuning.seed)
+    queries = [text_inputs.query_of(rows[place], selection, classifier.classes) for place in chosen]
     sources = {"pretrained": tuning.pretrained_mask_model} | (
         {"finetuned": flags.mask_model} if flags.mask_model else {}
     )

@@ -5,6 +5,7 @@ A search is a coroutine written for one input. Where it needs a model it awaits 
 There is no event loop and no thread, so it also works inside a notebook.
 """
 
+import operator
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -77,8 +78,10 @@ class _Task(Generic[Answer]):
             self.result, self.done = stop.value, True
 
 
-def run_together(searches: Iterable[Coroutine[Any, Any, Answer]], width: int) -> Iterator[Answer]:
-    """The searches' results, lazily and in order, with at most `width` of them under way."""
+def run_together(
+    searches: Iterable[Coroutine[Any, Any, Answer]], width: int, call: Callable[..., Any] = operator.call
+) -> Iterator[Answer]:
+    """The searches' results, lazily and in order, with at most `width` under way. `call` makes each batched call."""
     upcoming = iter(searches)
     tasks: deque[_Task[Answer]] = deque()
     while True:
@@ -91,7 +94,7 @@ def run_together(searches: Iterable[Coroutine[Any, Any, Answer]], width: int) ->
             # Serving the oldest first gets results out early; the others fall into step as it comes round.
             function = running[0].request.function
             served = [task for task in running if task.request.function == function]
-            answers = iter(function([item for task in served for item in task.request.items]))
+            answers = iter(call(function, [item for task in served for item in task.request.items]))
             for task in served:
                 task.resume(list(islice(answers, len(task.request.items))))
         else:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from datamodules.messages import UserError, first_line, require
+from explainers.core.hardware import is_out_of_memory
 
 _SUM_TOLERANCE = 0.02
 """Leaves room for probabilities that were rounded, or computed in half precision."""
@@ -46,6 +47,8 @@ def ask(function: Callable[[Any], Any], batch: Any) -> torch.Tensor:
     try:
         answer = function(batch)
     except Exception as error:  # It is the user's code.
+        if is_out_of_memory(error):
+            raise
         raise UserError(
             f"The classifier raised {type(error).__name__} ({first_line(error)}) on a batch of {len(batch)}. "
             "Check that it takes this input."

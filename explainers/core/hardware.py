@@ -1,16 +1,24 @@
 """Where the models run, and how much they are given at once. None of it changes a search's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from datamodules.messages import require
+from datamodules.messages import log, require
 from explainers.core.settings import check_choices
 
 if TYPE_CHECKING:
     import torch
+
+Result = TypeVar("Result")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    from pytorch_lightning.utilities.memory import is_oom_error
+
+    return isinstance(error, MemoryError) or is_oom_error(error) or "out of memory" in str(error).lower()
 
 
 @dataclass(frozen=True)
@@ -51,12 +59,36 @@ class Hardware:
     @property
     def token_budget(self) -> int:
         """Tokens in one forward pass, padding included."""
-        return 2048 * self.scale
+        return self.share_of(2048 * self.scale)
 
     @property
     def pixel_budget(self) -> int:
         """Pixels in one forward pass. A CPU is fastest while the activations fit its cache."""
-        return 2**17 * self.scale**2
+        return self.share_of(2**17 * self.scale**2)
+
+    @cached_property
+    def _halvings(self) -> list[int]:
+        return [0]
+
+    def share_of(self, budget: int) -> int:
+        """What is left of it, after the times that memory ran out."""
+        return max(1, budget >> self._halvings[0])
+
+    def within_memory(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """`work(*arguments)`. Whenever memory runs out, every budget is halved for good and the work starts again."""
+        from pytorch_lightning.utilities.memory import garbage_collection_cuda
+
+        while True:
+            try:
+                return work(*arguments)
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+            # Out here the error no longer holds on to the failed pass's tensors.
+            require(self.token_budget > 1, "Memory ran out even for one input at a time. Use a device with more.")
+            self._halvings[0] += 1
+            log.warning("Memory ran out, so batches are now 1/%d of their size.", 2 ** self._halvings[0])
+            garbage_collection_cuda()
 
     def approximately(self) -> AbstractContextManager[Any]:
         """For passes whose outcome is never reported."""

@@ -42,11 +42,14 @@ class ImageClassifier:
         self.network = model if isinstance(model, nn.Module) else None
         if self.network is not None:
             self.network.float().eval().requires_grad_(False).to(hardware.device)
-        self.batch_size = max(1, hardware.pixel_budget // math.prod(shape[1:]))
         self.class_count = self._answer(torch.full((1, *shape), 128, dtype=torch.uint8)).shape[1]
         self.classes = [str(number) for number in range(self.class_count)]
         self.in_domain = list(range(self.class_count))
         """Each class's number in the domain that it was loaded for."""
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, self.hardware.pixel_budget // math.prod(self.shape[1:]))
 
     @torch.no_grad()
     def _answer(self, pixels: torch.Tensor) -> torch.Tensor:

@@ -34,5 +34,9 @@ class Penultimate:
 
     @torch.no_grad()
     def of_bytes(self, pixels: torch.Tensor) -> torch.Tensor:
-        device = self.classifier.hardware.device
-        return torch.cat([self(batch.to(device) / 255) for batch in pixels.split(self.classifier.batch_size)])
+        hardware = self.classifier.hardware
+
+        def in_batches() -> torch.Tensor:
+            return torch.cat([self(one.to(hardware.device) / 255) for one in pixels.split(self.classifier.batch_size)])
+
+        return hardware.within_memory(in_batches)

@@ -11,6 +11,7 @@ from datamodules.messages import require
 from explainers.core.batching import chunks
 from explainers.core.black_box import ask, checked_probabilities
 from explainers.core.classes import named_classes
+from explainers.core.hardware import Hardware
 
 TEXTS_PER_CALL = 256
 _PROBE = "This is a text."
@@ -19,7 +20,8 @@ _PROBE = "This is a text."
 class TextBlackBox:
     """Asks about each text once. The answers wait in a temporary file, so that a long run's memory does not grow."""
 
-    def __init__(self, source: Any, labels: Sequence[str] | None) -> None:
+    def __init__(self, source: Any, labels: Sequence[str] | None, hardware: Hardware) -> None:
+        self.hardware = hardware
         self.function, own = _function_and_classes(source)
         self.asked = 0
         self.answers = sqlite3.connect("", check_same_thread=False)
@@ -31,7 +33,8 @@ class TextBlackBox:
 
     def probabilities(self, texts: list[str]) -> list[list[float]]:
         known = {text: self._recall(text) for text in texts}
-        for batch in chunks([text for text, answer in known.items() if not answer], TEXTS_PER_CALL):
+        new = [text for text, answer in known.items() if not answer]
+        for batch in chunks(new, self.hardware.share_of(TEXTS_PER_CALL)):
             table = checked_probabilities(ask(self.function, list(batch)))
             require(
                 len(self.classes) in (0, table.shape[1]),

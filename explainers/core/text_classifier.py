@@ -81,8 +81,11 @@ class TransformerClassifier:
         self.tokenizer = tokenizer
         self.hardware = hardware
         # A model that pools its last token would read padding on the right as text, so it gets one text at a time.
-        pads = tokenizer.padding_side == "right" and None not in (tokenizer.pad_token_id, config.pad_token_id)
-        self.budget = hardware.token_budget if pads else 1
+        self.pads = tokenizer.padding_side == "right" and None not in (tokenizer.pad_token_id, config.pad_token_id)
+
+    @property
+    def budget(self) -> int:
+        return self.hardware.token_budget if self.pads else 1
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         tokens = []
@@ -171,7 +174,7 @@ def load_text_classifier(
             tokenizer is None and max_length is None,
             "A black box gets whole strings and tokenizes them itself. Leave out --tokenizer and --max_length.",
         )
-        return TextBlackBox(source, labels)
+        return TextBlackBox(source, labels, hardware)
     flag, tokenizer = (flag, own_tokenizer) if tokenizer is None else ("--tokenizer", tokenizer)
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = pretrained.load_tokenizer(tokenizer, flag, "Name the classifier's tokenizer with --tokenizer.")

@@ -1,6 +1,5 @@
 """The metrics of a run over images: which of them apply, and their means."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from statistics import fmean
@@ -74,18 +73,24 @@ class ImageMetrics:
             self.measures.append(NeighbourDistance(features, training.pixels))
 
     def of(self, explanations: Iterable[ImageExplanation], timing: Mapping[str, float]) -> dict[str, Any]:
-        """Means over an input's counterfactuals, and then over the inputs that have any. Skipped ones do not count."""
-        inputs = 0
-        means: dict[str, list[float]] = defaultdict(list)
-        for chunk in chunks((one for one in explanations if one.status != "skipped"), 64):
-            inputs += len(chunk)
-            found = [self._pairs(explanation) for explanation in chunk if explanation.counterfactuals]
-            for measure in self.measures if found else ():
-                figures = iter(measure([pair for pairs in found for pair in pairs]))
-                for pairs in found:
-                    own = list(islice(figures, len(pairs)))
-                    for name in own[0]:
-                        means[name].append(fmean(one[name] for one in own))
+        searched = (one for one in explanations if one.status != "skipped")
+        return self.summary([figures for chunk in chunks(searched, 64) for figures in self.measure(chunk)], timing)
+
+    def measure(self, explanations: Sequence[ImageExplanation]) -> list[dict[str, float]]:
+        """For each input, the means over its counterfactuals."""
+        found = list(map(self._pairs, explanations))
+        inputs: list[dict[str, float]] = [{} for _ in found]
+        for measure in self.measures if any(found) else ():
+            figures = iter(measure([pair for pairs in found for pair in pairs]))
+            for means, pairs in zip(inputs, found, strict=True):
+                if own := list(islice(figures, len(pairs))):
+                    means |= {name: fmean(one[name] for one in own) for name in own[0]}
+        return inputs
+
+    def summary(self, measured: Sequence[Mapping[str, float]], timing: Mapping[str, float]) -> dict[str, Any]:
+        """Means over the inputs that have a counterfactual."""
+        inputs = len(measured)
+        means = {name: [figures[name] for figures in measured if name in figures] for name in MEASURED}
         metrics = {"format": FORMAT, "inputs": inputs, "success": len(means["ssim"]) / inputs if inputs else None}
         timed = timing.get("inputs")
         metrics["seconds"] = timing["seconds"] / timed if timed else None

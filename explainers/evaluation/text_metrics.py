@@ -73,8 +73,10 @@ class TextMetrics:
         self.embedder, self.count, self.language_model, self.judge = embedder, count, language_model, judge
 
     def of(self, cases: Iterable[Case]) -> dict[str, Any]:
+        return self.summary([figures for chunk in chunks(cases, 32) for figures in self.measure(chunk)])
+
+    def summary(self, inputs: Sequence[Figures]) -> dict[str, Any]:
         """Means over an input's counterfactuals and then over the inputs, each with a 95% bootstrap interval."""
-        inputs = [figures for chunk in chunks(cases, 32) for figures in self._measure(chunk)]
 
         def table(statistic: Any) -> dict[str, Any]:
             def summary(key: str) -> Any:
@@ -88,7 +90,7 @@ class TextMetrics:
 
         return {"format": FORMAT, "inputs": len(inputs), **table(fmean), "intervals": table(_interval)}
 
-    def _measure(self, cases: list[Case]) -> Iterable[Figures]:
+    def measure(self, cases: list[Case]) -> list[Figures]:
         texts = [text for case in cases if case.counterfactuals for text in case.texts]
         nothing = [None] * len(texts)
         measured = zip(
@@ -97,10 +99,12 @@ class TextMetrics:
             self.judge.verdicts(texts) if self.judge else nothing,
             strict=True,
         )
+        inputs = []
         for case in cases:
             found = len(case.counterfactuals)
             figures = {"success": float(found > 0), "success_all": float(found >= self.count)}
-            yield figures | (self._quality(case, list(islice(measured, found + 1))) if found else {})
+            inputs.append(figures | (self._quality(case, list(islice(measured, found + 1))) if found else {}))
+        return inputs
 
     def _quality(self, case: Case, measured: list[Any]) -> Figures:
         (origin, before, verdict), *others = measured

@@ -30,7 +30,8 @@ class ClassToClass:
         self.guide_count = settings.shortlist + _SPARE_GUIDES_PER_RESULT * (settings.count - 1)
 
     def search(self, queries: Queries) -> list[list[ImageCounterfactual]]:
-        size = max(1, _GUIDES_AT_ONCE * self.space.hardware.scale // self.settings.samples)
+        hardware = self.space.hardware
+        size = max(1, hardware.share_of(_GUIDES_AT_ONCE * hardware.scale) // self.settings.samples)
         return [found for places in torch.arange(len(queries)).split(size) for found in self._search(queries[places])]
 
     def _search(self, queries: Queries) -> list[list[ImageCounterfactual]]:

@@ -108,7 +108,7 @@ class CVC:
 
     def _explain_queries(self, queries: Iterable[ImageQuery]) -> Iterator[ImageExplanation]:
         for batch in chunks(queries, self._width):
-            yield from self._explain(batch)
+            yield from self._classifier.hardware.within_memory(self._explain, batch)
 
     def _read(self, opener: Callable[[], Image.Image]) -> torch.Tensor | str:
         """The bytes that the classifier is given, or why there are none."""

@@ -19,7 +19,11 @@ class LatentSpace:
         self.density = model.density.float().to(hardware.device)
         self.classes = torch.tensor(classes, device=hardware.device)
         self.hardware = hardware
-        self.batch_size = max(1, hardware.pixel_budget // math.prod(model.shape[1:]))
+        self.area = math.prod(model.shape[1:])
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, self.hardware.pixel_budget // self.area)
 
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
         """f, for (images, C, H, W) bytes."""
@@ -35,7 +39,8 @@ class LatentSpace:
     def deltas(self, draws: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Equation 1, from (queries, K, latent) to (queries, K, features)."""
         pairs = (self.classes[classes].repeat_interleave(draws.shape[1]) for classes in (sources, targets))
-        batches = zip(*(rows.split(_ROWS_OF_DELTAS) for rows in (draws.flatten(0, 1), *pairs)), strict=True)
+        size = self.hardware.share_of(_ROWS_OF_DELTAS * self.hardware.scale)
+        batches = zip(*(rows.split(size) for rows in (draws.flatten(0, 1), *pairs)), strict=True)
         with self.hardware.approximately():
             return torch.cat([self.c2c.deltas(*batch) for batch in batches]).unflatten(0, draws.shape[:2])
 

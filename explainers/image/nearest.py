@@ -16,7 +16,7 @@ class Neighbours:
 
     def __init__(self, classifier: ImageClassifier, training: torch.Tensor) -> None:
         self.pixels = training
-        probabilities = classifier.probabilities(training).cpu()
+        probabilities = classifier.hardware.within_memory(classifier.probabilities, training).cpu()
         self.probabilities, predicted = probabilities.max(dim=1)
         decided = is_top(probabilities, predicted)
         self.members = [((predicted == number) & decided).nonzero()[:, 0] for number in range(classifier.class_count)]

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from rich.console import Console
@@ -70,7 +70,8 @@ def lines(explanation: TextExplanation | ImageExplanation) -> Iterator[Text]:
 class Tally:
     """What the closing summary counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, noun: str) -> None:
+        self.noun, self.started = noun, time.perf_counter()
         self.statuses: Counter[str] = Counter()
         self.edits = 0
         self.truncated = 0
@@ -81,25 +82,34 @@ class Tally:
             self.truncated += explanation.truncated
             self.edits += sum(len(best.edits) for best in explanation.counterfactuals[:1])
 
-    def summary(self, noun: str) -> str:
+    def summary(self) -> str:
         found, missed, skipped = (self.statuses[status] for status in ("found", "not_found", "skipped"))
-        text = f"{counted(self.statuses.total(), noun)}: {found:,} found, {missed:,} not found, {skipped:,} skipped"
+        text = (
+            f"{counted(self.statuses.total(), self.noun)}: {found:,} found, {missed:,} not found, {skipped:,} skipped"
+        )
         text += f", {self.truncated:,} truncated." if self.truncated else "."
         return text + (f" Words changed in the best counterfactual: {self.edits / found:.1f}." if self.edits else "")
 
 
-def show_run(explanations: Iterable[TextExplanation | ImageExplanation], total: int, tally: Tally, noun: str) -> None:
-    """Print each explanation as it comes, above a progress bar, and then a summary that includes `tally`'s."""
+def show_explanations(
+    explanations: Iterable[TextExplanation | ImageExplanation],
+    total: int,
+    note: Callable[[Explanation], None] = lambda _: None,
+) -> None:
+    """Print each explanation as it comes, above a progress bar."""
     console = Console(soft_wrap=True)
-    started = time.perf_counter()
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("", total=total, completed=tally.statuses.total())
+        bar = progress.add_task("", total=total)
         for explanation in explanations:
             console.print(Text("\n").join([*lines(explanation), Text()]))
-            tally.add(explanation)
+            note(explanation)
             progress.advance(bar)
-    console.print(Text(f"{tally.summary(noun)} It took {time.perf_counter() - started:.1f} s.", "bold"))
+
+
+def show_summary(tally: Tally) -> None:
+    seconds = time.perf_counter() - tally.started
+    Console(soft_wrap=True).print(Text(f"{tally.summary()} It took {seconds:.1f} s.", "bold"))
 
 
 def _metric_lines(

@@ -11,6 +11,8 @@ from explainers.core.hardware import Hardware
 from explainers.core.text_classifier import Tokens, TransformerClassifier
 from lightning_modules.pretrained import from_folder_or_hub
 
+_CHARACTERS_PER_TOKEN = 4
+
 
 class Embedder(Protocol):
     def embed(self, texts: list[str]) -> torch.Tensor:
@@ -32,10 +34,13 @@ class SentenceEmbedder:
         self.hardware = hardware
 
     def embed(self, texts: list[str]) -> torch.Tensor:
+        window = self.model.max_seq_length or 512
+        lengths = [min(window, 2 + len(text) // _CHARACTERS_PER_TOKEN) for text in texts]
+        return torch.stack(map_by_length(self._encode, texts, lengths, self.hardware.token_budget))
+
+    def _encode(self, texts: list[str]) -> torch.Tensor:
         with self.hardware.approximately():
-            vectors = self.model.encode(
-                texts, batch_size=16 * self.hardware.scale, convert_to_tensor=True, show_progress_bar=False
-            )
+            vectors = self.model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
         return normalize(vectors.float().cpu())
 
 

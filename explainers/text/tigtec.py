@@ -39,7 +39,7 @@ class TIGTEC:
     """Finds the few word changes that make a text classifier answer differently. Make one with `load`."""
 
     def __init__(self, parts: Parts, settings: TextSettings, hardware: Hardware) -> None:
-        self._parts, self._settings = parts, settings
+        self._parts, self._settings, self._hardware = parts, settings, hardware
         self._width = hardware.batch_size or 4 * hardware.scale
         self._threshold = settings.threshold(len(parts.classifier.classes))
 
@@ -98,7 +98,7 @@ class TIGTEC:
         )
 
     def _explain_queries(self, queries: Iterable[TextQuery]) -> Iterator[TextExplanation]:
-        return run_together(map(self._explain, queries), self._width)
+        return run_together(map(self._explain, queries), self._width, self._hardware.within_memory)
 
     async def _explain(self, query: TextQuery) -> TextExplanation:
         text, classifier, settings = query.text, self._parts.classifier, self._settings

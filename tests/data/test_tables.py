@@ -25,7 +25,7 @@ def separated(mark):
 
 def read(path, **layout):
     source = TextSource(str(path), TableFormat(**layout))
-    return source.read(next(iter(source.splits))).rows
+    return list(source.read(next(iter(source.splits))).rows)
 
 
 def saved(tmp_path, content, name="table.csv"):
@@ -74,7 +74,7 @@ def test_a_hub_data_set_gives_class_names_in_its_own_order(monkeypatch):
     split = Dataset.from_dict({"text": ["a", "b"], "label": [1, -1]}).cast_column("label", ClassLabel(names=["z", "y"]))
     monkeypatch.setattr("datasets.load_dataset", lambda name: DatasetDict(train=split, dev=split))
     table = TextSource("someone/reviews", TableFormat()).read("validation")
-    assert (table.rows, table.classes) == ([TextRow("0", "a", "y"), TextRow("1", "b")], ["z", "y"])
+    assert (list(table.rows), table.classes) == ([TextRow("0", "a", "y"), TextRow("1", "b")], ["z", "y"])
 
 
 @pytest.mark.parametrize(

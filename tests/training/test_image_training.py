@@ -105,4 +105,4 @@ def test_a_c2c_vae_refuses_a_vae_of_another_shape_or_kind(digit_models, tmp_path
 
 def test_a_loss_that_turns_nan_ends_the_run_with_its_cause(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(Gaussian, "kl", lambda self: torch.tensor(torch.nan))
-    assert "loss became nan" in refusal(capsys, fit, "vae", "digits", tmp_path)
+    assert "loss became NaN" in refusal(capsys, fit, "vae", "digits", tmp_path)

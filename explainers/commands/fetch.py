@@ -1,0 +1,72 @@
+"""`explain.py fetch`. Each model is loaded as a run would load it, so that exactly what a run reads is cached."""
+
+from pathlib import Path
+
+from jsonargparse import Namespace
+
+from datamodules.image_source import DEFAULT_ROOT, ImageSource
+from datamodules.messages import log
+from datamodules.table_format import TableFormat
+from datamodules.text_source import TextSource
+from explainers.commands.flags import settings_of
+from explainers.commands.image_flags import add_root_flag
+from explainers.commands.text import text_parser
+from explainers.core.hardware import Hardware
+from explainers.text.settings import DEFAULT_LANGUAGE_MODEL, DEFAULT_MASK_MODEL
+
+
+def main(program: str, arguments: list[str]) -> None:
+    parser = text_parser(program)
+    parser.description = "Download what `text` and `evaluate` need with these flags, for use with HF_HUB_OFFLINE=1."
+    add = parser.add_argument_group("Also fetched").add_argument
+    add("--judge", type=str | None, help="The second classifier of evaluate.")
+    add("--language_model", type=str | None, default=DEFAULT_LANGUAGE_MODEL, help="That of evaluate; null for none.")
+    add("--pretrained", type=str, nargs="+", default=[], help="Encoders that train.py will start from.")
+    add("--images", type=str | None, help="A torchvision data set, such as MNIST.")
+    add_root_flag(parser, DEFAULT_ROOT)
+    flags = parser.parse_args(arguments)
+    if flags.input:
+        TextSource(flags.input, settings_of(TableFormat, flags))
+    if flags.images:
+        source = ImageSource(flags.images, flags.root)
+        for split in source.splits:
+            source.read(split)
+    _fetch_models(flags)
+    log.info("All is here. With the same HF_HOME, runs now work with HF_HUB_OFFLINE=1.")
+
+
+def _fetch_models(flags: Namespace) -> None:
+    from transformers import AutoModel
+
+    from explainers.core.black_box import names_a_function
+    from explainers.core.text_classifier import load_text_classifier
+    from explainers.evaluation.fluency import LanguageModel
+    from explainers.text.distance import SentenceEmbedder
+    from explainers.text.proposals import load_mask_model
+    from lightning_modules import pretrained
+
+    def is_remote(flag: str, name: str | None) -> bool:
+        """A checkpoint is complete, and need not have been trained yet."""
+        if not name or names_a_function(name) or name.endswith(".ckpt") or Path(name).expanduser().exists():
+            return False
+        log.info("Fetching --%s %s.", flag, name)
+        return True
+
+    pretrained.quiet_transformers()
+    cpu, mask_model = Hardware("cpu"), flags.mask_model or DEFAULT_MASK_MODEL
+    if is_remote("classifier", flags.classifier):
+        load_text_classifier(flags.classifier, cpu, flags.tokenizer)
+    if is_remote("tokenizer", flags.tokenizer):
+        pretrained.load_tokenizer(flags.tokenizer, "--tokenizer")
+    if is_remote("mask_model", mask_model):
+        load_mask_model(mask_model, cpu, flags.topk, flags.context)
+    if is_remote("embedder", flags.embedder):
+        SentenceEmbedder(flags.embedder, cpu)
+    if is_remote("judge", flags.judge):
+        load_text_classifier(flags.judge, cpu, flag="--judge")
+    if is_remote("language_model", flags.language_model):
+        LanguageModel(flags.language_model, cpu)
+    for name in flags.pretrained:
+        if is_remote("pretrained", name):
+            pretrained.from_folder_or_hub(AutoModel.from_pretrained, name, "--pretrained")
+            pretrained.load_tokenizer(name, "--pretrained")

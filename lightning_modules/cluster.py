@@ -1,0 +1,80 @@
+"""Living in a cluster's job: the processes that a launcher started, and the signals that end the job."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from datamodules.messages import log, require
+
+_STOPPING = [getattr(signal, name) for name in ("SIGUSR1", "SIGTERM") if hasattr(signal, name)]
+
+
+def _started() -> int:
+    """The processes that torchrun or srun started. A batch script's own SLURM_NTASKS counts those that it may start."""
+    return int(os.environ.get("WORLD_SIZE" if "TORCHELASTIC_RUN_ID" in os.environ else "SLURM_STEP_NUM_TASKS", 1))
+
+
+def check_launch(devices: int, nodes: int, flag: str) -> None:
+    """With fewer, each process would take itself for the first. With more, they would wait for ever."""
+    require(
+        _started() in (1, devices * nodes),
+        f"{_started()} processes were started, but {flag}devices {devices} on {flag}num_nodes {nodes} make "
+        f"{devices * nodes}. Set {flag}devices to the processes on a node, and {flag}num_nodes to the nodes.",
+    )
+
+
+def environment_plugins() -> list[Any]:
+    """In a job of one task Lightning would wait for srun's other processes. This makes it start them itself."""
+    from pytorch_lightning.plugins.environments import LightningEnvironment
+
+    alone = os.environ.get("SLURM_NTASKS") == "1" and "TORCHELASTIC_RUN_ID" not in os.environ
+    return [LightningEnvironment()] if alone else []
+
+
+class StopSignal:
+    """Notes SIGUSR1 and SIGTERM, so that the work can stop where it is safe to."""
+
+    def __init__(self) -> None:
+        self.number = 0
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        before = self.watch()
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def watch(self) -> dict[int, Any]:
+        """Returns the handlers that it replaces."""
+        if threading.current_thread() is not threading.main_thread():
+            return {}
+        return {number: signal.signal(number, self._note) for number in _STOPPING}
+
+    def _note(self, number: int, _frame: object) -> None:
+        self.number = self.number or number
+
+
+def requeue_if_asked(number: int) -> None:
+    """For the first process, once the work is saved. SIGTERM is a cancellation, or SLURM's own requeueing."""
+    job = os.environ.get("SLURM_JOB_ID")
+    if number == signal.SIGTERM or job is None:
+        log.info("Stopped by %s. The same command goes on from here.", signal.Signals(number).name)
+        return
+    if "SLURM_ARRAY_JOB_ID" in os.environ:
+        job = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    log.info("The work is saved. Requeueing job %s.", job)
+    try:
+        subprocess.run(["scontrol", "requeue", job], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        log.error("The job was not requeued (%s). Submit it again, and it goes on from here.", error)
+
+
+def exit_as_signalled(number: int) -> NoReturn:
+    """Not with 0, or a batch script would go on to its next step."""
+    raise SystemExit(128 + number)

@@ -1,0 +1,28 @@
+"""Files that several runs can reach, and that a killed run leaves whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from datamodules.messages import UserError
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Whole or not at all. A lone surrogate has no UTF-8 form, and is written as an escape."""
+    draft = path.with_name(f"{path.name}.tmp")
+    draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+    draft.replace(path)
+
+
+@contextmanager
+def locked(folder: Path, flag: str, name: str = ".lock") -> Iterator[None]:
+    """Makes the folder, and keeps any second run out of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / name).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another run is using {folder} now. Wait for it, or choose another {flag}.") from None
+    with lock:
+        yield

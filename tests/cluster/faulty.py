@@ -1,0 +1,21 @@
+"""A black box that counts good words against bad ones, and has the fault that FAULT names at the text "fault"."""
+
+import math
+import os
+import signal
+from pathlib import Path
+
+from tests import tiny
+
+
+def predict(texts):
+    if "ASKED" in os.environ:
+        with Path(os.environ["ASKED"]).open("a") as file:
+            file.writelines(f"{text}\n" for text in texts)
+    fault = os.environ.get("FAULT")
+    if fault and any("fault" in text for text in texts):
+        if fault == "raise":
+            raise ConnectionError("The service is down.")
+        os.kill(os.getpid(), getattr(signal, fault))
+    scores = (sum((word in tiny.PRAISE) - (word in tiny.BLAME) for word in text.split()) for text in texts)
+    return [[1 / (1 + math.exp(score)), 1 / (1 + math.exp(-score))] for score in scores]
