@@ -17,6 +17,7 @@ from explainers.core.batching import chunks, map_by_length
 from explainers.core.black_box import import_name, names_a_function
 from explainers.core.classes import named_classes
 from explainers.core.hardware import Hardware
+from explainers.core.inference import for_inference
 from explainers.core.text_black_box import TextBlackBox
 from lightning_modules import pretrained
 from lightning_modules.checkpoints import names_a_checkpoint
@@ -77,7 +78,7 @@ class TransformerClassifier:
         )
         self.classes = named_classes([config.id2label[index] for index in range(config.num_labels)], labels)
         self.window = pretrained.window(model, tokenizer, max_length)
-        self.model = model.float().eval().requires_grad_(False).to(hardware.device)
+        self.model = for_inference(model, hardware)
         self.tokenizer = tokenizer
         self.hardware = hardware
         # A model that pools its last token would read padding on the right as text, so it gets one text at a time.

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM
 from datamodules.messages import require
 from explainers.core.batching import map_by_length
 from explainers.core.hardware import Hardware
+from explainers.core.inference import for_inference
 from explainers.core.text_classifier import padded
 from lightning_modules import pretrained
 
@@ -36,8 +37,8 @@ class _Window:
 class LanguageModel:
     def __init__(self, source: str, hardware: Hardware) -> None:
         flag = "--language_model"
-        self.model = pretrained.load_trained(AutoModelForCausalLM, source, flag, "causal language model")
-        self.model.eval().to(hardware.device)
+        model = pretrained.load_trained(AutoModelForCausalLM, source, flag, "causal language model")
+        self.model = for_inference(model, hardware)
         self.tokenizer = pretrained.load_tokenizer(source, flag)
         require(self.tokenizer.bos_token, f"{flag} {source} has no start token. Give a model like GPT-2.")
         self.window = min(1024, pretrained.window(self.model, self.tokenizer))

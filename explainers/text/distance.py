@@ -8,6 +8,7 @@ from torch.nn.functional import normalize
 
 from explainers.core.batching import map_by_length
 from explainers.core.hardware import Hardware
+from explainers.core.inference import for_inference
 from explainers.core.text_classifier import Tokens, TransformerClassifier
 from lightning_modules.pretrained import from_folder_or_hub
 
@@ -30,6 +31,7 @@ class SentenceEmbedder:
             from sentence_transformers import SentenceTransformer
 
             source = from_folder_or_hub(SentenceTransformer, source, "--embedder", device=str(hardware.device))
+            source = for_inference(source, hardware)
         self.model = source
         self.hardware = hardware
 

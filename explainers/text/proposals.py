@@ -12,6 +12,7 @@ from transformers import AutoModelForMaskedLM, PreTrainedModel
 from datamodules.messages import require
 from explainers.core.batching import map_by_length
 from explainers.core.hardware import Hardware
+from explainers.core.inference import for_inference
 from explainers.core.text_classifier import padded, pieces
 from explainers.text.drafts import Gap, Proposal
 from explainers.text.words import Word, in_case_of, is_word, script
@@ -44,7 +45,7 @@ class TransformerMaskModel:
 
     def __init__(self, model: Any, tokenizer: Any, hardware: Hardware, topk: int, context: int | None) -> None:
         require(tokenizer.mask_token, "The mask model's tokenizer has no mask token. Give another --mask_model.")
-        self.model = model.float().eval().requires_grad_(False).to(hardware.device)
+        self.model = for_inference(model, hardware)
         self.tokenizer = tokenizer
         self.hardware = hardware
         self.topk = topk

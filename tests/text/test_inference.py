@@ -1,0 +1,25 @@
+import copy
+
+import pytest
+import torch
+
+from explainers.core.hardware import Hardware
+from explainers.core.inference import for_inference
+
+
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("precision", [32, "bf16-mixed"])
+def test_a_frozen_layer_answers_as_the_plain_one_does(bias, precision):
+    torch.manual_seed(0)
+    plain, hardware = torch.nn.Sequential(torch.nn.Linear(128, 5, bias=bias)), Hardware("cpu", precision)
+    frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 4, 128)
+    for some in (states, states[:, 0], states[:, ::2], states[:0]):
+        with hardware.approximately():
+            torch.testing.assert_close(frozen(some), plain(some))
+        torch.testing.assert_close(frozen(some), plain(some))
+
+
+def test_gradients_still_reach_the_input():
+    frozen, states = for_inference(torch.nn.Linear(128, 1), Hardware("cpu")), torch.ones(128, requires_grad=True)
+    frozen(states).backward()
+    assert torch.equal(states.grad, frozen.weight[0])
