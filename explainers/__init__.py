@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from datamodules.messages import UserError as UserError
+    from explainers.commands.presenting import load_results as load_results
     from explainers.core.records import Edit as Edit
     from explainers.core.records import ImageCounterfactual as ImageCounterfactual
     from explainers.core.records import ImageExplanation as ImageExplanation
@@ -24,6 +25,7 @@ _HOMES = {
     "Edit": "explainers.core.records",
     "TextCounterfactual": "explainers.core.records",
     "TextExplanation": "explainers.core.records",
+    "load_results": "explainers.commands.presenting",
     "UserError": "datamodules.messages",
 }
 __all__ = list(_HOMES)

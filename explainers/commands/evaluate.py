@@ -8,6 +8,7 @@ from explainers.commands.evaluate_images import image_metrics
 from explainers.commands.evaluate_texts import run_metrics, table_metrics
 from explainers.commands.flags import Parser, settings_of
 from explainers.commands.image_flags import add_root_flag, add_weights_flags
+from explainers.commands.presenting import present
 from explainers.commands.results import ResultsFolder, write_json
 from explainers.commands.team import Processes, Team
 from explainers.core.hardware import Hardware
@@ -49,3 +50,5 @@ def main(program: str, arguments: list[str]) -> None:
     show_metrics(metrics, reasons)
     write_json(destination, metrics)
     log.info("The metrics are in %s.", destination)
+    if identity is not None:
+        present(folder)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from datamodules.image_source import ImageRow
 from datamodules.messages import counted, log
-from explainers.commands.image_files import save_contact_sheet, save_pictures
+from explainers.commands.image_files import save_pictures
 from explainers.commands.results import ResultsFolder
 from explainers.commands.selection import Selection
 from explainers.core.records import ImageExplanation
@@ -47,7 +47,7 @@ class ImageJob:
 
         classes, chosen = self.cvc.classes, (self.rows[place] for place in rows)
         return self.cvc._explain_queries(
-            ImageQuery(one.id, one.open, *self.selection.aim(one, classes)) for one in chosen
+            ImageQuery(one.id, one.open, *self.selection.aim(one, classes), one.label) for one in chosen
         )
 
     def store(self, folder: ResultsFolder, explanation: ImageExplanation, number: int) -> ImageExplanation:
@@ -55,9 +55,6 @@ class ImageJob:
 
     def timing(self) -> Mapping[str, float]:
         return self.cvc._timing()
-
-    def present(self, folder: ResultsFolder) -> None:
-        save_contact_sheet(folder)
 
     def _predict(self, rows: list[ImageRow]) -> list[int | None]:
         classifier = self.cvc._classifier

@@ -10,6 +10,8 @@ SUBCOMMANDS = {
     "text": "explain a text classifier with TIGTEC",
     "image": "explain an image classifier with CVC or a baseline",
     "evaluate": "measure the quality of a results folder",
+    "report": "rebuild a results folder's report.html",
+    "export": "write a results folder as a CSV, Excel or Parquet table",
     "fetch": "download every model that a run will need, for nodes without internet",
     "tune": "search for TIGTEC's best settings, and test what each contributes",
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -39,11 +40,13 @@ def _same(one: Any, other: Any) -> bool:
 
 
 class ResultsFolder:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.journal = Journal(self.path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.json"
+        self.report = self.path / "report.html"
+        self.unfinished = self.path / ".unfinished"
         self.timing = self.path / "timing.json"
         self.identity = self.path / "run.json"
         """All that decides the records: the search's settings, and digests of the models and the input."""
@@ -61,7 +64,7 @@ class ResultsFolder:
         """Compares the entries given, so it can be called early with those that are known."""
         require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
         if not self.identity.exists():
-            taken = [path.name for path in (self.journal.path, self.config) if path.exists()]
+            taken = [path.name for path in (self.journal.path, self.config, self.report) if path.exists()]
             require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
             return
         before = self.read_identity()
@@ -91,8 +94,18 @@ class ResultsFolder:
 
     def explanations(self) -> Iterator[Any]:
         """Those that are finished, in input order. Pictures are paths within the folder."""
-        kind = ImageExplanation if self.read_run()["subcommand"] == "image" else TextExplanation
-        return map(kind.from_record, self.journal.records())
+        require(
+            self.journal.path.is_file(), f"{self.path} is not the --output of explain.py text or image. Check the path."
+        )
+        return map(self._explanation, self.journal.records())
+
+    def _explanation(self, record: Any) -> Any:
+        try:
+            version = record["format"]
+            require(version <= FORMAT, f"{self.path} has format {version}; this version reads up to {FORMAT}. Upgrade.")
+            return (TextExplanation if "text" in record else ImageExplanation).from_record(record)
+        except (KeyError, TypeError):
+            raise UserError(f"{self.journal.path} has a line that is no explanation. Remove it.") from None
 
     def read_timing(self) -> dict[str, float]:
         return json.loads(self.timing.read_bytes()) if self.timing.exists() else {}

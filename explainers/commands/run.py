@@ -4,9 +4,10 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from datamodules.messages import counted, log, require
+from explainers.commands.presenting import present
 from explainers.commands.results import ResultsFolder
 from explainers.commands.team import Team, without_mistakes
 from explainers.reports.terminal import Tally, show_explanations, show_summary
@@ -14,7 +15,7 @@ from lightning_modules.cluster import StopSignal, exit_as_signalled, requeue_if_
 
 
 class Job(Protocol):
-    kind: Any
+    kind: ClassVar[Any]
     """The class of its explanations."""
 
     def choose(self) -> Sequence[int]:
@@ -26,9 +27,6 @@ class Job(Protocol):
         """Saves what the record refers to, and returns the explanation as it is recorded."""
 
     def timing(self) -> Mapping[str, float]: ...
-
-    def present(self, folder: ResultsFolder) -> None:
-        """Makes what people look at, once every record is there."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +73,14 @@ def run(job: Job, team: Team, destination: Destination) -> None:
             tally.add(explanation)
         show_summary(tally)
         log.info("The records are in %s.", folder.journal.path)
-        job.present(folder)
+        folder.unfinished.unlink(missing_ok=True)
+        present(folder)
 
 
 def _plan(job: Job, folder: ResultsFolder) -> tuple[Sequence[int], Sequence[int]]:
     """The chosen rows, and the numbers among them that have no record yet."""
     folder.journal.settle()
+    folder.unfinished.touch()
     rows = job.choose()
     done = bytearray(len(rows))
     for number, _ in folder.journal.lines():

@@ -45,9 +45,6 @@ class TextJob:
     def timing(self) -> Mapping[str, float]:
         return {}
 
-    def present(self, folder: ResultsFolder) -> None:
-        pass
-
 
 def text_parser(program: str) -> Parser:
     parser = Parser(prog=program, description="Find the few word changes that flip a text classifier.")

@@ -96,4 +96,4 @@ def choose_rows(
 def query_of(row: TextRow, selection: Selection, classes: Sequence[str]) -> "TextQuery":
     from explainers.text.tigtec import TextQuery
 
-    return TextQuery(row.id, row.text, *selection.aim(row, classes))
+    return TextQuery(row.id, row.text, *selection.aim(row, classes), row.label)

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self
+
+from datamodules.labels import name_key
+from explainers.core import notebook
 
 FORMAT = 1
 
@@ -16,11 +19,20 @@ class Explanation:
 
     format: int = FORMAT
     id: str
+    label: str | None = None
+    """The input's own, if it has one."""
     prediction: str | None = None
     probabilities: dict[str, float] | None = None
     target: str | None = None
     status: Status
     reason: str | None = None
+
+    @property
+    def is_mistake(self) -> bool | None:
+        """None without a prediction, or without a label that names one of the classes."""
+        label = name_key(self.label or "")
+        known = label in map(name_key, self.probabilities or ())
+        return label != name_key(self.prediction or "") if known else None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False)
@@ -44,6 +56,19 @@ class TextCounterfactual:
     edits: tuple[Edit, ...]
 
 
+@dataclass(frozen=True)
+class TraceNode:
+    """A text that the search queued: its parent's, with one more edit. The original has neither."""
+
+    parent: int | None
+    edit: Edit | None
+    probability: float
+    cost: float
+    verified: bool
+    """Whether the figures are the real classifier's and not estimates."""
+    outcome: Literal["accepted", "expanded", "waiting"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class TextExplanation(Explanation):
     noun: ClassVar[str] = "text"
@@ -52,6 +77,12 @@ class TextExplanation(Explanation):
     truncated: bool = False
     """Whether the text is longer than the classifier reads."""
     counterfactuals: tuple[TextCounterfactual, ...] = ()
+    importance: tuple[tuple[int, int, float], ...] = field(default=(), repr=False)
+    """Each editable word's start, end and weight."""
+    trace: tuple[TraceNode, ...] | None = field(default=None, repr=False)
+
+    def _repr_html_(self) -> str:
+        return notebook.text_html(self)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -59,7 +90,13 @@ class TextExplanation(Explanation):
             TextCounterfactual(found["text"], found["probability"], tuple(Edit(**edit) for edit in found["edits"]))
             for found in record["counterfactuals"]
         )
-        return replace(cls(**record), counterfactuals=counterfactuals)
+        importance = tuple(map(tuple, record.get("importance", ())))
+        nodes = (
+            TraceNode(**node | {"edit": node["edit"] and Edit(**node["edit"])}) for node in record.get("trace") or ()
+        )
+        return replace(
+            cls(**record), counterfactuals=counterfactuals, importance=importance, trace=tuple(nodes) or None
+        )
 
 
 Picture = Any
@@ -87,6 +124,15 @@ class ImageCounterfactual:
     semifactual: Semifactual | None = None
     midpoint: Picture = None
     """The path at lambda = 0.5, whatever its class."""
+    path: Picture = field(default=None, repr=False)
+    """Every point from the query to the guide, side by side in one picture."""
+    path_probabilities: tuple[float, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        semifactual = record["semifactual"] and Semifactual(**record["semifactual"])
+        along = tuple(record.get("path_probabilities", ()))
+        return replace(cls(**record), semifactual=semifactual, path_probabilities=along)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,11 +145,11 @@ class ImageExplanation(Explanation):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        counterfactuals = tuple(
-            ImageCounterfactual(**found | {"semifactual": found["semifactual"] and Semifactual(**found["semifactual"])})
-            for found in record["counterfactuals"]
-        )
+        counterfactuals = tuple(map(ImageCounterfactual.from_record, record["counterfactuals"]))
         return replace(cls(**record), counterfactuals=counterfactuals)
+
+    def _repr_html_(self) -> str:
+        return notebook.image_html(self)
 
     def with_pictures(self, convert: Callable[[Picture, str], Picture]) -> Self:
         """A copy with `convert(picture, name)` in the place of each picture. Each has another name."""
@@ -118,6 +164,7 @@ class ImageExplanation(Explanation):
                 image=converted(found.image, f"{rank}-counterfactual"),
                 guide=converted(found.guide, f"{rank}-guide"),
                 midpoint=converted(found.midpoint, f"{rank}-midpoint"),
+                path=converted(found.path, f"{rank}-path"),
                 semifactual=semi and replace(semi, image=converted(semi.image, f"{rank}-semifactual")),
             )
 

@@ -32,15 +32,17 @@ class Adapted:
     distance: float
     counterfactual: Point
     semifactual: Point | None
-    midpoint: torch.Tensor
-    guide: torch.Tensor
+    path: torch.Tensor
+    """(steps, C, H, W) bytes"""
+    probabilities: list[float]
 
     def record(self) -> ImageCounterfactual:
         found, semi = self.counterfactual, self.semifactual
         semifactual = Semifactual(to_array(semi.pixels), semi.probability, semi.weight) if semi else None
-        guide, midpoint = to_array(self.guide), to_array(self.midpoint)
+        guide, midpoint = to_array(self.path[-1]), to_array(self.path[len(self.path) // 2])
+        strip, along = to_array(torch.cat(self.path.unbind(), dim=-1)), tuple(self.probabilities)
         return ImageCounterfactual(
-            to_array(found.pixels), found.probability, found.weight, guide, semifactual, midpoint
+            to_array(found.pixels), found.probability, found.weight, guide, semifactual, midpoint, strip, along
         )
 
 
@@ -63,7 +65,6 @@ class Adaptation:
     def __init__(self, classifier: ImageClassifier, space: LatentSpace, settings: ImageSettings) -> None:
         self.classifier, self.space, self.settings = classifier, space, settings
         self.weights = [step / (settings.steps - 1) for step in range(settings.steps)]
-        self.middle = len(self.weights) // 2
 
     def adapt(self, queries: Queries, features: torch.Tensor, guides: Guides) -> Iterator[Adapted]:
         """The counterfactual of each guide whose path reaches the target class."""
@@ -93,7 +94,6 @@ class Adaptation:
             valid, stop, last, probabilities, distance = figures
             if valid:
                 counterfactual, semifactual = (
-                    Point(path[step].clone(), probabilities[step], self.weights[step]) for step in (stop, last)
+                    Point(path[step], probabilities[step], self.weights[step]) for step in (stop, last)
                 )
-                landmarks = path[[self.middle, -1]]
-                yield Adapted(owner, distance, counterfactual, semifactual if last >= 0 else None, *landmarks)
+                yield Adapted(owner, distance, counterfactual, semifactual if last >= 0 else None, path, probabilities)

@@ -34,6 +34,7 @@ class ImageQuery:
     """The runner-up if it is None."""
     refusal: str | None = None
     """A reason to skip it."""
+    label: str | None = None
 
 
 class CVC:
@@ -122,7 +123,9 @@ class CVC:
         classes = self._classifier.classes
         read = [query.refusal or self._read(query.open) for query in batch]
         records = [
-            ImageExplanation(id=query.id, status="skipped", reason=one if isinstance(one, str) else None)
+            ImageExplanation(
+                id=query.id, label=query.label, status="skipped", reason=one if isinstance(one, str) else None
+            )
             for query, one in zip(batch, read, strict=True)
         ]
         images = {place: one for place, one in enumerate(read) if isinstance(one, torch.Tensor)}

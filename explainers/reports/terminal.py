@@ -112,6 +112,16 @@ def show_summary(tally: Tally) -> None:
     Console(soft_wrap=True).print(Text(f"{tally.summary()} It took {seconds:.1f} s.", "bold"))
 
 
+def flat_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
+    """The figures of a metrics.json that are not null, under names such as closest.sparsity."""
+    flat: dict[str, float] = {}
+    for name, value in metrics.items():
+        if name not in ("format", "intervals") and value is not None:
+            inner = flat_metrics(value) if isinstance(value, dict) else None
+            flat |= {name: value} if inner is None else {f"{name}.{key}": one for key, one in inner.items()}
+    return flat
+
+
 def _metric_lines(
     metrics: Mapping[str, Any], intervals: Mapping[str, Any], reasons: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from explainers.text.importance import Passage
 from explainers.text.parts import Parts
 from explainers.text.scoring import Candidate, ExactScorer, Goal, Scorer, ScreenedScorer
 from explainers.text.settings import TextSettings
+from explainers.text.trace import Trace
 from explainers.text.words import Word
 
 VERIFIED_AT_ONCE = 8
@@ -49,15 +50,20 @@ class Search:
         self.verified: dict[tuple[Edit, ...], Candidate] = {}
         self.found: dict[str, Candidate] = {}
         self.ranking: list[Word] = []
+        self.importance: tuple[tuple[int, int, float], ...] = ()
+        self.trace = Trace()
 
     async def run(self, text: str, probability: float) -> list[Candidate]:
         """Algorithm 2. An estimate that comes to the head of the list is verified and queued again."""
         waiting = WaitingList()
-        waiting.push(await self.exact.start(text, probability))
+        waiting.push(root := await self.exact.start(text, probability))
+        self.trace.add(root)
         found = self.found
         while waiting and len(found) < self.settings.count:
             if estimates := waiting.pop_estimates(VERIFIED_AT_ONCE):
                 candidates = await self.verify([one.draft for one in estimates if not self.extends_a_result(one.draft)])
+                for candidate in candidates:
+                    self.trace.add(candidate)
             elif self.masked < self.settings.early_stop:
                 candidates = await self.expand(waiting.pop())
             else:
@@ -81,6 +87,7 @@ class Search:
             new = [child for child in islice(scored, len(proposal.fillers)) if self.is_new(child.draft)]
             children += heapq.nsmallest(self.settings.mask_div, new, key=lambda child: child.cost)
         self.seen.update(child.draft.edits for child in children)
+        self.trace.expanded(parent, children)
         return children
 
     def is_new(self, draft: Draft) -> bool:
@@ -96,6 +103,10 @@ class Search:
         if unedited and (self.settings.strategy == "evolutive" or not self.ranking):
             passage = Passage(draft.text, [draft.span(word) for word in unedited], self.exact.goal.target)
             (weights,) = await batched(self.parts.importance.weigh, [passage])
+            if not draft.edits:
+                self.importance = tuple(
+                    (one.start, one.end, round(w, 6)) for one, w in zip(unedited, weights, strict=True)
+                )
             self.ranking = [word for _, word in sorted(zip(weights, unedited, strict=True), key=lambda pair: -pair[0])]
         return [word for word in self.ranking if not draft.has_edited(word)]
 

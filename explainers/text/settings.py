@@ -37,6 +37,7 @@ class TextSettings:
         context: Tokens that the mask model sees on each side of a word; null for its whole window.
         screen: Estimate the fillers from cached keys and values, and classify and embed only the best in full.
         prune: Undo edits while the text stays accepted.
+        trace: Record the search's tree, which the report then draws.
         seed: With a text's content, decides its random choices.
     """
 
@@ -55,6 +56,7 @@ class TextSettings:
     context: int | None = 64
     screen: bool = True
     prune: bool = True
+    trace: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:

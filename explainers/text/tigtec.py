@@ -33,6 +33,7 @@ class TextQuery:
     """The runner-up if it is None."""
     refusal: str | None = None
     """A reason to skip it."""
+    label: str | None = None
 
 
 class TIGTEC:
@@ -102,7 +103,9 @@ class TIGTEC:
 
     async def _explain(self, query: TextQuery) -> TextExplanation:
         text, classifier, settings = query.text, self._parts.classifier, self._settings
-        record = TextExplanation(id=query.id, text=text, status="skipped", reason=query.refusal or unreadable(text))
+        record = TextExplanation(
+            id=query.id, label=query.label, text=text, status="skipped", reason=query.refusal or unreadable(text)
+        )
         if record.reason:
             return record
 
@@ -130,6 +133,8 @@ class TIGTEC:
         goal = Goal(target, self._threshold, settings.alpha, PROGRESS[settings.cost])
         search = Search(self._parts, settings, goal, words)
         results = await search.run(text, probabilities[target])
+        trace = tuple(search.trace.nodes) if settings.trace else None
+        record = replace(record, importance=search.importance, trace=trace)
         if not results:
             stopped = search.masked >= settings.early_stop
             way_out = "A higher --early_stop searches longer." if stopped else "A higher --topk tries more fillers."

@@ -42,6 +42,11 @@ def editable_words(text: str, keep: Sequence[str] = ()) -> list[Word]:
     return [word for word in words if not any(protected[word.start : word.end])]
 
 
+def words_in(text: str) -> set[str]:
+    """In lower case."""
+    return set(_WORD.findall(text.lower()))
+
+
 def is_word(text: str) -> bool:
     return _WORD.fullmatch(text) is not None
 

@@ -76,12 +76,12 @@ def test_with_the_residual_the_path_starts_at_the_query(load_cvc, digits, predic
 
 @pytest.mark.parametrize("filtered", [False, True])
 @torch.no_grad()
-def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits, predict, filtered):
+def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits, predict, filtered, monkeypatch):
     method, model = (
         load_cvc(preset="paper", samples=30, filter_guides=filtered)._method,
         C2CVAE.load(digit_models["c2c_vae"]),
     )
-    method.space.batch_size = 17  # Chunks then end inside a query's samples.
+    monkeypatch.setattr(type(method.space), "batch_size", 17)  # Chunks then end inside a query's samples.
     queries = queries_of(digits[:6], predict)
     guides = method.retrieval.retrieve(queries, method.space.features(queries.pixels), 1)
     assert sorted(guides.owners.tolist()) == list(range(6))

@@ -43,6 +43,9 @@ def test_a_run_prints_and_stores_a_record_for_each_row(text, table, tmp_path, ca
         "status",
         "reason",
         "truncated",
+        "label",
+        "importance",
+        "trace",
         "counterfactuals",
     }
     best = TextExplanation.from_record(stored[0]).counterfactuals[0]
@@ -175,7 +178,7 @@ def test_a_model_in_memory_is_left_as_it_was(load):
     assert all(weights.requires_grad for weights in model.parameters())
 
 
-@pytest.mark.parametrize("subcommand", ["text", "image", "evaluate", "tune"])
+@pytest.mark.parametrize("subcommand", ["text", "image", "evaluate", "report", "export", "fetch", "tune"])
 @pytest.mark.parametrize(("flag", "status"), [("--help", 0), ("--tpok=3", 2)])
 def test_help_and_a_mistyped_flag_do_not_even_import_torch(subcommand, flag, status):
     command = [sys.executable, "-X", "importtime", ROOT / "explain.py", subcommand, flag]
