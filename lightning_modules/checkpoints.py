@@ -37,7 +37,7 @@ def names_a_checkpoint(source: object) -> bool:
     )
 
 
-def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None) -> dict[str, Any]:
+def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None, *other_kinds: str) -> dict[str, Any]:
     checkpoint = read_weights_file(path)
     require(
         isinstance(checkpoint, dict) and KEY in checkpoint,
@@ -49,7 +49,7 @@ def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None) -> di
         f"{path} has checkpoint format {found['format']}, and this version reads up to {FORMAT}. Upgrade Counterfoil.",
     )
     require(
-        kind in (None, found["kind"]),
+        kind is None or found["kind"] in (kind, *other_kinds),
         f"{path} is a checkpoint of the kind {found['kind']}, where {kind} is needed. "
         f"Train one with configs/{kind}.yaml.",
     )
@@ -141,8 +141,11 @@ class CompleteModule(LightningModule):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.restore(read_checkpoint(path, cls.kind))
+
+    @classmethod
+    def restore(cls, checkpoint: dict[str, Any]) -> Self:
         """The trained module, on the CPU and in eval mode."""
-        checkpoint = read_checkpoint(path, cls.kind)
         module = cls(**checkpoint["hyper_parameters"])
         module.on_load_checkpoint(checkpoint)
         module.load_state_dict(checkpoint["state_dict"])

@@ -29,6 +29,7 @@ from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.callbacks import EpochLine, SaveConfig
 from lightning_modules.checkpoints import KEY, CompleteModule, read_checkpoint
 from lightning_modules.cluster import StopSignal, check_launch, environment_plugins
+from lightning_modules.conditional_mask_lm import ConditionalMaskLM
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
 from lightning_modules.mask_lm import MaskLM
@@ -40,7 +41,7 @@ from lightning_modules.text_classifier import TextClassifier
 from lightning_modules.vae import VAE
 
 MODULES: dict[str, type[CompleteModule]] = {
-    module.kind: module for module in (TextClassifier, MaskLM, ImageClassifier, VAE, C2CVAE, GAN)
+    module.kind: module for module in (TextClassifier, MaskLM, ConditionalMaskLM, ImageClassifier, VAE, C2CVAE, GAN)
 }
 _NEEDLESS_WARNINGS = (
     "does not have many workers",

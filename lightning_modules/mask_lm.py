@@ -1,6 +1,6 @@
 """A mask language model, fine-tuned on the user's texts so that its fillers suit them."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pytorch_lightning.loggers import TensorBoardLogger
@@ -8,6 +8,7 @@ from torch.nn.functional import cross_entropy
 from torchmetrics import MeanMetric
 from transformers import AutoModelForMaskedLM
 
+from datamodules.base import SplitDataModule
 from datamodules.messages import log, printable, require
 from datamodules.text import TextBatch, UnlabelledTextDataModule
 from lightning_modules import pretrained as transformers_files
@@ -28,7 +29,7 @@ class MaskLM(CompleteModule):
     """
 
     kind = "mask_lm"
-    data_class = UnlabelledTextDataModule
+    data_class: ClassVar[type[SplitDataModule]] = UnlabelledTextDataModule
     monitor = ("val/perplexity", "min")
 
     def __init__(
@@ -43,7 +44,7 @@ class MaskLM(CompleteModule):
         self.pretrained, self.mask_share = pretrained, mask_share
         self.surprisal = MeanMetric()
 
-    def build(self, data: UnlabelledTextDataModule) -> None:
+    def build(self, data: Any) -> None:
         source = self.pretrained, "--model.pretrained"
         self.network = transformers_files.load_trained(AutoModelForMaskedLM, *source, "mask language model").train()
         self.tokenizer = transformers_files.load_tokenizer(*source)
@@ -64,9 +65,14 @@ class MaskLM(CompleteModule):
         super().setup(stage)
         self.data.use_tokenizer(self.tokenizer)
 
-    def choose_masks(self, ids: torch.Tensor, draws: torch.Tensor) -> torch.Tensor:
+    def read(self, batch: TextBatch) -> tuple[dict[str, torch.Tensor], int]:
+        """The network's input, and how many tokens at the start of each row are never masked."""
+        return batch[0], 0
+
+    def choose_masks(self, ids: torch.Tensor, draws: torch.Tensor, lead: int = 0) -> torch.Tensor:
         """Where to mask, given uniform draws. Each text gets a mask if it has a word: the mean of none is NaN."""
         special = torch.isin(ids, ids.new_tensor(self.tokenizer.all_special_ids))
+        special[:, :lead] = True
         draws = draws.masked_fill(special, torch.inf)
         return ~special & ((draws < self.mask_share) | (draws == draws.amin(dim=1, keepdim=True)))
 
@@ -76,18 +82,19 @@ class MaskLM(CompleteModule):
         return transformers_files.logits_at(self.network, inputs, *masks.nonzero().T)
 
     def training_step(self, batch: TextBatch) -> torch.Tensor:
-        ids = batch[0]["input_ids"]
-        masks = self.choose_masks(ids, torch.rand(ids.shape, device=ids.device))
-        loss = cross_entropy(self(batch[0], masks), ids[masks], reduction="sum") / masks.sum().clamp(min=1)
+        tokens, lead = self.read(batch)
+        ids = tokens["input_ids"]
+        masks = self.choose_masks(ids, torch.rand(ids.shape, device=ids.device), lead)
+        loss = cross_entropy(self(tokens, masks), ids[masks], reduction="sum") / masks.sum().clamp(min=1)
         self.log_means({"train/loss": self.finite(loss)}, len(ids), prog_bar=True)
         return loss
 
     def validation_step(self, batch: TextBatch, batch_idx: int) -> None:
-        ids = batch[0]["input_ids"]
-        masks = self.choose_masks(
-            ids, torch.stack([_fixed_draws(*row) for row in zip(ids, batch[0]["attention_mask"], strict=True)])
-        )
-        logits = self(batch[0], masks)
+        tokens, lead = self.read(batch)
+        ids = tokens["input_ids"]
+        draws = torch.stack([_fixed_draws(*row) for row in zip(ids, tokens["attention_mask"], strict=True)])
+        masks = self.choose_masks(ids, draws, lead)
+        logits = self(tokens, masks)
         self.surprisal.update(cross_entropy(logits.float(), ids[masks], reduction="none"))
         if batch_idx == 0 and not self.trainer.sanity_checking:
             self._show_fillings(ids, masks, logits)
