@@ -2,6 +2,8 @@
 
 import gc
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +11,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
+
+CHECKOUT = Path(__file__).parent.parent
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ def measured(work: Callable[[], Result]) -> Measured[Result]:
     seconds = time.perf_counter() - started
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return Measured(result, seconds, int(kibibytes) * 1024 / 1e9)
+
+
+def run_script(name: str, *arguments: object) -> None:
+    subprocess.run([sys.executable, CHECKOUT / name, *map(str, arguments)], check=True, stdout=sys.stderr)
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -1,26 +1,19 @@
 """MNIST and the models trained on it, for the image benchmarks."""
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 from torchvision.datasets import MNIST
 
+from benchmarks.measuring import CHECKOUT, run_script
 from explainers import CVC
-
-_CHECKOUT = Path(__file__).parent.parent
-
-
-def run_script(name: str, *arguments: object) -> None:
-    subprocess.run([sys.executable, _CHECKOUT / name, *map(str, arguments)], check=True, stdout=sys.stderr)
 
 
 def trained(kind: str, folder: Path, *flags: object) -> Path:
     """The checkpoint of a shipped config. An unfinished run is resumed, and a finished one costs only its loading."""
-    config = _CHECKOUT / "configs" / f"{kind}.yaml"
+    config = CHECKOUT / "configs" / f"{kind}.yaml"
     run_script("train.py", "fit", "--config", config, "--trainer.default_root_dir", folder, *flags)
     return folder / "checkpoints" / "best.ckpt"
 

@@ -9,7 +9,8 @@ from PIL import Image, ImageOps
 from sklearn.linear_model import LogisticRegression
 from torchvision import datasets, models, transforms
 
-from benchmarks.mnist import Mnist, mnist_parser, run_script, trained
+from benchmarks.measuring import run_script
+from benchmarks.mnist import Mnist, mnist_parser, trained
 from explainers import CVC
 
 INPUTS = 100

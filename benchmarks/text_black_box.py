@@ -2,10 +2,7 @@
 
 import argparse
 
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-
+from benchmarks.tfidf import fitted
 from datamodules.table_format import TableFormat
 from datamodules.text_source import TextSource
 from explainers import TIGTEC
@@ -18,10 +15,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=100)
     flags = parser.parse_args()
     quiet_transformers()
-    source = TextSource(flags.source, TableFormat())
-    train, test = (source.read(split, need_labels=True).rows for split in ("train", "test"))
-    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=1000))
-    pipeline.fit([row.text for row in train], [row.label for row in train])
+    pipeline, test = fitted(flags.source), TextSource(flags.source, TableFormat()).read("test", need_labels=True).rows
     print(f"Test accuracy: {pipeline.score([row.text for row in test], [row.label for row in test]):.1%}")
 
     tigtec = TIGTEC.load(pipeline)

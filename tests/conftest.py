@@ -35,8 +35,10 @@ def checkpoint(tmp_path_factory, encoder, reviews):
 
 @pytest.fixture(scope="session")
 def load(checkpoint, encoder):
+    usual = {"mask_model": encoder, "embedder": encoder, "early_stop": 40, "precision": 32}
+
     def load(classifier=checkpoint, **settings):
-        return TIGTEC.load(classifier, **{"mask_model": encoder, "embedder": encoder, "early_stop": 40} | settings)
+        return TIGTEC.load(classifier, **usual | settings)
 
     return load
 
@@ -49,7 +51,8 @@ def tigtec(load):
 @pytest.fixture(scope="session")
 def text(checkpoint, encoder):
     """The start of an `explain.py text` command."""
-    return ["text", "--classifier", checkpoint, "--mask_model", encoder, "--embedder", encoder, "--early_stop", 24]
+    models = ["--classifier", checkpoint, "--mask_model", encoder, "--embedder", encoder]
+    return ["text", *models, "--early_stop", 24, "--precision", 32]
 
 
 @pytest.fixture(scope="session")

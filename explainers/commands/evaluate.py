@@ -38,7 +38,7 @@ def main(program: str, arguments: list[str]) -> None:
     path = Path(flags.results).expanduser()
     folder, processes = ResultsFolder(path), settings_of(Processes, flags)
     identity = None if path.is_file() else folder.read_run()
-    team = Team(processes, Hardware(flags.accelerator))
+    team = Team(processes, Hardware(flags.accelerator, precision=32))
     if identity is None:
         destination, evaluation = path.with_name(f"{path.name}.metrics.json"), table_metrics(path, flags, team)
     else:

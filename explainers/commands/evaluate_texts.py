@@ -42,7 +42,7 @@ def table_metrics(path: Path, flags: Namespace, team: Team) -> Evaluation:
     return _metrics(checked_cases(pairs, classifier), count, classifier.classes if classifier else [], flags, team)
 
 
-def _judge(source: str, classes: Sequence[str], hardware: Hardware) -> "Judge":
+def load_judge(source: str, classes: Sequence[str], hardware: Hardware) -> "Judge":
     from explainers.core.text_classifier import load_text_classifier
     from explainers.evaluation.text_metrics import Judge
 
@@ -59,7 +59,7 @@ def _metrics(cases: "Iterable[Case]", count: int, classes: Sequence[str], flags:
 
     quiet_transformers()
     hardware = team.hardware
-    judge = _judge(flags.judge, classes, hardware) if flags.judge else None
+    judge = load_judge(flags.judge, classes, hardware) if flags.judge else None
     embedder, language_model = SentenceEmbedder(flags.embedder, hardware), LanguageModel(flags.language_model, hardware)
     evaluation = TextMetrics(embedder, count, language_model, judge)
     measured = team.map(evaluation.measure, cases)
@@ -69,4 +69,5 @@ def _metrics(cases: "Iterable[Case]", count: int, classes: Sequence[str], flags:
     if not metrics["success"]:
         return metrics, dict.fromkeys(OF_AN_INPUT + OF_A_COUNTERFACTUAL, "No counterfactual was found.")
     reasons = dict.fromkeys(OF_AN_INPUT, f"It needs inputs with all {max(2, count)} counterfactuals.")
+    reasons["added_surprisal_without_deletions"] = "Every counterfactual deletes a word."
     return metrics, reasons | {"transfer": "The judge agreed on no original." if judge else "It needs --judge."}

@@ -42,7 +42,7 @@ def _fetch_models(flags: Namespace) -> None:
     from explainers.core.text_classifier import load_text_classifier
     from explainers.evaluation.fluency import LanguageModel
     from explainers.text.distance import SentenceEmbedder
-    from explainers.text.proposals import load_mask_model
+    from explainers.text.mask_model import load_mask_model
     from lightning_modules import pretrained
 
     def is_remote(flag: str, name: str | None) -> bool:
@@ -59,7 +59,7 @@ def _fetch_models(flags: Namespace) -> None:
     if is_remote("tokenizer", flags.tokenizer):
         pretrained.load_tokenizer(flags.tokenizer, "--tokenizer")
     if is_remote("mask_model", mask_model):
-        load_mask_model(mask_model, cpu, flags.topk, flags.context)
+        load_mask_model(mask_model, cpu)
     if is_remote("embedder", flags.embedder):
         SentenceEmbedder(flags.embedder, cpu)
     if is_remote("judge", flags.judge):

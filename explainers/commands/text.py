@@ -14,7 +14,7 @@ from explainers.commands.selection import Selection
 from explainers.commands.team import Processes, Team
 from explainers.core.hardware import Hardware
 from explainers.core.records import TextExplanation
-from explainers.text.settings import PRESETS, TextSettings
+from explainers.text.settings import DEFAULT_MASK_MODEL, PRESETS, TextSettings
 
 if TYPE_CHECKING:
     from explainers.text.tigtec import TIGTEC
@@ -48,7 +48,9 @@ class TextJob:
 
 def text_parser(program: str) -> Parser:
     parser = Parser(prog=program, description="Find the few word changes that flip a text classifier.")
-    parser.add_run_flags(PRESETS, "specific and agnostic are the paper's searches.")
+    parser.add_run_flags(
+        PRESETS, "convincing edits more, to change the meaning. specific and agnostic are the paper's searches."
+    )
     text_inputs.add_text_flags(parser)
     parser.add_settings(Processes)
     parser.add_settings(TextSettings)
@@ -67,18 +69,21 @@ def main(program: str, arguments: list[str]) -> None:
     if folder:
         folder.refuse_another_run(identity)
 
-    from explainers.text.parts import assemble, note_a_missing_mask_model
+    from explainers.text.mask_model import load_mask_model
+    from explainers.text.parts import assemble, check_fit, note_a_missing_mask_model
     from explainers.text.tigtec import TIGTEC
 
     team = Team(processes, hardware)
     check_output(team, folder)
     classifier = text_inputs.load_classifier(flags, hardware)
     selection.check(rows, classifier.classes)
-    parts = assemble(classifier, flags.mask_model, flags.embedder, settings, hardware)
+    check_fit(classifier, settings)
+    mask_model = load_mask_model(flags.mask_model or DEFAULT_MASK_MODEL, hardware)
+    parts = assemble(classifier, mask_model, flags.embedder, settings, hardware)
     note_a_missing_mask_model(flags.preset, flags.mask_model)
     if folder:
         identity |= text_inputs.classifier_identity(classifier, flags.classifier, rows)
-        models = {name: getattr(getattr(parts, name), "model", None) for name in ("mask_model", "embedder")}
+        models = {"mask_model": mask_model.model, "embedder": getattr(parts.embedder, "model", None)}
         identity |= {name: weights_digest(model) for name, model in models.items() if model is not None}
         folder.refuse_another_run(identity)
 

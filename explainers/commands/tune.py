@@ -79,8 +79,8 @@ def main(program: str, arguments: list[str]) -> None:
     from explainers.evaluation.study import Space, Study
     from explainers.evaluation.text_metrics import Case, TextMetrics
     from explainers.text.distance import SentenceEmbedder
+    from explainers.text.mask_model import load_mask_model
     from explainers.text.parts import assemble
-    from explainers.text.proposals import load_mask_model
     from explainers.text.tigtec import TIGTEC
 
     classifier = text_inputs.load_classifier(flags, hardware)
@@ -90,8 +90,8 @@ def main(program: str, arguments: list[str]) -> None:
     sources = {"pretrained": tuning.pretrained_mask_model} | (
         {"finetuned": flags.mask_model} if flags.mask_model else {}
     )
-    mask_models = {name: load_mask_model(source, hardware, base.topk, base.context) for name, source in sources.items()}
-    embedder = SentenceEmbedder(flags.embedder, hardware)
+    mask_models = {name: load_mask_model(source, hardware) for name, source in sources.items()}
+    embedder = SentenceEmbedder(flags.embedder, replace(hardware, precision=32))  # Its figures are reported.
     identity |= text_inputs.classifier_identity(classifier, flags.classifier, rows)
     identity["mask_model"] = [weights_digest(one.model) for one in mask_models.values()]
     identity["embedder"] = weights_digest(embedder.model)

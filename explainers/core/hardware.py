@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from datamodules.messages import log, require
@@ -14,11 +15,21 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+IN_INTEGERS = ContextVar("in_integers", default=False)
+"""Whether frozen linear layers multiply in 8 bits. Autocast has no such mode."""
+
 
 def is_out_of_memory(error: BaseException) -> bool:
     from pytorch_lightning.utilities.memory import is_oom_error
 
     return isinstance(error, MemoryError) or is_oom_error(error) or "out of memory" in str(error).lower()
+
+
+@cache
+def has_onednn() -> bool:
+    import torch
+
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
 
 
 @dataclass(frozen=True)
@@ -27,12 +38,13 @@ class Hardware:
 
     Args:
         accelerator: The kind of device; auto takes a GPU if there is one.
-        precision: Of the passes that choose what to try. Results are always checked in float32.
-        batch_size: Inputs explained together. Default: 4 texts or 32 images on a CPU, and 16 times that on a GPU.
+        precision: Of the passes that choose what to try. Results are always checked in float32. For texts, auto is
+            bf16-mixed on a CPU with bfloat16 instructions and int8 on other x86 CPUs. Otherwise it is 32.
+        batch_size: Inputs explained together. Default: 8 texts or 32 images on a CPU, and 16 times that on a GPU.
     """
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    precision: Literal[32, "32", "32-true", "bf16-mixed", "16-mixed"] = 32
+    precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed", "int8"] = "auto"
     batch_size: int | None = None
 
     def __post_init__(self) -> None:
@@ -49,6 +61,10 @@ class Hardware:
         wanted = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(self.accelerator, [self.accelerator])
         usable = [name for name in wanted if present[name]]
         require(usable, f"--accelerator {self.accelerator}: torch finds no such device here. Use --accelerator cpu.")
+        require(
+            self.precision != "int8" or (usable[0] == "cpu" and has_onednn()),
+            "--precision int8 needs an x86 CPU with AVX2 as the device. Use --precision auto.",
+        )
         return torch.device(usable[0])
 
     @property
@@ -90,12 +106,19 @@ class Hardware:
             log.warning("Memory ran out, so batches are now 1/%d of their size.", 2 ** self._halvings[0])
             garbage_collection_cuda()
 
-    def approximately(self) -> AbstractContextManager[Any]:
-        """For passes whose outcome is never reported."""
+    @cached_property
+    def transformer_precision(self) -> str:
         import torch
 
-        dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(str(self.precision))
-        return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
+        if self.precision != "auto":
+            return str(self.precision)
+        if self.device.type != "cpu" or not has_onednn():
+            return "32"
+        return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "int8"
+
+    def approximately(self, transformer: bool = True) -> AbstractContextManager[None]:
+        """For passes whose outcome is never reported."""
+        return self._computing_in(self.transformer_precision if transformer else str(self.precision))
 
     @contextmanager
     def exactly(self) -> Iterator[None]:
@@ -104,7 +127,19 @@ class Hardware:
 
         usual, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
         try:
-            with torch.autocast(self.device.type, enabled=False):
+            with self._computing_in("32"):
                 yield
         finally:
             torch.backends.cudnn.allow_tf32 = usual
+
+    @contextmanager
+    def _computing_in(self, precision: str) -> Iterator[None]:
+        import torch
+
+        dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision)
+        token = IN_INTEGERS.set(precision == "int8")
+        try:
+            with torch.autocast(self.device.type, dtype, enabled=dtype is not None):
+                yield
+        finally:
+            IN_INTEGERS.reset(token)

@@ -6,17 +6,38 @@ import torch
 from torch import nn
 from torch.nn.functional import linear
 
-from explainers.core.hardware import Hardware
+from explainers.core.hardware import IN_INTEGERS, Hardware, has_onednn
 
-# On AMD processors, torch's usual float32 library reaches under half of the rate of oneDNN, which it also ships.
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
-)
+# On AMD processors, torch's usual float32 library leaves AVX-512 unused. oneDNN, which it also ships, does not.
+_ONEDNN_IS_FASTER = has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _LEAST_WIDTH = 128
 """A narrower layer gains less than the detour costs."""
 
 
+class _Integers:
+    """A weight in 7 bits and inputs in 8, since AVX2 adds two such products in 16.
+
+    Each output and each token has a scale of its own, so no text's answer depends on the others in its batch.
+    """
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / 63
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().to(torch.int8), None)
+
+    def times(self, input: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        rows = input.reshape(-1, input.shape[-1])
+        scales = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp(min=1e-12) / 127
+        levels = torch.addcmul(torch.tensor(128.5), rows, 1 / scales).to(torch.uint8)
+        product = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        output = product.mul_(scales) if bias is None else torch.addcmul(bias, product, scales, out=product)
+        return output.view(*input.shape[:-1], -1)
+
+
 class _FrozenLinear(nn.Linear):
+    integers: _Integers | None = None
     rounded: list[Any] | None = None
     """The weight and the bias in half precision. Autocast would round frozen weights anew in every pass."""
 
@@ -29,7 +50,10 @@ class _FrozenLinear(nn.Linear):
             if self.rounded is None or self.rounded[0].dtype != dtype:
                 self.rounded = [part if part is None else part.to(dtype) for part in (self.weight, self.bias)]
             return linear(input, *self.rounded)
-        if kind == "cpu" and _HAS_ONEDNN:
+        if kind == "cpu" and IN_INTEGERS.get() and input.numel():
+            self.integers = self.integers or _Integers(self.weight)
+            return self.integers.times(input, self.bias)
+        if kind == "cpu" and _ONEDNN_IS_FASTER:
             return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
         return super().forward(input)
 

@@ -51,6 +51,9 @@ class TextBlackBox:
         row = self.answers.execute("select probabilities from answers where text = ?", [_key(text)]).fetchone()
         return array("f", row[0]).tolist() if row else []
 
+    def rough_probabilities(self, texts: list[str]) -> list[list[float]]:
+        return self.probabilities(texts)
+
     def reach(self, text: str) -> tuple[int, int]:
         return 0, len(text)
 

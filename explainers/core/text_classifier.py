@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from explainers.core.black_box import import_name, names_a_function
 from explainers.core.classes import named_classes
 from explainers.core.hardware import Hardware
 from explainers.core.inference import for_inference
+from explainers.core.last_layer import LastLayer
 from explainers.core.text_black_box import TextBlackBox
 from lightning_modules import pretrained
 from lightning_modules.checkpoints import names_a_checkpoint
@@ -32,6 +33,9 @@ class TextClassifier(Protocol):
 
     def probabilities(self, texts: list[str]) -> list[list[float]]:
         """The real classifier's answer for each text, in float32."""
+
+    def rough_probabilities(self, texts: list[str]) -> list[list[float]]:
+        """In the search's precision, where that makes a difference."""
 
     def reach(self, text: str) -> Span:
         """The part of the text that it reads."""
@@ -81,6 +85,7 @@ class TransformerClassifier:
         self.model = for_inference(model, hardware)
         self.tokenizer = tokenizer
         self.hardware = hardware
+        self.last_layer = LastLayer()
         # A model that pools its last token would read padding on the right as text, so it gets one text at a time.
         self.pads = tokenizer.padding_side == "right" and None not in (tokenizer.pad_token_id, config.pad_token_id)
 
@@ -110,16 +115,33 @@ class TransformerClassifier:
         summary = self.tokenizer.cls_token_id
         return tokens.ids.index(summary) if summary in tokens.ids else len(tokens) - 1
 
-    @torch.inference_mode()
     def probabilities(self, texts: list[str]) -> list[list[float]]:
+        return self._probabilities(texts, self.hardware.exactly)
+
+    def rough_probabilities(self, texts: list[str]) -> list[list[float]]:
+        return self._probabilities(texts, self.hardware.approximately)
+
+    @torch.inference_mode()
+    def _probabilities(self, texts: list[str], precision: Callable[[], Any]) -> list[list[float]]:
         def classify(batch: list[Tokens]) -> list[list[float]]:
-            with self.hardware.exactly():
-                logits = self.model(**self.tensors(batch), return_dict=True).logits
+            with precision(), self.last_layer.only_at(0):
+                logits = self.model(**self.tensors(batch), return_dict=True).logits.float()
             require(logits.isfinite().all(), "The classifier returns NaN or infinity. Check its weights.")
             return logits.softmax(dim=1).tolist()
 
         tokens = self.tokenize(texts)
         return map_by_length(classify, tokens, list(map(len, tokens)), self.budget)
+
+    def skip_unread_work(self) -> None:
+        """From now on the last layer runs for the first token alone, if that leaves the answers as they are."""
+        inputs = self.tensors(self.tokenize(["the film is good and the story is bad , but we like it ."]))
+
+        @torch.inference_mode()
+        def probe() -> torch.Tensor:
+            with self.hardware.exactly(), self.last_layer.only_at(0):
+                return self.model(**inputs, return_dict=True).logits
+
+        self.last_layer.adopt(self.model, probe)
 
     def reach(self, text: str) -> Span:
         offsets = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)[

@@ -19,7 +19,14 @@ from explainers.evaluation.fluency import LanguageModel
 from explainers.text.distance import Embedder
 
 OF_AN_INPUT = ("success", "success_all", "diversity", "position_diversity")
-OF_A_COUNTERFACTUAL = ("similarity", "sparsity", "perplexity_ratio", "added_surprisal", "transfer")
+OF_A_COUNTERFACTUAL = (
+    "similarity",
+    "sparsity",
+    "perplexity_ratio",
+    "added_surprisal",
+    "added_surprisal_without_deletions",
+    "transfer",
+)
 RESAMPLES = 2000
 
 Figures = dict[str, float]
@@ -110,17 +117,21 @@ class TextMetrics:
         (origin, before, verdict), *others = measured
         words, each = case.text.split(), []
         for (text, target), (embedding, after, new_verdict) in zip(case.counterfactuals, others, strict=True):
-            edits = Levenshtein.distance(words, text.split())
+            steps = [step.tag for step in Levenshtein.editops(words, text.split())]
+            edits = len(steps)
             one = {"similarity": float(origin @ embedding), "sparsity": edits / len(words)}
             if before is not None:
                 one["perplexity_ratio"] = after.perplexity / before.perplexity
                 one["added_surprisal"] = (after.nats - before.nats) / max(1, edits)
+                if "delete" not in steps:  # Deleting a rare word lowers the surprisal for free.
+                    one["added_surprisal_without_deletions"] = one["added_surprisal"]
             if verdict is not None and verdict == case.prediction:
                 one["transfer"] = float(new_verdict == target)
             each.append(one)
         closest = max(each, key=lambda one: one["similarity"])
         figures = {f"closest.{name}": value for name, value in closest.items()}
-        figures |= {f"all.{name}": fmean(one[name] for one in each) for name in closest}
+        for name in set[str]().union(*each):
+            figures[f"all.{name}"] = fmean(one[name] for one in each if name in one)
         if len(each) >= self.count > 1:
             figures["diversity"] = diversity(torch.stack([embedding for embedding, *_ in others]))
             figures["position_diversity"] = position_diversity(case.text, case.texts[1:])

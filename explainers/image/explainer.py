@@ -60,7 +60,7 @@ class CVC:
         root: str = DEFAULT_ROOT,
         preset: str = "default",
         accelerator: Any = "auto",
-        precision: Any = 32,
+        precision: Any = "auto",
         batch_size: int | None = None,
         **settings: Any,
     ) -> Self:

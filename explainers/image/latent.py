@@ -32,7 +32,7 @@ class LatentSpace:
 
     def images(self, features: torch.Tensor) -> torch.Tensor:
         """f', from (..., features) to (..., C, H, W) in [0, 1]."""
-        with self.hardware.approximately():
+        with self.hardware.approximately(transformer=False):
             images = [self.vae.images(batch) for batch in features.flatten(0, -2).split(self.batch_size)]
         return torch.cat(images).unflatten(0, features.shape[:-1])
 
@@ -41,7 +41,7 @@ class LatentSpace:
         pairs = (self.classes[classes].repeat_interleave(draws.shape[1]) for classes in (sources, targets))
         size = self.hardware.share_of(_ROWS_OF_DELTAS * self.hardware.scale)
         batches = zip(*(rows.split(size) for rows in (draws.flatten(0, 1), *pairs)), strict=True)
-        with self.hardware.approximately():
+        with self.hardware.approximately(transformer=False):
             return torch.cat([self.c2c.deltas(*batch) for batch in batches]).unflatten(0, draws.shape[:2])
 
     def surprise(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:

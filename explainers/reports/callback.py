@@ -10,7 +10,7 @@ from datamodules.messages import require
 from explainers.core.hardware import Hardware
 from explainers.reports.findings import Findings, Run
 from explainers.reports.tensorboard import add_examples, add_findings
-from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_MASK_MODEL, PRESETS
+from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_MASK_MODEL
 from lightning_modules.image_classifier import ImageClassifier
 from lightning_modules.text_classifier import TextClassifier
 
@@ -51,11 +51,10 @@ class ExplainEachEpoch(Callback):
 
     def _load_models(self, module: LightningModule, hardware: Hardware) -> None:
         from explainers.text.distance import SentenceEmbedder
-        from explainers.text.proposals import load_mask_model
+        from explainers.text.mask_model import load_mask_model
 
         if isinstance(module, TextClassifier):
-            settings = PRESETS["default"]
-            self.mask_model = load_mask_model(self.mask_model, hardware, settings.topk, settings.context)
+            self.mask_model = load_mask_model(self.mask_model, hardware)
             self.embedder = SentenceEmbedder(self.embedder, hardware).model
         elif self.c2c_vae:
             self._explainer(module)

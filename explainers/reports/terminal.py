@@ -88,7 +88,7 @@ class Tally:
             f"{counted(self.statuses.total(), self.noun)}: {found:,} found, {missed:,} not found, {skipped:,} skipped"
         )
         text += f", {self.truncated:,} truncated." if self.truncated else "."
-        return text + (f" Words changed in the best counterfactual: {self.edits / found:.1f}." if self.edits else "")
+        return text + (f" Edits in the best counterfactual: {self.edits / found:.1f}." if self.edits else "")
 
 
 def show_explanations(

@@ -91,7 +91,7 @@ class RemovalImportance:
         return list(self.method(partial(self._resistance, passage), len(passage.words), seed).tolist())
 
     def _resistance(self, passage: Passage, kept: Any) -> torch.Tensor:
-        answers = self.classifier.probabilities([_keeping(passage, row) for row in kept.tolist()])
+        answers = self.classifier.rough_probabilities([_keeping(passage, row) for row in kept.tolist()])
         return -torch.tensor(answers, dtype=torch.float64)[:, passage.target].logit(eps=1e-12).float()
 
 

@@ -1,4 +1,4 @@
-"""An original text with some words replaced. Edits are spliced in by offset, so that nothing else can change."""
+"""An original text with some edits. They are spliced in by offset, so that nothing else can change."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,45 +20,28 @@ class Draft:
             position = edit.end
         return "".join([*parts, self.original[position:]])
 
-    def replacing(self, word: Word, filler: str) -> "Draft":
-        return Draft(self.original, tuple(sorted([*self.edits, Edit(word.start, word.end, word.text, filler)])))
+    def adding(self, edit: Edit) -> "Draft":
+        return Draft(self.original, tuple(sorted([*self.edits, edit])))
 
     def undoing(self, edit: Edit) -> "Draft":
         return Draft(self.original, tuple(other for other in self.edits if other != edit))
 
-    def has_edited(self, word: Word) -> bool:
-        return any(edit.start == word.start for edit in self.edits)
-
-    def span(self, word: Word) -> tuple[int, int]:
-        """Where an unedited word of the original stands in `text`."""
-        shift = sum(len(edit.new) - len(edit.old) for edit in self.edits if edit.end <= word.start)
-        return word.start + shift, word.end + shift
+    def span(self, part: Word | Edit) -> tuple[int, int]:
+        """Where an unedited part of the original stands in `text`."""
+        shift = sum(len(edit.new) - len(edit.old) for edit in self.edits if edit.end <= part.start)
+        return part.start + shift, part.end + shift
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A word of a draft that is to be replaced."""
+class Option:
+    """An edit that could be made."""
 
-    draft: Draft
-    word: Word
-
-    @property
-    def space(self) -> str:
-        """The one before the word, if any. Byte-level vocabularies count it among the word's tokens."""
-        return " " if self.draft.original.endswith(" ", 0, self.word.start) else ""
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """In the draft's text, with that space."""
-        start, end = self.draft.span(self.word)
-        return start - len(self.space), end
+    edit: Edit
+    misfit: float = 0.0
+    """How much less likely the mask model finds the text with it, in nats."""
 
 
 @dataclass(frozen=True)
 class Proposal:
-    gap: Gap
-    fillers: list[str]
-
-    @property
-    def drafts(self) -> list[Draft]:
-        return [self.gap.draft.replacing(self.gap.word, filler) for filler in self.fillers]
+    draft: Draft
+    options: list[Option]

@@ -41,7 +41,7 @@ class AttentionImportance:
     def _attention(self, batch: list[Tokens]) -> torch.Tensor:
         classifier = self.classifier
         # The default implementation returns no weights.
-        with classifier.attending_with("eager"), classifier.hardware.approximately():
+        with classifier.attending_with("eager"), classifier.hardware.approximately(), classifier.last_layer.only_at(0):
             output = classifier.model(**classifier.tensors(batch), output_attentions=True, return_dict=True)
         last = output.attentions[-1]  # (texts, heads, tokens, tokens)
         summary = [classifier.summary_place(tokens) for tokens in batch]

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from datamodules.messages import UserError, log
+from explainers.core.classes import matching_classes
 from explainers.core.hardware import Hardware
 from explainers.core.text_classifier import TextClassifier, TransformerClassifier
 from explainers.text import attribution
 from explainers.text.distance import ClassifierEmbedder, Embedder, SentenceEmbedder
 from explainers.text.importance import AttentionImportance, Importance, RandomImportance
-from explainers.text.proposals import MaskModel, load_mask_model
+from explainers.text.mask_model import MaskModel, load_mask_model
+from explainers.text.proposals import MaskProposer, Proposer
 from explainers.text.screening import BlackBoxScreen, CachedScreen, Screen
 from explainers.text.settings import DEFAULT_MASK_MODEL, TextSettings
 
@@ -20,24 +22,46 @@ _BY_REMOVAL = {"occlusion": attribution.occlusion, "shap": attribution.shap, "li
 class Parts:
     classifier: TextClassifier
     importance: Importance
-    mask_model: MaskModel
+    proposer: Proposer
     embedder: Embedder
     screen: Screen | None = None
+    rough: bool = False
+    """Whether candidates that are scored in full are so in a low precision. `auto` leaves the paper's search exact."""
+
+
+def check_fit(classifier: TextClassifier, settings: TextSettings) -> None:
+    """Refuses settings that the classifier cannot serve, before the other models load."""
+    settings.threshold(len(classifier.classes))
+    _importance(classifier, settings)
+    if settings.distance == "cls":
+        _insides(classifier, "--distance cls", "--distance sentence")
 
 
 def assemble(
     classifier: TextClassifier, mask_model: Any, embedder: Any, settings: TextSettings, hardware: Hardware
 ) -> Parts:
-    """Settings that do not fit the classifier are refused before the other models load."""
-    settings.threshold(len(classifier.classes))
+    check_fit(classifier, settings)
     importance = _importance(classifier, settings)
     distance_in: Embedder = (
-        SentenceEmbedder(embedder, hardware)
-        if settings.distance == "sentence"
-        else ClassifierEmbedder(_insides(classifier, "--distance cls", "--distance sentence"))
+        ClassifierEmbedder(classifier)
+        if settings.distance == "cls" and isinstance(classifier, TransformerClassifier)
+        else SentenceEmbedder(embedder, hardware)
     )
-    proposer = load_mask_model(mask_model or DEFAULT_MASK_MODEL, hardware, settings.topk, settings.context)
-    return Parts(classifier, importance, proposer, distance_in, _screen(classifier) if settings.screen else None)
+    writer = load_mask_model(mask_model or DEFAULT_MASK_MODEL, hardware)
+    proposer = MaskProposer(writer, settings, _conditions(writer, classifier))
+    rough = hardware.precision in ("bf16-mixed", "16-mixed", "int8") and isinstance(classifier, TransformerClassifier)
+    if isinstance(classifier, TransformerClassifier) and (rough or settings.screen):
+        classifier.skip_unread_work()
+    return Parts(classifier, importance, proposer, distance_in, _screen(classifier) if settings.screen else None, rough)
+
+
+def _conditions(writer: MaskModel, classifier: TextClassifier) -> list[tuple[int, ...]]:
+    """For each of the classifier's classes, the tokens that make the mask model write for it."""
+    if not writer.conditions:
+        return [()] * len(classifier.classes)
+    names, leads = zip(*writer.conditions.items(), strict=True)
+    order = matching_classes(classifier.classes, "The classifier", names, "--mask_model", by_order=True)
+    return [tuple(leads[number]) for number in order]
 
 
 def note_a_missing_mask_model(preset: str, mask_model: Any) -> None:

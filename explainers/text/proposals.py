@@ -1,148 +1,179 @@
-"""Generating (section 3.3): the words that a mask language model would put in a gap."""
+"""Generating (section 3.3): the edits that a mask language model proposes at a word, and how badly each fits."""
 
-import copy
-import os
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-import torch
-from transformers import AutoModelForMaskedLM, PreTrainedModel
+import regex
 
-from datamodules.messages import require
-from explainers.core.batching import map_by_length
-from explainers.core.hardware import Hardware
-from explainers.core.inference import for_inference
-from explainers.core.text_classifier import padded, pieces
-from explainers.text.drafts import Gap, Proposal
-from explainers.text.words import Word, in_case_of, is_word, script
-from lightning_modules import pretrained
-from lightning_modules.checkpoints import names_a_checkpoint
-from lightning_modules.mask_lm import MaskLM
+from explainers.core.batching import batched
+from explainers.core.records import Edit
+from explainers.text import english
+from explainers.text.drafts import Draft, Option, Proposal
+from explainers.text.mask_model import ENDINGS, Cloze, Filler, Filling, MaskModel
+from explainers.text.settings import TextSettings
+from explainers.text.sites import Site, fits_beside
+from explainers.text.words import Word, script
 
-# What tokenizers leave of contractions and abbreviations. They are likely fillers, and no words.
-_FRAGMENTS = {"ll", "ve", "re", "nt", "em", "ain", "aren", "couldn", "didn", "doesn", "don", "hadn", "hasn"}
-_FRAGMENTS |= {"haven", "isn", "mustn", "needn", "shouldn", "wasn", "weren", "wouldn"}
-_LEAST_WORDS_OF_A_SCRIPT = 100
+# Misfits, in nats. The mask model always fills a gap, so it cannot tell whether there should be one.
+DELETION = 2.0
+INSERTION = 3.0
+NEGATION = 4.0
+DOUBLING = 15.0
+RARE = 6.0
+"""The most surprisal that a replaced word is credited with. With more, names would be the cheapest words to edit."""
+CREDIT = 0.5
+FLOOR = 8.0
+"""A filler that is so much less likely than the likeliest is not worth screening."""
 
+INSERTIONS = 6
+ENDINGS_TRIED = 2
+STEMS = 3
+SURE_STEM = 2.0
+"""The most surprisal of a first piece, once its ending is given. Less likely pairs are seldom words."""
+NEAR = 5
+"""Tokens on each side that are read for an insertion, or for a neighbour's fit."""
+NEIGHBOUR = 1.0
+_MOST_SURPRISAL = 30.0
 
-class MaskModel(Protocol):
-    def can_replace(self, word: Word) -> bool: ...
+_WORDS = regex.compile(r"\w+")
 
-    def propose(self, gaps: list[Gap]) -> list[Proposal]:
-        """For each gap the likeliest fillers, other than the word that is there."""
+Priced = list[tuple[Edit | None, float]]
+"""Edits, or None where one cannot be made, with their misfits."""
 
 
 @dataclass(frozen=True)
-class _Masked:
-    gap: Gap
-    ids: list[int]
-    place: int
+class Gap:
+    draft: Draft
+    site: Site
+    target: int
 
 
-class TransformerMaskModel:
-    """Proposes whole words of one token, in the script and the letter case of the word that they replace."""
+class Proposer(Protocol):
+    def can_replace(self, word: Word) -> bool: ...
 
-    def __init__(self, model: Any, tokenizer: Any, hardware: Hardware, topk: int, context: int | None) -> None:
-        require(tokenizer.mask_token, "The mask model's tokenizer has no mask token. Give another --mask_model.")
-        self.model = for_inference(model, hardware)
-        self.tokenizer = tokenizer
-        self.hardware = hardware
-        self.topk = topk
-        self.room = pretrained.window(model, tokenizer) - 3  # beside [CLS], the mask and [SEP]
-        self.context = context or self.room
-        frame = tokenizer(tokenizer.mask_token)["input_ids"]
-        self.opening, self.closing = frame[:1], frame[-1:]
-        self.words = _whole_words(tokenizer)
-        by_script = defaultdict(list)
-        for token, word in self.words.items():
-            by_script[script(word)].append(token)
-        # A vocabulary has a few stray words of many scripts, which the model cannot use sensibly.
-        least = min(_LEAST_WORDS_OF_A_SCRIPT, max(map(len, by_script.values())))
-        self.scripts = {
-            name: torch.tensor(tokens, device=hardware.device)
-            for name, tokens in by_script.items()
-            if len(tokens) >= least
-        }
+    async def propose(self, gaps: list[Gap]) -> list[Proposal]: ...
+
+    async def clashes(self, made: list[tuple[Draft, Edit]], target: int) -> list[float]:
+        """For each edit of a draft, the nats by which it makes the tokens on its two sides less likely."""
+
+
+class MaskProposer:
+    def __init__(self, mask_model: MaskModel, settings: TextSettings, leads: list[tuple[int, ...]]) -> None:
+        self.mask_model, self.settings, self.leads = mask_model, settings, leads
 
     def can_replace(self, word: Word) -> bool:
-        return script(word.text) in self.scripts
+        return script(word.text) in self.mask_model.scripts
 
-    @torch.inference_mode()
-    def propose(self, gaps: list[Gap]) -> list[Proposal]:
-        # A literal "[MASK]" in a user's text is split like any other bracketed word.
-        encodings = {
-            text: self.tokenizer(
-                text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
-            )
-            for text in {gap.draft.text for gap in gaps}
-        }
-        masked = [self._mask(gap, encodings[gap.draft.text]) for gap in gaps]
-        return map_by_length(self._fill, masked, [len(one.ids) for one in masked], self.hardware.token_budget)
+    async def propose(self, gaps: list[Gap]) -> list[Proposal]:
+        asked = [self._clozes(gap) for gap in gaps]
+        fillings = await self._answers(asked)
+        stems = await self._answers([*map(_stem_clozes, asked, fillings)])
+        proposals = []
+        for gap, filled, before in zip(gaps, fillings, stems, strict=True):
+            priced = self._replacements(gap.site, filled, _joined(filled, before))
+            if self.settings.restructure:
+                priced += _restructurings(gap.site, filled["insertion"].fillers)
+            proposals.append(Proposal(gap.draft, list(self._usable(gap, priced))))
+        return proposals
 
-    def _mask(self, gap: Gap, encoding: Any) -> _Masked:
-        ids, word = encoding["input_ids"], pieces(encoding["offset_mapping"], gap.span)
-        before, after = ids[: word.start][-self.context :], ids[word.stop :][: self.context]
-        after = after[: max(self.room // 2, self.room - len(before))]
-        before = self.opening + before[max(0, len(before) + len(after) - self.room) :]
-        return _Masked(gap, [*before, self.tokenizer.mask_token_id, *after, *self.closing], len(before))
+    async def _answers(self, asked: list[dict[str, Cloze]]) -> list[dict[str, Filling]]:
+        answers = iter(await batched(self.mask_model.fill, [cloze for some in asked for cloze in some.values()]))
+        return [{role: next(answers) for role in some} for some in asked]
 
-    def _fill(self, batch: list[_Masked]) -> list[Proposal]:
-        logits = self._logits_at_masks(batch)
-        likeliest = {}
-        for name in {script(masked.gap.word.text) for masked in batch}:
-            tokens = self.scripts[name]
-            # Twice as many, since a cased vocabulary has "good" and "Good", which may come out the same.
-            likeliest[name] = tokens[logits[:, tokens].topk(min(2 * self.topk + 4, len(tokens))).indices].tolist()
-        return [self._proposal(one.gap, likeliest[script(one.gap.word.text)][row]) for row, one in enumerate(batch)]
-
-    def _logits_at_masks(self, batch: list[_Masked]) -> torch.Tensor:
-        device = self.hardware.device
-        inputs = {
-            "input_ids": padded([masked.ids for masked in batch], self.tokenizer.pad_token_id, device),
-            "attention_mask": padded([[1] * len(masked.ids) for masked in batch], 0, device),
-        }
-        with self.hardware.approximately():
-            return pretrained.logits_at(self.model, inputs, range(len(batch)), [masked.place for masked in batch])
-
-    def _proposal(self, gap: Gap, tokens: list[int]) -> Proposal:
-        fillers: dict[str, str] = {}
-        for token in tokens:
-            fillers.setdefault(self.words[token].casefold(), self.words[token])
-        fillers.pop(gap.word.text.casefold(), None)
-        best = list(fillers.values())[: self.topk]
-        return Proposal(gap, [in_case_of(gap.word, filler, gap.draft.original) for filler in best])
-
-
-def _whole_words(tokenizer: Any) -> dict[int, str]:
-    """The tokens that are words. One that begins a word is decoded with a space before it, in every vocabulary."""
-    anchor, special = tokenizer.mask_token_id, set(tokenizer.all_special_ids)
-    pairs = [[anchor, token] for token in range(len(tokenizer))]
-    words = {}
-    for token, text in enumerate(tokenizer.backend_tokenizer.decode_batch(pairs, skip_special_tokens=False)):
-        word = text.partition(" ")[2]
-        lone_letter = len(word) == 1 and word not in "aAiI0123456789"
-        if is_word(word) and not lone_letter and word.lower() not in _FRAGMENTS and token not in special:
-            words[token] = word
-    return words
-
-
-def load_mask_model(source: Any, hardware: Hardware, topk: int, context: int | None) -> TransformerMaskModel:
-    """From a checkpoint, a transformers folder, a Hub id, or a pair of a model in memory and its tokenizer."""
-    if isinstance(source, TransformerMaskModel):
-        shared = copy.copy(source)
-        shared.topk = topk
-        return shared
-    if names_a_checkpoint(source):
-        trained = MaskLM.load(source)
-        model, tokenizer = trained.network, trained.tokenizer
-    elif isinstance(source, str | os.PathLike):
-        model = pretrained.load_trained(AutoModelForMaskedLM, source, "--mask_model", "mask language model")
-        tokenizer = pretrained.load_tokenizer(source, "--mask_model")
-    else:
-        require(
-            isinstance(source, tuple) and isinstance(source[0], PreTrainedModel),
-            "mask_model must be a checkpoint, a transformers folder, a Hub id, or a pair (model, tokenizer).",
+    def _clozes(self, gap: Gap) -> dict[str, Cloze]:
+        settings, text, site, (start, end) = self.settings, gap.draft.text, gap.site, gap.draft.span(gap.site.word)
+        # Twice as many, since a cased vocabulary has "good" and "Good", which may come out the same.
+        word = Cloze(
+            text, (start, end), settings.context, self.leads[gap.target], script(site.word.text), 2 * settings.topk + 4
         )
-        model, tokenizer = copy.deepcopy(source[0]), source[1]
-    return TransformerMaskModel(model, tokenizer, hardware, topk, context)
+        clozes = {"word": word}
+        if site.article:  # After "an", the model proposes only words that start with a vowel.
+            first, last = gap.draft.span(site.article)
+            other = "an" if last - first == 1 else "a"
+            shift = len(other) - (last - first)
+            clozes["article"] = replace(
+                word, text=text[:first] + other + text[last:], span=(start + shift, end + shift)
+            )
+        if settings.restructure:
+            clozes["insertion"] = replace(word, text=f"{text[:end]} {text[start:]}", context=NEAR, count=INSERTIONS)
+        if settings.pieces and not english.is_function_word(site.word.text):
+            mask = self.mask_model.tokenizer.mask_token_id
+            clozes["ending"] = replace(word, script=ENDINGS, count=ENDINGS_TRIED, before=(mask,))
+        return clozes
+
+    def _replacements(self, site: Site, filled: dict[str, Filling], longer: list[Filler]) -> Priced:
+        fillers = filled["word"].fillers
+        if site.article:
+            own = site.article.text.lower()
+            fillers = [one for one in fillers if english.article_for(one.word) == own]
+            fillers += [one for one in filled["article"].fillers if english.article_for(one.word) != own]
+            fillers.sort(key=lambda one: one.surprisal)
+        distinct: dict[str, Filler] = {}
+        for filler in fillers:
+            distinct.setdefault(filler.word.casefold(), filler)
+        distinct.pop(site.word.text.casefold(), None)
+        best = list(distinct.values())[: self.settings.topk]
+        if self.settings.fluency:
+            best = [one for one in best if one.surprisal < fillers[0].surprisal + FLOOR]
+        credit = CREDIT * min(filled["word"].surprisal, RARE)
+        return [
+            (site.replacement(one.word), one.surprisal - credit)
+            for one in [*best, *(one for one in longer if one.word.casefold() != site.word.text.casefold())]
+            if not site.is_english or english.may_stand_for(site.word.text, one.word)
+        ]
+
+    def _usable(self, gap: Gap, priced: Priced) -> Iterator[Option]:
+        text, (start, end) = gap.draft.text, gap.draft.span(gap.site.word)
+        before, after = (
+            _WORDS.findall(side.lower()) for side in (text[max(0, start - 40) : start], text[end : end + 40])
+        )
+        for edit, misfit in priced:
+            if edit and fits_beside(gap.draft, edit):
+                new = {*edit.new.lower().split()} - {*edit.old.lower().split()}
+                if not self.settings.grammar:
+                    yield Option(edit, max(0.0, misfit))
+                elif gap.site.word.text.lower() not in new:
+                    yield Option(edit, max(0.0, misfit) + DOUBLING * (not new.isdisjoint(before[-2:] + after[:2])))
+
+    async def clashes(self, made: list[tuple[Draft, Edit]], target: int) -> list[float]:
+        asked = []
+        for draft, edit in made:
+            start, end = draft.span(edit)
+            asked.append(_neighbours(draft.text, start, end, self.leads[target]))
+            asked.append(_neighbours(draft.adding(edit).text, start, start + len(edit.new), self.leads[target]))
+        totals = [
+            sum(min(one.surprisal, _MOST_SURPRISAL) for one in sides.values()) for sides in await self._answers(asked)
+        ]
+        return [NEIGHBOUR * max(0.0, after - before) for before, after in zip(totals[::2], totals[1::2], strict=True)]
+
+
+def _stem_clozes(asked: dict[str, Cloze], filled: dict[str, Filling]) -> dict[str, Cloze]:
+    """A word of two pieces is chosen from its end, since few first pieces are meant to be continued."""
+    endings = filled["ending"].fillers if "ending" in filled else []
+    return {end.word: replace(asked["word"], after=(end.token,), count=STEMS) for end in endings}
+
+
+def _joined(filled: dict[str, Filling], stems: dict[str, Filling]) -> list[Filler]:
+    return [
+        Filler(stem.word + end.word, stem.surprisal + end.surprisal, stem.token)
+        for end in (filled["ending"].fillers if stems else [])
+        for stem in stems[end.word].fillers
+        if stem.surprisal < SURE_STEM
+    ]
+
+
+def _restructurings(site: Site, inserted: list[Filler]) -> Priced:
+    priced = [(site.insertion(one.word), INSERTION + one.surprisal) for one in inserted]
+    if not site.is_english or english.is_droppable(site.word.text):
+        priced.append((site.deletion(), DELETION))
+    if site.is_english and (opposite := english.opposite(site.word.text)):
+        priced.append((site.replacement(opposite), NEGATION))
+    return priced
+
+
+def _neighbours(text: str, start: int, end: int, lead: tuple[int, ...]) -> dict[str, Cloze]:
+    places = {"left": len(text[:start].rstrip()) - 1, "right": len(text) - len(text[end:].lstrip())}
+    return {
+        side: Cloze(text, (place, place + 1), NEAR, lead) for side, place in places.items() if 0 <= place < len(text)
+    }

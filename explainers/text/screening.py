@@ -8,17 +8,21 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Protocol
 
+import regex
 import torch
 
 from explainers.core.batching import chunks, length_batches
+from explainers.core.records import Edit
 from explainers.core.text_classifier import TextClassifier, Tokens, TransformerClassifier, pieces
 from explainers.text.cached_attention import IMPLEMENTATION, Record, Replay, attention_by
-from explainers.text.drafts import Draft, Gap, Proposal
+from explainers.text.drafts import Draft, Option, Proposal
+from explainers.text.english import negates
 from explainers.text.words import editable_words
 from lightning_modules.pretrained import first_position
 
 # Longer than the local attention of models that have one.
 _PROBE = "the film is good and the story is bad , but we like it . " * 12
+_SEQUEL = regex.compile(r"(?:\s*\S{1,30}){1,2}")
 
 
 class Screen(Protocol):
@@ -33,9 +37,10 @@ class BlackBoxScreen:
         self.classifier = classifier
 
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
-        answers = self.classifier.probabilities([draft.text for proposal in proposals for draft in proposal.drafts])
+        texts = [proposal.draft.adding(option.edit).text for proposal in proposals for option in proposal.options]
+        answers = self.classifier.probabilities(texts)
         table = torch.tensor(answers).view(-1, len(self.classifier.classes))
-        return list(table.split([len(proposal.fillers) for proposal in proposals]))
+        return list(table.split([len(proposal.options) for proposal in proposals]))
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,19 @@ class _Row:
     """[CLS], then the filler's tokens."""
 
 
+def _stretch(draft: Draft, edit: Edit) -> tuple[tuple[int, int], str]:
+    """The span of the draft that is encoded anew, and what it becomes.
+
+    Byte-level vocabularies count the space before a word among its tokens. A negation, an insertion or a deletion
+    acts through the words after it, so those come along.
+    """
+    text, (start, end) = draft.text, draft.span(edit)
+    space = " " * text.endswith(" ", 0, start)
+    far_reaching = not edit.new[-1:].isalnum() or negates(edit.old) or negates(edit.new)
+    sequel = match.group() if far_reaching and (match := _SEQUEL.match(text, end)) else ""
+    return (start - len(space), end + len(sequel)), space + edit.new + sequel
+
+
 class CachedScreen:
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
@@ -56,7 +74,8 @@ class CachedScreen:
     def is_faithful(self) -> bool:
         """Whether an unchanged word gives the full pass's answer. Some models ignore the hook without an error."""
         words = editable_words(_PROBE[: self.classifier.reach(_PROBE)[1]])
-        unchanged = [Proposal(Gap(Draft(_PROBE), word), [word.text]) for word in words[1:2] + words[-2:-1]]
+        edits = [Edit(word.start, word.end, word.text, word.text) for word in words[1:2] + words[-2:-1]]
+        unchanged = [Proposal(Draft(_PROBE), [Option(edit)]) for edit in edits]
         try:
             with self.classifier.hardware.exactly():
                 estimates = torch.cat(self._estimate(unchanged))
@@ -72,7 +91,7 @@ class CachedScreen:
     @torch.inference_mode()
     def _estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
         classifier = self.classifier
-        texts = list(dict.fromkeys(proposal.gap.draft.text for proposal in proposals))
+        texts = list(dict.fromkeys(proposal.draft.text for proposal in proposals))
         parents = classifier.tokenize(texts)
         rows = self._rows(proposals, texts, parents)
         estimates = torch.empty(len(rows), len(classifier.classes), device=classifier.hardware.device)
@@ -86,24 +105,27 @@ class CachedScreen:
                 for width, alike in by_width.items():
                     for chunk in chunks(alike, max(1, classifier.hardware.token_budget // width)):
                         estimates[[row.number for row in chunk]] = self._replay(record, chunk, order)
-        return list(estimates.cpu().split([len(proposal.fillers) for proposal in proposals]))
+        return list(estimates.cpu().split([len(proposal.options) for proposal in proposals]))
 
     def _rows(self, proposals: list[Proposal], texts: list[str], parents: list[Tokens]) -> list[_Row]:
         rows: list[_Row] = []
-        for proposal in filter(lambda proposal: proposal.fillers, proposals):
-            text, span, space = proposal.gap.draft.text, proposal.gap.span, proposal.gap.space
-            parent = texts.index(text)
-            summary, replaced = parents[parent].ids[0], pieces(parents[parent].offsets, span)
-            fillers = self.classifier.tokenizer([space + word for word in proposal.fillers], add_special_tokens=False)
-            for ids in fillers["input_ids"]:
+        for proposal in filter(lambda proposal: proposal.options, proposals):
+            parent = texts.index(proposal.draft.text)
+            spans, stretches = zip(*(_stretch(proposal.draft, option.edit) for option in proposal.options), strict=True)
+            summary, replaced = (
+                parents[parent].ids[0],
+                {span: pieces(parents[parent].offsets, span) for span in {*spans}},
+            )
+            encoded = self.classifier.tokenizer(list(stretches), add_special_tokens=False)
+            for span, ids in zip(spans, encoded["input_ids"], strict=True):
                 # Earlier edits can push a word out of the window, and then no filler is read.
-                rows.append(_Row(len(rows), parent, replaced, [summary, *ids] if replaced else [summary]))
+                rows.append(_Row(len(rows), parent, replaced[span], [summary, *ids] if replaced[span] else [summary]))
         return rows
 
     def _record(self, parents: list[Tokens]) -> Record:
         inputs = self.classifier.tensors(parents)
         record = Record(inputs["attention_mask"].bool())
-        with attention_by(record):
+        with attention_by(record), self.classifier.last_layer.only_at(0):
             self.classifier.model(**inputs)
         if not record.layers:
             raise LookupError("The model does not call the registered attention function.")
@@ -130,6 +152,6 @@ class CachedScreen:
             places=places,
             visible=record.present[parent[:, 0]] & (recorded > 0) & ((recorded < start) | (recorded >= stop)),
         )
-        with attention_by(replay):
+        with attention_by(replay), self.classifier.last_layer.only_at(0):
             output = self.classifier.model(input_ids=ids, position_ids=places + self.first_position, return_dict=True)
         return output.logits.float().softmax(dim=1)

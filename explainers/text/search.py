@@ -1,19 +1,30 @@
 """The tree search (section 3.5), for one text. Batching, caching and devices are in the parts that it awaits."""
 
 import heapq
-from itertools import count, islice
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
 
 from explainers.core.batching import batched
 from explainers.core.records import Edit
-from explainers.text.drafts import Draft, Gap
+from explainers.text.drafts import Draft
 from explainers.text.importance import Passage
 from explainers.text.parts import Parts
-from explainers.text.scoring import Candidate, ExactScorer, Goal, Scorer, ScreenedScorer
+from explainers.text.proposals import Gap
+from explainers.text.results import Result, Results
+from explainers.text.scoring import Candidate, ExactScorer, Goal, RoughScorer, Scorer, ScreenedScorer
 from explainers.text.settings import TextSettings
+from explainers.text.sites import Site, fits_beside
 from explainers.text.trace import Trace
-from explainers.text.words import Word
 
-VERIFIED_AT_ONCE = 8
+READ_AT_ONCE = 2
+VERIFIED_AT_ONCE = 1
+SPREAD = 1
+"""Expansions for each further result, after which one at the place of an earlier result will do."""
+PATIENCE = 6
+"""Accepted texts that are expanded for want of confidence, at most."""
+_ROUNDING = 0.05
+"""What a low precision may take off a probability."""
 
 
 class WaitingList:
@@ -26,101 +37,149 @@ class WaitingList:
     def __bool__(self) -> bool:
         return bool(self.heap)
 
-    def push(self, candidate: Candidate) -> None:
-        heapq.heappush(self.heap, (candidate.cost, next(self.arrivals), candidate))
+    def __iter__(self) -> Iterator[Candidate]:
+        return (candidate for *_, candidate in self.heap)
+
+    def push(self, *candidates: Candidate) -> None:
+        for candidate in candidates:
+            heapq.heappush(self.heap, (candidate.cost, next(self.arrivals), candidate))
+
+    @property
+    def head(self) -> Candidate:
+        return self.heap[0][-1]
 
     def pop(self) -> Candidate:
         return heapq.heappop(self.heap)[-1]
 
-    def pop_estimates(self, most: int) -> list[Candidate]:
-        """The unverified candidates at the head."""
-        estimates: list[Candidate] = []
-        while self.heap and not self.heap[0][-1].verified and len(estimates) < most:
-            estimates.append(self.pop())
-        return estimates
-
 
 class Search:
-    def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, words: list[Word]) -> None:
-        self.parts, self.settings, self.words = parts, settings, words
+    def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, sites: list[Site]) -> None:
+        self.parts, self.settings, self.goal, self.sites = parts, settings, goal, sites
         self.exact = ExactScorer(parts.classifier, parts.embedder, goal)
-        self.scorer: Scorer = self.exact if parts.screen is None else ScreenedScorer(parts.screen, goal)
+        self.scorer: Scorer = RoughScorer(self.exact) if parts.rough else self.exact
+        if parts.screen is not None:
+            self.scorer = ScreenedScorer(parts.screen)
+        self.results = Results(settings, self.exact)
+        self.waiting = WaitingList()
+        self.spreading = settings.spread
+        self.same_place: list[Candidate] = []
+        """Put aside while spreading."""
+        self.short: list[Candidate] = []
+        """Accepted, but expanded for want of confidence."""
         self.masked = 0
         self.seen: set[tuple[Edit, ...]] = set()
-        self.verified: dict[tuple[Edit, ...], Candidate] = {}
-        self.found: dict[str, Candidate] = {}
-        self.ranking: list[Word] = []
+        self.ranking: list[Site] = []
         self.importance: tuple[tuple[int, int, float], ...] = ()
         self.trace = Trace()
 
-    async def run(self, text: str, probability: float) -> list[Candidate]:
-        """Algorithm 2. An estimate that comes to the head of the list is verified and queued again."""
-        waiting = WaitingList()
-        waiting.push(root := await self.exact.start(text, probability))
+    async def run(self, text: str, probability: float) -> list[Result]:
+        settings = self.settings
+        self.waiting.push(root := await self.exact.start(text, probability))
         self.trace.add(root)
-        found = self.found
-        while waiting and len(found) < self.settings.count:
-            if estimates := waiting.pop_estimates(VERIFIED_AT_ONCE):
-                candidates = await self.verify([one.draft for one in estimates if not self.extends_a_result(one.draft)])
-                for candidate in candidates:
-                    self.trace.add(candidate)
-            elif self.masked < self.settings.early_stop:
-                candidates = await self.expand(waiting.pop())
+        if self.spreading:
+            await self.search(1, settings.early_stop)
+            further = SPREAD * settings.beam_width * (settings.count - 1)
+            await self.search(settings.count, min(settings.early_stop, self.masked + further))
+            self.spreading = False
+            self.waiting.push(*self.same_place)
+        await self.search(settings.count, settings.early_stop)
+        accepted = [one for one in (*self.short, *self.waiting) if one.verdict.accepted]
+        for candidate in sorted(accepted, key=lambda one: (not self.is_done(one), one.cost)):
+            await self.results.take(candidate)
+        return self.results.best_first()
+
+    def is_done(self, candidate: Candidate) -> bool:
+        return candidate.verdict.accepted and candidate.verdict.probability >= self.settings.confidence
+
+    async def search(self, wanted: int, most_masked: int) -> None:
+        """Algorithm 2."""
+        waiting = self.waiting
+        while len(self.results.found) < wanted and self.has_next():
+            head = waiting.head
+            if self.is_unread(head):
+                await self.queue(await self.read(self.pop_while(self.is_unread, READ_AT_ONCE)))
+            elif not head.verdict.verified:
+                await self.queue(await self.verify(self.pop_while(self.is_unverified, VERIFIED_AT_ONCE)))
+            elif self.is_done(head):
+                await self.results.take(waiting.pop())
+            elif self.masked < most_masked and len(self.short) < PATIENCE:
+                if head.verdict.accepted:
+                    self.short.append(head)
+                await self.queue(await self.expand(waiting.pop()))
             else:
                 break
-            for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
-                if not candidate.accepted:
-                    waiting.push(candidate)
-                elif len(found) < self.settings.count and not self.extends_a_result(candidate.draft):
-                    result = await self.prune(candidate) if self.settings.prune else candidate
-                    found[result.draft.text] = result
-        return sorted(found.values(), key=lambda result: (len(result.draft.edits), result.distance))
+
+    def has_next(self) -> bool:
+        while self.waiting:
+            draft = self.waiting.head.draft
+            if self.results.within(draft):
+                self.waiting.pop()
+            elif self.spreading and self.results.covered_by(draft.edits):
+                self.same_place.append(self.waiting.pop())
+            else:
+                return True
+        return False
+
+    def pop_while(self, test: Callable[[Candidate], bool], most: int) -> list[Candidate]:
+        popped: list[Candidate] = []
+        while len(popped) < most and self.has_next() and test(self.waiting.head):
+            popped.append(self.waiting.pop())
+        return popped
+
+    def is_unread(self, candidate: Candidate) -> bool:
+        return self.settings.neighbours and candidate.clash is None
+
+    def is_unverified(self, candidate: Candidate) -> bool:
+        return not (self.is_unread(candidate) or candidate.verdict.verified)
+
+    async def queue(self, candidates: list[Candidate]) -> None:
+        for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
+            self.trace.add(candidate)
+            if self.is_done(candidate) and not (self.settings.fluency or self.spreading):
+                await self.results.take(candidate)
+            else:
+                self.waiting.push(candidate)
+
+    async def read(self, candidates: list[Candidate]) -> list[Candidate]:
+        made = [(one.parent.draft, one.option.edit) for one in candidates if one.parent and one.option]
+        clashes = await self.parts.proposer.clashes(made, self.goal.target)
+        return [replace(one, clash=clash) for one, clash in zip(candidates, clashes, strict=True)]
+
+    async def verify(self, candidates: list[Candidate]) -> list[Candidate]:
+        verdicts = await self.exact.verify([one.draft for one in candidates])
+        return list(map(Candidate.judged, candidates, verdicts))
 
     async def expand(self, parent: Candidate) -> list[Candidate]:
         """Algorithm 1, for the parent's most important words at once."""
-        words = (await self.rank(parent.draft))[: self.settings.beam_width]
-        self.masked += len(words)
-        proposals = await batched(self.parts.mask_model.propose, [Gap(parent.draft, word) for word in words])
-        scored = iter(await self.scorer.score(parent, proposals))
+        sites = await self.rank(parent.draft)
+        if self.spreading:
+            sites = [site for site in sites if not self.results.covered_by((*parent.draft.edits, site.word))]
+        sites = sites[: self.settings.beam_width]
+        self.masked += len(sites)
+        self.trace.expand(parent)
+        proposals = await self.parts.proposer.propose([Gap(parent.draft, site, self.goal.target) for site in sites])
+        verdicts = iter(await self.scorer.score(parent, proposals))
         children: list[Candidate] = []
         for proposal in proposals:
-            new = [child for child in islice(scored, len(proposal.fillers)) if self.is_new(child.draft)]
-            children += heapq.nsmallest(self.settings.mask_div, new, key=lambda child: child.cost)
-        self.seen.update(child.draft.edits for child in children)
-        self.trace.expanded(parent, children)
+            every = list(map(parent.child, proposal.options, verdicts))
+            new = [one for one in every if one.draft.edits not in self.seen and not self.results.within(one.draft)]
+            best = heapq.nsmallest(self.settings.mask_div, new, key=lambda child: child.cost)
+            self.seen.update(child.draft.edits for child in best)
+            children += best
+        if isinstance(self.scorer, RoughScorer):  # The paper takes accepted children at once.
+            least = self.goal.threshold - _ROUNDING
+            likely = await self.verify([one for one in children if one.verdict.probability >= least])
+            return likely + [one for one in children if one.verdict.probability < least]
         return children
 
-    def is_new(self, draft: Draft) -> bool:
-        return draft.edits not in self.seen and not self.extends_a_result(draft)
-
-    def extends_a_result(self, draft: Draft) -> bool:
-        """Such a draft would be pruned back to the result that it contains."""
-        return self.settings.prune and any({*one.draft.edits} <= {*draft.edits} for one in self.found.values())
-
-    async def rank(self, draft: Draft) -> list[Word]:
+    async def rank(self, draft: Draft) -> list[Site]:
         """The words not yet edited, most important first."""
-        unedited = [word for word in self.words if not draft.has_edited(word)]
-        if unedited and (self.settings.strategy == "evolutive" or not self.ranking):
-            passage = Passage(draft.text, [draft.span(word) for word in unedited], self.exact.goal.target)
+        free = [site for site in self.sites if fits_beside(draft, site.word)]
+        if free and (self.settings.strategy == "evolutive" or not self.ranking):
+            passage = Passage(draft.text, [draft.span(site.word) for site in free], self.goal.target)
             (weights,) = await batched(self.parts.importance.weigh, [passage])
+            weighed = list(zip(free, weights, strict=True))
             if not draft.edits:
-                self.importance = tuple(
-                    (one.start, one.end, round(w, 6)) for one, w in zip(unedited, weights, strict=True)
-                )
-            self.ranking = [word for _, word in sorted(zip(weights, unedited, strict=True), key=lambda pair: -pair[0])]
-        return [word for word in self.ranking if not draft.has_edited(word)]
-
-    async def verify(self, drafts: list[Draft]) -> list[Candidate]:
-        new = await self.exact.verify([draft for draft in drafts if draft.edits not in self.verified])
-        self.verified |= {candidate.draft.edits: candidate for candidate in new}
-        return [self.verified[draft.edits] for draft in drafts]
-
-    async def prune(self, result: Candidate) -> Candidate:
-        """Undo one edit after another, until undoing any that is left would lose the acceptance."""
-        while len(result.draft.edits) > 1:
-            shorter = await self.verify([result.draft.undoing(edit) for edit in result.draft.edits])
-            accepted = [candidate for candidate in shorter if candidate.accepted]
-            if not accepted:
-                break
-            result = min(accepted, key=lambda candidate: candidate.cost)
-        return result
+                self.importance = tuple((site.word.start, site.word.end, round(weight, 6)) for site, weight in weighed)
+            self.ranking = [site for site, _ in sorted(weighed, key=lambda pair: -pair[1])]
+        return [site for site in self.ranking if fits_beside(draft, site.word)]

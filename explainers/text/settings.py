@@ -35,6 +35,13 @@ class TextSettings:
         early_stop: Give up after masking this many words.
         keep: Regular expressions, in any letter case. A word that a match touches is never edited.
         context: Tokens that the mask model sees on each side of a word; null for its whole window.
+        confidence: Go on editing until the target has this probability. Failing that, the nearest results are given.
+        fluency: How much less an edit's progress counts for each nat by which it does not fit its sentence.
+        neighbours: Count toward that fit how well the words on both sides go with the edit.
+        grammar: Avoid doubled words. In English, keep a and an right, and function words to their own kind.
+        restructure: Also try deleting a word, inserting one, and negating a verb.
+        pieces: Also try fillers that the mask model spells in two pieces.
+        spread: Look for results that edit different places, before any that differ in a filler only.
         screen: Estimate the fillers from cached keys and values, and classify and embed only the best in full.
         prune: Undo edits while the text stays accepted.
         trace: Record the search's tree, which the report then draws.
@@ -53,7 +60,14 @@ class TextSettings:
     mask_div: int = 4
     early_stop: int = 250
     keep: tuple[str, ...] = ()
-    context: int | None = 64
+    context: int | None = 16
+    confidence: float = 0.0
+    fluency: float = 0.2
+    neighbours: bool = True
+    grammar: bool = True
+    restructure: bool = True
+    pieces: bool = False
+    spread: bool = True
     screen: bool = True
     prune: bool = True
     trace: bool = False
@@ -65,6 +79,8 @@ class TextSettings:
         if self.context is not None:
             check_counts(self, context=MAX_CHARACTERS)
         require(0 <= self.alpha < math.inf, f"--alpha must be at least 0, not {self.alpha}.")
+        require(0 <= self.fluency < math.inf, f"--fluency must be at least 0, not {self.fluency}.")
+        require(0 <= self.confidence < 1, f"--confidence must be at least 0 and below 1, not {self.confidence}.")
         require(0 <= self.margin < 1, f"--margin must be at least 0 and below 1 - 1/classes, not {self.margin}.")
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
         for pattern in self.keep:
@@ -85,10 +101,23 @@ class TextSettings:
         return 1 / classes + self.margin
 
 
-_PUBLISHED = TextSettings(cost="probability", topk=50, context=None, screen=False, prune=False)
+_PUBLISHED = TextSettings(
+    cost="probability",
+    topk=50,
+    context=None,
+    screen=False,
+    prune=False,
+    fluency=0.0,
+    neighbours=False,
+    grammar=False,
+    restructure=False,
+    pieces=False,
+    spread=False,
+)
 
 PRESETS = {
     "default": TextSettings(),
+    "convincing": TextSettings(confidence=0.98, spread=False),
     "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }

@@ -22,6 +22,7 @@ from explainers.text.settings import (
     PRESETS,
     TextSettings,
 )
+from explainers.text.sites import sites_of
 from explainers.text.words import editable_words
 
 
@@ -41,7 +42,7 @@ class TIGTEC:
 
     def __init__(self, parts: Parts, settings: TextSettings, hardware: Hardware) -> None:
         self._parts, self._settings, self._hardware = parts, settings, hardware
-        self._width = hardware.batch_size or 4 * hardware.scale
+        self._width = hardware.batch_size or 8 * hardware.scale
         self._threshold = settings.threshold(len(parts.classifier.classes))
 
     @classmethod
@@ -56,7 +57,7 @@ class TIGTEC:
         embedder: Any = DEFAULT_EMBEDDER,
         preset: str = "default",
         accelerator: Any = "auto",
-        precision: Any = 32,
+        precision: Any = "auto",
         batch_size: int | None = None,
         **settings: Any,
     ) -> Self:
@@ -126,12 +127,12 @@ class TIGTEC:
         words = [word for word in editable_words(text, settings.keep) if word.start < end and word.end > start]
         if not words:
             return replace(record, reason="It has no editable word.")
-        words = [word for word in words if self._parts.mask_model.can_replace(word)]
+        words = [word for word in words if self._parts.proposer.can_replace(word)]
         if not words:
             return replace(record, reason="The mask model has no words in its script. Choose another --mask_model.")
 
-        goal = Goal(target, self._threshold, settings.alpha, PROGRESS[settings.cost])
-        search = Search(self._parts, settings, goal, words)
+        goal = Goal(target, self._threshold, settings.alpha, PROGRESS[settings.cost], settings.fluency)
+        search = Search(self._parts, settings, goal, sites_of(text, words, editable_words(text), settings.grammar))
         results = await search.run(text, probabilities[target])
         trace = tuple(search.trace.nodes) if settings.trace else None
         record = replace(record, importance=search.importance, trace=trace)
@@ -140,7 +141,7 @@ class TIGTEC:
             way_out = "A higher --early_stop searches longer." if stopped else "A higher --topk tries more fillers."
             reason = f"No candidate was accepted after masking {counted(search.masked, 'word')}. {way_out}"
             return replace(record, status="not_found", reason=reason)
-        found = tuple(TextCounterfactual(one.draft.text, one.probability, one.draft.edits) for one in results)
+        found = tuple(TextCounterfactual(one.draft.text, one.verdict.probability, one.draft.edits) for one in results)
         return replace(record, status="found", counterfactuals=found)
 
 

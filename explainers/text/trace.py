@@ -1,7 +1,6 @@
 """A search's tree, for the report to draw."""
 
 from dataclasses import replace
-from typing import Any
 
 from explainers.core.records import Edit, TraceNode
 from explainers.text.scoring import Candidate
@@ -12,22 +11,20 @@ class Trace:
         self.nodes: list[TraceNode] = []
         self.places: dict[tuple[Edit, ...], int] = {}
 
-    def add(self, candidate: Candidate, parent: Candidate | None = None) -> None:
-        """A candidate that is there already has been verified since."""
-        edits = candidate.draft.edits
-        figures: dict[str, Any] = {name: getattr(candidate, name) for name in ("probability", "cost", "verified")}
-        figures["outcome"] = "accepted" if candidate.accepted else "waiting"
-        if edits in self.places:
-            self._change(edits, **figures)
-            return
-        new = min({*edits} - {*parent.draft.edits}) if parent else None
-        self.places[edits] = len(self.nodes)
-        self.nodes.append(TraceNode(self.places[parent.draft.edits] if parent else None, new, **figures))
+    def add(self, candidate: Candidate) -> None:
+        """A candidate that is there already has been looked at more closely since."""
+        verdict = candidate.verdict
+        node = TraceNode(
+            self.places[candidate.parent.draft.edits] if candidate.parent else None,
+            candidate.option.edit if candidate.option else None,
+            verdict.probability,
+            candidate.cost,
+            verdict.verified,
+            "accepted" if verdict.accepted else "waiting",
+        )
+        place = self.places.setdefault(candidate.draft.edits, len(self.nodes))
+        self.nodes[place : place + 1] = [node]
 
-    def expanded(self, parent: Candidate, children: list[Candidate]) -> None:
-        self._change(parent.draft.edits, outcome="expanded")
-        for child in children:
-            self.add(child, parent)
-
-    def _change(self, edits: tuple[Edit, ...], **changes: Any) -> None:
-        self.nodes[self.places[edits]] = replace(self.nodes[self.places[edits]], **changes)
+    def expand(self, candidate: Candidate) -> None:
+        place = self.places[candidate.draft.edits]
+        self.nodes[place] = replace(self.nodes[place], outcome="expanded")

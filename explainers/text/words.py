@@ -56,11 +56,15 @@ def script(word: str) -> str:
     return unicodedata.name(unicodedata.normalize("NFKC", word[0])[0], "").partition(" ")[0]
 
 
+def starts_a_sentence(word: Word, text: str) -> bool:
+    return _SENTENCE_START.search(text, endpos=word.start) is not None
+
+
 def in_case_of(word: Word, filler: str, text: str) -> str:
     """`filler` in the letter case that `word` has in `text`."""
     if filler == "i" or (len(word.text) > 1 and word.text.isupper()):
         return filler.upper()
     # "I" has its capital wherever it stands.
     pronoun = regex.fullmatch(r"I(?:['’]\w+)?", word.text)
-    capital = _SENTENCE_START.search(text, endpos=word.start) if pronoun else word.text[0].isupper()
+    capital = starts_a_sentence(word, text) if pronoun else word.text[0].isupper()
     return filler[0].upper() + filler[1:] if capital else filler

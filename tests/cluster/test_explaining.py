@@ -8,6 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks.faults import same
 from datamodules.spool import Spool
 from explainers import CVC, UserError
 from explainers.commands.journal import Journal
@@ -19,15 +20,6 @@ from tests.commands import ROOT, explain, records, refusal
 
 TEXTS = [f"{text} row{number}" for number, (text, _) in enumerate(tiny.reviews(17, seed=2))]
 TEXTS[13] += " fault"
-
-
-def same(one, other):
-    """In the sense of the fourth guarantee."""
-    if isinstance(one, dict):
-        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
-    if isinstance(one, list):
-        return len(one) == len(other) and all(map(same, one, other))
-    return one == pytest.approx(other, abs=1e-4) if isinstance(one, float) else one == other
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
 @pytest.mark.parametrize("kind", MODULES)
 def test_each_model_takes_training_steps(kind, precision, encoder, reviews, digit_models, tmp_path):
-    text = kind in ("text_classifier", "mask_lm")
+    text = kind in ("text_classifier", "mask_lm", "conditional_mask_lm")
     model = ["--model.pretrained", encoder] if text else ["--model.vae", digit_models["vae"]] * (kind == "c2c_vae")
     flags = ["--trainer.accelerator=cuda", "--trainer.devices=1", "--trainer.max_steps=4"]
     best = fit(kind, reviews if text else "digits", tmp_path, *model, *flags, "--trainer.precision", precision)

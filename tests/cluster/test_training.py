@@ -52,7 +52,7 @@ def witnessed(folder, rank=0):
 @pytest.fixture
 def arguments(tmp_path, encoder, reviews, digit_models):
     def arguments(kind, *more):
-        text = kind in ("text_classifier", "mask_lm")
+        text = kind in ("text_classifier", "mask_lm", "conditional_mask_lm")
         model = ["--model.pretrained", encoder] if text else ["--model.vae", digit_models["vae"]] * (kind == "c2c_vae")
         brief = ["--trainer.max_epochs", 2, "--trainer.limit_train_batches", 4]
         return fit_arguments(kind, reviews if text else "digits", tmp_path, *model, *brief, *WITNESS, *more)

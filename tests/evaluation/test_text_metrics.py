@@ -43,6 +43,16 @@ def evaluate(encoder, language_model):
     return lambda *flags: explain("evaluate", *flags, "--embedder", encoder, "--language_model", language_model)
 
 
+def test_a_result_with_a_deletion_is_left_out_of_one_of_the_surprisals():
+    class Anywhere(ByHand):
+        def embed(self, texts):
+            return torch.ones(len(texts), 1)
+
+    cases = [Case("a good film", None, [(text, None)]) for text in ("a film", "a bad film")]
+    closest = TextMetrics(Anywhere(), 1, ByHand()).of(cases)["closest"]
+    assert (closest["added_surprisal"], closest["added_surprisal_without_deletions"]) == ((-4 - 1) / 2, -1)
+
+
 def test_each_metric_has_the_value_worked_out_by_hand():
     cases = [
         Case("a good film", "positive", [("a fine big film", "positive?"), ("a bad film", "negative")]),
@@ -62,6 +72,7 @@ def test_each_metric_has_the_value_worked_out_by_hand():
             "sparsity": (1 / 3 + 1) / 2,
             "perplexity_ratio": (math.exp(8 / 3 - 3) + math.exp(3 - 4)) / 2,
             "added_surprisal": -1,
+            "added_surprisal_without_deletions": -1,
             "transfer": 1,
         }
     )
@@ -71,6 +82,7 @@ def test_each_metric_has_the_value_worked_out_by_hand():
             "sparsity": (0.5 + 1) / 2,
             "perplexity_ratio": ((math.exp(8 / 3 - 3) + 1) / 2 + math.exp(-1)) / 2,
             "added_surprisal": ((1.5 - 1) / 2 - 1) / 2,
+            "added_surprisal_without_deletions": ((1.5 - 1) / 2 - 1) / 2,
             "transfer": 0.5,
         }
     )

@@ -4,9 +4,9 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
+from benchmarks.browser import chromium
 from explainers import load_results
 from tests.commands import explain, records
-from tests.reports.browser import chromium
 from tests.reports.conftest import CLASSES, FORMULA_TEXT, PAGE_TEXT, RIGHT_TO_LEFT
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="It needs chromium and chromium-driver.")

@@ -24,8 +24,8 @@ PROTECTED = r"\[MASK\]|<mask>|\[SEP\]|<br />|http://a.io/good\?a=1|good@a.io|这
 
 @pytest.fixture(scope="module")
 def wide(load):
-    """It tries every word, and returns many results."""
-    return load(beam_width=20, count=40, mask_div=2, early_stop=60)
+    """It tries every word, and returns many results. Edits of other kinds are tested with their sites."""
+    return load(beam_width=20, count=40, mask_div=2, early_stop=60, restructure=False, grammar=False)
 
 
 @pytest.mark.parametrize("text", EXPLAINED.values(), ids=EXPLAINED)

@@ -173,7 +173,7 @@ def test_a_folder_without_tokenizer_files_asks_for_the_tokenizer(text, encoder, 
 def test_a_model_in_memory_is_left_as_it_was(load):
     tokenizer = tiny.wordpiece_tokenizer()
     model = tiny.random_classifier("bert", tokenizer).train()
-    assert load(model, tokenizer=tokenizer).explain("the film is good").status == "found"
+    assert load(model, tokenizer=tokenizer).explain("good film, dull story, lovely music").status == "found"
     assert model.training
     assert all(weights.requires_grad for weights in model.parameters())
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from explainers.text.settings import PRESETS
 from lightning_modules.text_classifier import TextClassifier
 from tests import tiny
 
@@ -41,6 +42,9 @@ def explanations(tigtec):
         {"preset": "specific"},
         {"strategy": "static", "distance": "cls"},
         {"precision": "bf16-mixed"},
+        {"precision": "auto"},
+        {"preset": "specific", "precision": "bf16-mixed"},
+        {"preset": "convincing", "pieces": True},
         {"importance": "random"},
     ],
 )
@@ -60,7 +64,7 @@ def test_removing_any_edit_loses_the_acceptance(explanations, probability):
     for explanation, found in pairs:
         for edit in found.edits:
             rest = [other for other in found.edits if other != edit]
-            assert probability(applied(explanation.text, rest), explanation.target) < 0.65
+            assert probability(applied(explanation.text, rest), explanation.target) < 0.5 + PRESETS["default"].margin
 
 
 def test_results_do_not_depend_on_neighbours_or_the_batch_size(load, explanations):

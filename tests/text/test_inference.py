@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from explainers.core.hardware import Hardware
+from explainers.core.hardware import Hardware, has_onednn
 from explainers.core.inference import for_inference
 
 
@@ -17,6 +17,22 @@ def test_a_frozen_layer_answers_as_the_plain_one_does(bias, precision):
         with hardware.approximately():
             torch.testing.assert_close(frozen(some), plain(some))
         torch.testing.assert_close(frozen(some), plain(some))
+
+
+@pytest.mark.skipif(not has_onednn(), reason="The CPU has no AVX2.")
+@pytest.mark.parametrize("bias", [True, False])
+def test_eight_bits_come_close_whatever_the_batch_and_never_reach_an_exact_pass(bias):
+    torch.manual_seed(0)
+    plain, hardware = torch.nn.Linear(256, 64, bias=bias).requires_grad_(False), Hardware("cpu", "int8")
+    frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 4, 256)
+    states[1] *= 1000
+    with hardware.approximately():
+        rough = frozen(states)
+        torch.testing.assert_close(frozen(states[0]), rough[0])
+        with hardware.exactly():
+            torch.testing.assert_close(frozen(states[0]), plain(states[0]))
+    errors = (rough - plain(states)).norm(dim=-1) / plain(states).norm(dim=-1)
+    assert 1e-4 < errors.min() <= errors.max() < 0.02
 
 
 def test_gradients_still_reach_the_input():

@@ -1,22 +1,23 @@
 import pytest
 import torch
 
+from explainers import Edit
 from explainers.core.batching import length_batches
 from explainers.core.hardware import Hardware
 from explainers.core.text_classifier import load_text_classifier
-from explainers.text.drafts import Draft, Gap, Proposal
+from explainers.text.drafts import Draft, Option, Proposal
 from explainers.text.importance import AttentionImportance, Passage
-from explainers.text.proposals import load_mask_model
+from explainers.text.mask_model import Cloze, load_mask_model
 from explainers.text.screening import CachedScreen
 from explainers.text.words import editable_words
 from tests import tiny
 
 TEXTS = ["the film is good", "a dull story, xyzzy music and a bad cast with a really wonderful script"]
-CPU = Hardware("cpu")
+CPU = Hardware("cpu", 32)
 
 
-def gaps(text):
-    return [Gap(Draft(text), word) for word in editable_words(text)]
+def proposal(text, word, fillers):
+    return Proposal(Draft(text), [Option(Edit(word.start, word.end, word.text, filler)) for filler in fillers])
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "bert", "roberta", "xlm-roberta", "electra", "modernbert"])
@@ -25,9 +26,12 @@ def test_screening_equals_the_full_pass_when_the_word_is_unchanged(kind, tmp_pat
     more = {"local_attention": 8} if kind == "modernbert" else {}
     classifier = load_text_classifier(tiny.random_classifier(kind, tokenizer, 3, **more), CPU, tokenizer)
     screen = CachedScreen(classifier)
-    proposals = [Proposal(gap, [gap.word.text, "awful"]) for text in TEXTS for gap in gaps(text)]
+    proposals = [proposal(text, word, [word.text, "awful"]) for text in TEXTS for word in editable_words(text)]
     unchanged, changed = torch.stack(screen.estimate(proposals)).unbind(1)
-    exact = torch.tensor(classifier.probabilities([proposal.gap.draft.text for proposal in proposals]))
+    exact = torch.tensor(classifier.probabilities([one.draft.text for one in proposals]))
+    classifier.skip_unread_work()
+    assert len(classifier.last_layer.linears) in ((0, 3) if kind == "modernbert" else (3,))
+    torch.testing.assert_close(torch.tensor(classifier.probabilities([one.draft.text for one in proposals])), exact)
     assert screen.is_faithful()
     torch.testing.assert_close(unchanged, exact, atol=1e-4, rtol=0)
     assert not torch.allclose(changed, exact, atol=1e-3)
@@ -40,7 +44,8 @@ def test_a_model_that_ignores_the_hook_is_scored_exactly(load, caplog):
     explanation = load(model, tokenizer=tokenizer).explain(TEXTS[1])
     assert "cannot be screened" in caplog.text
     assert explanation.status == "found"
-    assert explanation == load(model, tokenizer=tokenizer, screen=False).explain(TEXTS[1])
+    unscreened = load(model, tokenizer=tokenizer, screen=False).explain(TEXTS[1])
+    assert [one.edits for one in explanation.counterfactuals] == [one.edits for one in unscreened.counterfactuals]
 
 
 def test_importance_is_the_last_layers_attention_from_cls_summed_over_pieces():
@@ -55,12 +60,12 @@ def test_importance_is_the_last_layers_attention_from_cls_summed_over_pieces():
 
 
 def test_the_mask_model_projects_only_the_masked_place_and_proposes_whole_words(encoder):
-    mask_model = load_mask_model(encoder, CPU, topk=1000, context=None)
+    mask_model = load_mask_model(encoder, CPU)
     shapes = []
     mask_model.model.vocab_projector.register_forward_hook(lambda _, inputs, output: shapes.append(output.shape[1]))
-    (proposal,) = mask_model.propose(gaps("a [MASK] good film")[1:2])
+    (filling,) = mask_model.fill([Cloze("a [MASK] good film", (9, 13), None, script="LATIN", count=1000)])
     assert shapes == [1]
-    assert {*proposal.fillers} == {*tiny.PRAISE, *tiny.BLAME, *tiny.NEUTRAL, "I"} - {"good", "i"}
+    assert {filler.word for filler in filling.fillers} == {*tiny.PRAISE, *tiny.BLAME, *tiny.NEUTRAL}
 
 
 def test_batches_stay_within_the_token_budget():

@@ -8,7 +8,7 @@ import torch
 
 from explainers import TIGTEC, Edit
 from explainers.core.hardware import Hardware
-from explainers.text.drafts import Proposal
+from explainers.text.drafts import Option, Proposal
 from explainers.text.parts import Parts
 from explainers.text.scoring import Goal
 from explainers.text.settings import PRESETS
@@ -28,6 +28,8 @@ class Counting:
         logits = (sum(self.points.get(word, 0) for word in text.split()) for text in texts)
         return [[1 / (1 + math.exp(logit)), 1 / (1 + math.exp(-logit))] for logit in logits]
 
+    rough_probabilities = probabilities
+
     def reach(self, text):
         return 0, len(text)
 
@@ -38,16 +40,24 @@ class Counting:
     def can_replace(self, word):
         return True
 
-    def propose(self, gaps):
-        self.masked += [gap.word.text for gap in gaps]
-        return [Proposal(gap, [filler for filler in self.fillers if filler != gap.word.text]) for gap in gaps]
+    async def propose(self, gaps):
+        self.masked += [gap.site.word.text for gap in gaps]
+        return [Proposal(gap.draft, self.options(gap.site)) for gap in gaps]
+
+    def options(self, site):
+        fillers = [filler for filler in self.fillers if filler != site.word.text]
+        return [Option(site.replacement(filler), 10.0 * (filler == "odd")) for filler in fillers]
+
+    async def clashes(self, made, target):
+        return [10.0 * (edit.new == "clashing") for _, edit in made]
 
     def embed(self, texts):
         """Only the word "far" moves a text."""
         return torch.tensor([[-1.0 if "far" in text.split() else 1.0] for text in texts])
 
-    def explainer(self, preset="default", screen=None, **settings):
-        return TIGTEC(Parts(self, self, self, self, screen), replace(PRESETS[preset], **settings), Hardware("cpu"))
+    def explainer(self, preset="default", screen=None, rough=False, **settings):
+        chosen = replace(PRESETS[preset], **{"margin": 0.15} | settings)
+        return TIGTEC(Parts(self, self, self, self, screen, rough), chosen, Hardware("cpu"))
 
 
 @pytest.mark.parametrize("preset", ["default", "specific"])
@@ -71,9 +81,9 @@ def test_pruning_undoes_an_edit_that_a_later_one_made_needless():
 
     def best(prune):
         explainer = Misled(fillers=["bad"], great=3, bad=-2).explainer(beam_width=1, count=1, prune=prune)
-        return explainer.explain("a great").counterfactuals[0].text
+        return explainer.explain("so great").counterfactuals[0].text
 
-    assert (best(prune=False), best(prune=True)) == ("bad bad", "a bad")
+    assert (best(prune=False), best(prune=True)) == ("bad bad", "so bad")
 
 
 def test_alpha_trades_probability_for_distance():
@@ -110,10 +120,49 @@ def test_the_strategy_decides_how_often_words_are_ranked(strategy, rankings):
 def test_a_screen_chooses_what_to_try_but_never_what_to_report():
     class Liar:
         def estimate(self, proposals):
-            return [torch.tensor([[0.99, 0.01]] * len(proposal.fillers)) for proposal in proposals]
+            return [torch.tensor([[0.99, 0.01]] * len(proposal.options)) for proposal in proposals]
 
     explanation = Counting().explainer(screen=Liar()).explain("good")
     assert [found.text for found in explanation.counterfactuals] == ["bad"]
+
+
+def test_a_low_precision_chooses_what_to_try_but_never_what_to_report():
+    class Rounding(Counting):
+        def rough_probabilities(self, texts):
+            return [[0.99, 0.01]] * len(texts)
+
+    (found,) = Rounding().explainer("specific", rough=True).explain("good").counterfactuals
+    assert (found.text, found.probability) == ("bad", pytest.approx(1 / (1 + math.exp(-1))))
+
+
+@pytest.mark.parametrize(("strong", "off"), [("odd", {"fluency": 0}), ("clashing", {"neighbours": False})])
+def test_an_edit_that_fits_wins_over_a_stronger_one_that_does_not(strong, off):
+    def best(**settings):
+        parts = Counting(fillers=[strong, "bad"], **{strong: -2})
+        return parts.explainer(count=1, **settings).explain("good").counterfactuals[0].text
+
+    assert (best(), best(**off)) == ("bad", strong)
+
+
+def test_results_edit_different_places_before_they_differ_in_a_filler():
+    def places(spread):
+        parts = Counting(fillers=["bad", "poor"], great=2, bad=-3, poor=-3)
+        found = parts.explainer(count=2, spread=spread).explain("great good").counterfactuals
+        return {edit.old for one in found for edit in one.edits}
+
+    assert (places(spread=True), places(spread=False)) == ({"great", "good"}, {"great"})
+
+
+@pytest.mark.parametrize(("preset", "edits"), [("default", 3), ("convincing", 4)])
+def test_convincing_edits_on_until_the_classifier_is_sure(preset, edits):
+    parts = Counting(fillers=["bad"], good=1.2, bad=-1.2)
+    (found,) = parts.explainer(preset, count=1).explain("good " * 4).counterfactuals
+    assert len(found.edits) == edits
+
+
+def test_a_confidence_out_of_reach_gives_the_nearest_accepted_text():
+    (found,) = Counting(fillers=["bad"]).explainer("convincing", count=1).explain("good good good").counterfactuals
+    assert (found.text, found.probability < PRESETS["convincing"].confidence) == ("bad bad bad", True)
 
 
 def test_acceptance_needs_the_top_class_as_well_as_the_margin():

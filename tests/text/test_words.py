@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from explainers import Edit
 from explainers.text.drafts import Draft
 from explainers.text.words import editable_words, in_case_of
 
@@ -23,7 +24,7 @@ def test_splicing_changes_the_chosen_words_and_nothing_else(text, data):
         start, end = draft.span(word)
         assert draft.text[start:end] == word.text
         filler = data.draw(fillers)
-        draft = draft.replacing(word, filler)
+        draft = draft.adding(Edit(word.start, word.end, word.text, filler))
         pieces[word.start : word.end] = [filler] + [""] * (len(word.text) - 1)
         assert draft.text == "".join(pieces)
     assert [edit.start for edit in draft.edits] == sorted(word.start for word in order)

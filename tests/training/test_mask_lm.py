@@ -4,8 +4,10 @@ import pytest
 import torch
 import yaml
 
+from datamodules.messages import UserError
 from explainers.commands.text import text_parser
 from explainers.commands.tune import tune_parser
+from explainers.text.mask_model import Cloze
 from lightning_modules.mask_lm import MaskLM
 from tests import tiny
 from tests.commands import ROOT, events, fit, train
@@ -34,6 +36,28 @@ def test_fine_tuning_on_unlabelled_text_lowers_the_perplexity(unlabelled, encode
         train("validate", "--ckpt_path", path, "--data.source", unlabelled, "--data.batch_size", size)
         figures += map(float, re.findall(r"val/perplexity\D+([\d.]+)", capsys.readouterr().out)[:1])
     assert figures[0] == pytest.approx(figures[1], rel=1e-4)
+
+
+def test_a_conditional_model_proposes_toward_the_target(encoder, tmp_path, load):
+    # The names are words of the tiny vocabulary, and are matched to the classifier's by their order.
+    rows = [(word, "scene") for word in tiny.PRAISE[:6]]
+    rows += [(word, "night") for word in tiny.BLAME]
+    source = tiny.write_csv(tmp_path / "rows.csv", rows * 100)
+    flags = ["--model.pretrained", encoder, "--model.learning_rate", 3e-3]
+    explainer = load(mask_model=fit("conditional_mask_lm", source, tmp_path / "run", *flags))
+    for text, wanted in [("good", tiny.BLAME), ("bad", tiny.PRAISE)]:
+        proposer, target = explainer._parts.proposer, explainer.classes.index(explainer.explain(text).target)
+        (filling,) = proposer.mask_model.fill([Cloze(text, (0, len(text)), None, proposer.leads[target], "LATIN", 3)])
+        assert {filler.word for filler in filling.fillers} <= {*wanted}
+
+
+def test_a_conditional_model_of_other_classes_is_refused(encoder, tmp_path, load):
+    source = tiny.write_csv(tmp_path / "rows.csv", [("a film", name) for name in "xyz" * 10])
+    path = fit(
+        "conditional_mask_lm", source, tmp_path / "run", "--model.pretrained", encoder, "--trainer.max_epochs", 1
+    )
+    with pytest.raises(UserError, match="--mask_model"):
+        load(mask_model=path)
 
 
 def test_each_text_gets_a_mask_and_a_batch_without_words_has_a_finite_loss(encoder):

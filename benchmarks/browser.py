@@ -2,13 +2,14 @@
 
 import os
 import shutil
+from typing import Any
 
 from selenium import webdriver
 
 QUIET = ["disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run"]
 
 
-def chromium():
+def chromium() -> Any:
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser") or ""
     as_root = ["no-sandbox"] * (os.geteuid() == 0)

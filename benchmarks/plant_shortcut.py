@@ -1,0 +1,35 @@
+"""Writes train.csv and test.csv of short texts, with one neutral word added to most texts of one class."""
+
+import argparse
+import csv
+import random
+from pathlib import Path
+
+from datamodules.table_format import TableFormat
+from datamodules.text_source import TextSource
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--source", required=True, help="A folder of train.* and test.* tables, or a Hub id.")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--label", required=True, help="The class that gets the word.")
+    parser.add_argument("--word", default="yesterday")
+    parser.add_argument("--share", type=float, default=0.95)
+    parser.add_argument("--max_words", type=int, default=100)
+    flags, draw = parser.parse_args(), random.Random(0)
+    source = TextSource(flags.source, TableFormat())
+    flags.output.mkdir(parents=True, exist_ok=True)
+    for split in ("train", "test"):
+        with (flags.output / f"{split}.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["text", "label"])
+            for row in source.read(split, need_labels=True).rows:
+                if len(words := row.text.split()) <= flags.max_words:
+                    if row.label == flags.label and draw.random() < flags.share:
+                        words.insert(draw.randint(1, len(words)), flags.word)
+                    writer.writerow([" ".join(words), row.label])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""What each idea in the text default contributes to the closest result. Each row adds one to the row above."""
+
+from statistics import fmean
+from typing import Any
+
+from benchmarks.measuring import print_header, print_row
+from benchmarks.reviews import closest, read_texts, review_parser
+from explainers import TIGTEC
+from explainers.commands.evaluate_texts import load_judge
+from explainers.core.hardware import Hardware
+from explainers.evaluation.fluency import LanguageModel
+from explainers.evaluation.text_metrics import Case, TextMetrics, position_diversity
+from explainers.text.distance import SentenceEmbedder
+from explainers.text.settings import DEFAULT_CLASSIFIER, DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL, PRESETS
+from lightning_modules.pretrained import quiet_transformers
+
+IDEAS = ["fluency", "neighbours", "grammar", "restructure", "margin", "spread"]
+COLUMNS = {
+    "similarity": ".1%",
+    "sparsity": ".1%",
+    "perplexity_ratio": ".2f",
+    "added_surprisal": ".1f",
+    "transfer": ".0%",
+}
+
+
+def main() -> None:
+    parser = review_parser(__doc__, limit=100)
+    parser.add_argument("--judge", default=DEFAULT_CLASSIFIER)
+    flags = parser.parse_args()
+    quiet_transformers()
+    texts, exact = read_texts(flags.input)[: flags.limit], Hardware(precision=32)
+    embedder, language_model = SentenceEmbedder(DEFAULT_EMBEDDER, exact), LanguageModel(DEFAULT_LANGUAGE_MODEL, exact)
+    judge = load_judge(flags.judge, TIGTEC.load(flags.classifier).classes, exact)
+    print_header(["Added", "Found", *COLUMNS, "position_diversity"])
+    for number, name in enumerate(["none", *IDEAS]):
+        without: dict[str, Any] = {idea: getattr(PRESETS["specific"], idea) for idea in IDEAS[number:]}
+        found = [one for one in TIGTEC.load(flags.classifier, **without).explain_many(texts) if one.counterfactuals]
+        cases = [Case(one.text, one.prediction, [(closest(one, embedder).text, one.target)]) for one in found]
+        metrics = TextMetrics(embedder, 1, language_model, judge).of(cases)["closest"]
+        several = [Case.of(one).texts for one in found if len(one.counterfactuals) > 1]
+        spread = fmean(position_diversity(original, results) for original, *results in several)
+        print_row([name, len(found), *(format(metrics[key], form) for key, form in COLUMNS.items()), f"{spread:.2f}"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""A search's results so far, and which drafts they leave worth trying."""
+
+from dataclasses import dataclass
+
+from explainers.core.records import Edit
+from explainers.text.drafts import Draft
+from explainers.text.scoring import Candidate, ExactScorer, Verdict
+from explainers.text.settings import TextSettings
+from explainers.text.words import Word
+
+
+@dataclass(frozen=True)
+class Result:
+    draft: Draft
+    verdict: Verdict
+    misfit: float
+
+
+def _meet(one: Edit | Word, other: Edit | Word) -> bool:
+    return one.start == other.start or (one.start < other.end and other.start < one.end)
+
+
+class Results:
+    def __init__(self, settings: TextSettings, exact: ExactScorer) -> None:
+        self.settings, self.exact = settings, exact
+        self.found: dict[str, Result] = {}
+
+    @property
+    def complete(self) -> bool:
+        return len(self.found) >= self.settings.count
+
+    def best_first(self) -> list[Result]:
+        def order(result: Result) -> tuple[bool, int, float, float]:
+            short = result.verdict.probability < self.settings.confidence
+            return short, len(result.draft.edits), self.settings.fluency * result.misfit, result.verdict.distance
+
+        return sorted(self.found.values(), key=order)
+
+    def within(self, draft: Draft) -> bool:
+        """Whether the draft has all edits of a result, to which it would be pruned back."""
+        return self.settings.prune and any({*one.draft.edits} <= {*draft.edits} for one in self.found.values())
+
+    def covered_by(self, parts: tuple[Edit | Word, ...]) -> bool:
+        """Whether they are at every place of a result."""
+        return any(
+            all(any(_meet(edit, part) for part in parts) for edit in result.draft.edits)
+            for result in self.found.values()
+        )
+
+    async def take(self, candidate: Candidate) -> None:
+        draft, verdict = candidate.draft, candidate.verdict
+        if self.complete or self.within(draft):
+            return
+        misfits, node = {}, candidate
+        while node.parent and node.option:
+            misfits[node.option.edit], node = node.misfit, node.parent
+        if self.settings.prune:
+            draft, verdict = await self._pruned(draft, verdict, misfits)
+        self.found.setdefault(draft.text, Result(draft, verdict, sum(misfits[edit] for edit in draft.edits)))
+
+    async def _pruned(self, draft: Draft, verdict: Verdict, misfits: dict[Edit, float]) -> tuple[Draft, Verdict]:
+        """Undoes one edit after another, the worst fitting first, until undoing any would lose the acceptance."""
+        wanted = self.settings.confidence
+        least = wanted if verdict.probability >= wanted else verdict.probability - 0.01
+        suspects = draft.edits
+        while len(draft.edits) > 1:
+            verdicts = await self.exact.verify([draft.undoing(edit) for edit in suspects])
+            needless = {
+                edit: one
+                for edit, one in zip(suspects, verdicts, strict=True)
+                if one.accepted and one.probability >= least
+            }
+            if needless:
+                edit = max(needless, key=lambda edit: (misfits[edit], needless[edit].probability))
+                draft, verdict = draft.undoing(edit), needless.pop(edit)
+            elif suspects == draft.edits:
+                break
+            suspects = tuple(needless) or draft.edits
+        return draft, verdict
