@@ -10,6 +10,7 @@ from explainers.core.text_classifier import TextClassifier, TransformerClassifie
 from explainers.text import attribution
 from explainers.text.distance import ClassifierEmbedder, Embedder, SentenceEmbedder
 from explainers.text.importance import AttentionImportance, Importance, RandomImportance
+from explainers.text.leanings import Leanings
 from explainers.text.mask_model import MaskModel, load_mask_model
 from explainers.text.proposals import MaskProposer, Proposer
 from explainers.text.screening import BlackBoxScreen, CachedScreen, Screen
@@ -27,6 +28,7 @@ class Parts:
     screen: Screen | None = None
     rough: bool = False
     """Whether candidates that are scored in full are so in a low precision. `auto` leaves the paper's search exact."""
+    leanings: Leanings | None = None
 
 
 def check_fit(classifier: TextClassifier, settings: TextSettings) -> None:
@@ -52,7 +54,8 @@ def assemble(
     rough = hardware.precision in ("bf16-mixed", "16-mixed", "int8") and isinstance(classifier, TransformerClassifier)
     if isinstance(classifier, TransformerClassifier) and (rough or settings.screen):
         classifier.skip_unread_work()
-    return Parts(classifier, importance, proposer, distance_in, _screen(classifier) if settings.screen else None, rough)
+    screen = _screen(classifier) if settings.screen else None
+    return Parts(classifier, importance, proposer, distance_in, screen, rough, Leanings(classifier))
 
 
 def _conditions(writer: MaskModel, classifier: TextClassifier) -> list[tuple[int, ...]]:

@@ -16,9 +16,9 @@ from explainers.text.sites import Site, fits_beside
 from explainers.text.words import Word, script
 
 # Misfits, in nats. The mask model always fills a gap, so it cannot tell whether there should be one.
-DELETION = 2.0
-INSERTION = 3.0
-NEGATION = 4.0
+DELETION = 4.0
+INSERTION = 4.0
+NEGATION = 6.0
 DOUBLING = 15.0
 RARE = 6.0
 """The most surprisal that a replaced word is credited with. With more, names would be the cheapest words to edit."""
@@ -33,7 +33,6 @@ SURE_STEM = 2.0
 """The most surprisal of a first piece, once its ending is given. Less likely pairs are seldom words."""
 NEAR = 5
 """Tokens on each side that are read for an insertion, or for a neighbour's fit."""
-NEIGHBOUR = 1.0
 _MOST_SURPRISAL = 30.0
 
 _WORDS = regex.compile(r"\w+")
@@ -145,7 +144,7 @@ class MaskProposer:
         totals = [
             sum(min(one.surprisal, _MOST_SURPRISAL) for one in sides.values()) for sides in await self._answers(asked)
         ]
-        return [NEIGHBOUR * max(0.0, after - before) for before, after in zip(totals[::2], totals[1::2], strict=True)]
+        return [max(0.0, after - before) for before, after in zip(totals[::2], totals[1::2], strict=True)]
 
 
 def _stem_clozes(asked: dict[str, Cloze], filled: dict[str, Filling]) -> dict[str, Cloze]:

@@ -1,5 +1,6 @@
 """A search's results so far, and which drafts they leave worth trying."""
 
+import math
 from dataclasses import dataclass
 
 from explainers.core.records import Edit
@@ -29,10 +30,14 @@ class Results:
     def complete(self) -> bool:
         return len(self.found) >= self.settings.count
 
+    @property
+    def fewest(self) -> float:
+        """Edits in any result."""
+        return min((len(result.draft.edits) for result in self.found.values()), default=math.inf)
+
     def best_first(self) -> list[Result]:
-        def order(result: Result) -> tuple[bool, int, float, float]:
-            short = result.verdict.probability < self.settings.confidence
-            return short, len(result.draft.edits), self.settings.fluency * result.misfit, result.verdict.distance
+        def order(result: Result) -> tuple[int, float, float]:
+            return len(result.draft.edits), self.settings.fluency * result.misfit, result.verdict.distance
 
         return sorted(self.found.values(), key=order)
 
@@ -51,7 +56,7 @@ class Results:
         draft, verdict = candidate.draft, candidate.verdict
         if self.complete or self.within(draft):
             return
-        misfits, node = {}, candidate
+        misfits, node = dict.fromkeys(draft.edits, 0.0), candidate
         while node.parent and node.option:
             misfits[node.option.edit], node = node.misfit, node.parent
         if self.settings.prune:
@@ -60,16 +65,10 @@ class Results:
 
     async def _pruned(self, draft: Draft, verdict: Verdict, misfits: dict[Edit, float]) -> tuple[Draft, Verdict]:
         """Undoes one edit after another, the worst fitting first, until undoing any would lose the acceptance."""
-        wanted = self.settings.confidence
-        least = wanted if verdict.probability >= wanted else verdict.probability - 0.01
         suspects = draft.edits
         while len(draft.edits) > 1:
             verdicts = await self.exact.verify([draft.undoing(edit) for edit in suspects])
-            needless = {
-                edit: one
-                for edit, one in zip(suspects, verdicts, strict=True)
-                if one.accepted and one.probability >= least
-            }
+            needless = {edit: one for edit, one in zip(suspects, verdicts, strict=True) if one.accepted}
             if needless:
                 edit = max(needless, key=lambda edit: (misfits[edit], needless[edit].probability))
                 draft, verdict = draft.undoing(edit), needless.pop(edit)

@@ -16,13 +16,13 @@ from explainers.text.drafts import Draft, Option, Proposal
 from explainers.text.screening import Screen
 
 
-def _log_odds(probability: float) -> float:
+def log_odds(probability: float) -> float:
     """Scaled to the probability's own slope at one half, so that alpha weighs the same in both."""
     return math.log(max(probability, 1e-30) / max(1 - probability, 1e-7)) / 4
 
 
 # A confident classifier's probabilities all lie near 0, where only their logarithms show any progress.
-PROGRESS: dict[str, Callable[[float], float]] = {"probability": float, "logit": _log_odds}
+PROGRESS: dict[str, Callable[[float], float]] = {"probability": float, "logit": log_odds}
 
 
 @dataclass(frozen=True)

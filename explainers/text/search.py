@@ -21,8 +21,6 @@ READ_AT_ONCE = 2
 VERIFIED_AT_ONCE = 1
 SPREAD = 1
 """Expansions for each further result, after which one at the place of an earlier result will do."""
-PATIENCE = 6
-"""Accepted texts that are expanded for want of confidence, at most."""
 _ROUNDING = 0.05
 """What a low precision may take off a probability."""
 
@@ -62,10 +60,8 @@ class Search:
         self.results = Results(settings, self.exact)
         self.waiting = WaitingList()
         self.spreading = settings.spread
-        self.same_place: list[Candidate] = []
-        """Put aside while spreading."""
-        self.short: list[Candidate] = []
-        """Accepted, but expanded for want of confidence."""
+        self.put_aside: list[Candidate] = []
+        """While spreading: those at a result's places, and those with more edits."""
         self.masked = 0
         self.seen: set[tuple[Edit, ...]] = set()
         self.ranking: list[Site] = []
@@ -73,23 +69,22 @@ class Search:
         self.trace = Trace()
 
     async def run(self, text: str, probability: float) -> list[Result]:
+        return await self.grow(await self.exact.start(text, probability))
+
+    async def grow(self, root: Candidate) -> list[Result]:
         settings = self.settings
-        self.waiting.push(root := await self.exact.start(text, probability))
+        self.waiting.push(root)
         self.trace.add(root)
         if self.spreading:
             await self.search(1, settings.early_stop)
             further = SPREAD * settings.beam_width * (settings.count - 1)
             await self.search(settings.count, min(settings.early_stop, self.masked + further))
             self.spreading = False
-            self.waiting.push(*self.same_place)
+            self.waiting.push(*self.put_aside)
         await self.search(settings.count, settings.early_stop)
-        accepted = [one for one in (*self.short, *self.waiting) if one.verdict.accepted]
-        for candidate in sorted(accepted, key=lambda one: (not self.is_done(one), one.cost)):
+        for candidate in sorted((one for one in self.waiting if one.verdict.accepted), key=lambda one: one.cost):
             await self.results.take(candidate)
         return self.results.best_first()
-
-    def is_done(self, candidate: Candidate) -> bool:
-        return candidate.verdict.accepted and candidate.verdict.probability >= self.settings.confidence
 
     async def search(self, wanted: int, most_masked: int) -> None:
         """Algorithm 2."""
@@ -100,22 +95,24 @@ class Search:
                 await self.queue(await self.read(self.pop_while(self.is_unread, READ_AT_ONCE)))
             elif not head.verdict.verified:
                 await self.queue(await self.verify(self.pop_while(self.is_unverified, VERIFIED_AT_ONCE)))
-            elif self.is_done(head):
+            elif head.verdict.accepted:
                 await self.results.take(waiting.pop())
-            elif self.masked < most_masked and len(self.short) < PATIENCE:
-                if head.verdict.accepted:
-                    self.short.append(head)
+            elif self.masked < most_masked and self.may_grow(head.draft):
                 await self.queue(await self.expand(waiting.pop()))
             else:
                 break
+
+    def may_grow(self, draft: Draft) -> bool:
+        """A result at another place is not worth more edits."""
+        return not self.spreading or len(draft.edits) < self.results.fewest
 
     def has_next(self) -> bool:
         while self.waiting:
             draft = self.waiting.head.draft
             if self.results.within(draft):
                 self.waiting.pop()
-            elif self.spreading and self.results.covered_by(draft.edits):
-                self.same_place.append(self.waiting.pop())
+            elif self.spreading and (self.results.covered_by(draft.edits) or len(draft.edits) > self.results.fewest):
+                self.put_aside.append(self.waiting.pop())
             else:
                 return True
         return False
@@ -135,7 +132,7 @@ class Search:
     async def queue(self, candidates: list[Candidate]) -> None:
         for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
             self.trace.add(candidate)
-            if self.is_done(candidate) and not (self.settings.fluency or self.spreading):
+            if candidate.verdict.accepted and not (self.settings.fluency or self.spreading):
                 await self.results.take(candidate)
             else:
                 self.waiting.push(candidate)
@@ -158,6 +155,8 @@ class Search:
         self.masked += len(sites)
         self.trace.expand(parent)
         proposals = await self.parts.proposer.propose([Gap(parent.draft, site, self.goal.target) for site in sites])
+        if self.parts.leanings and self.settings.shortlist:
+            proposals = await self.parts.leanings.shortlist(proposals, self.goal, self.settings.shortlist)
         verdicts = iter(await self.scorer.score(parent, proposals))
         children: list[Candidate] = []
         for proposal in proposals:

@@ -30,12 +30,13 @@ class TextSettings:
         alpha: The weight of the distance in the cost.
         margin: A counterfactual's target has a probability of at least 1/classes + margin.
         topk: Fillers that the mask model proposes for a word.
+        shortlist: Of those, try the ones that lean most toward the target on their own; null for all.
         beam_width: Words masked in each expanded text.
         mask_div: Fillers kept for a word.
         early_stop: Give up after masking this many words.
         keep: Regular expressions, in any letter case. A word that a match touches is never edited.
         context: Tokens that the mask model sees on each side of a word; null for its whole window.
-        confidence: Go on editing until the target has this probability. Failing that, the nearest results are given.
+        by_sentence: First flip each sentence that, on its own, gets the predicted class with this probability.
         fluency: How much less an edit's progress counts for each nat by which it does not fit its sentence.
         neighbours: Count toward that fit how well the words on both sides go with the edit.
         grammar: Avoid doubled words. In English, keep a and an right, and function words to their own kind.
@@ -54,15 +55,16 @@ class TextSettings:
     distance: Literal["sentence", "cls"] = "sentence"
     cost: Literal["logit", "probability"] = "logit"
     alpha: float = 0.3
-    margin: float = 0.15
+    margin: float = 0.3
     topk: int = 100
+    shortlist: int | None = 8
     beam_width: int = 4
     mask_div: int = 4
     early_stop: int = 250
     keep: tuple[str, ...] = ()
-    context: int | None = 16
-    confidence: float = 0.0
-    fluency: float = 0.2
+    context: int | None = 12
+    by_sentence: float | None = None
+    fluency: float = 0.3
     neighbours: bool = True
     grammar: bool = True
     restructure: bool = True
@@ -78,9 +80,17 @@ class TextSettings:
         check_counts(self, count=1000, topk=10_000, beam_width=1000, mask_div=10_000, early_stop=1_000_000)
         if self.context is not None:
             check_counts(self, context=MAX_CHARACTERS)
+        if self.shortlist is not None:
+            check_counts(self, shortlist=10_000)
         require(0 <= self.alpha < math.inf, f"--alpha must be at least 0, not {self.alpha}.")
         require(0 <= self.fluency < math.inf, f"--fluency must be at least 0, not {self.fluency}.")
-        require(0 <= self.confidence < 1, f"--confidence must be at least 0 and below 1, not {self.confidence}.")
+        require(
+            0 <= (self.by_sentence or 0) < 1, f"--by_sentence must be at least 0 and below 1, not {self.by_sentence}."
+        )
+        require(
+            self.by_sentence is None or not self.trace,
+            "--trace draws one search, and --by_sentence runs several. Leave out one, or use --preset default.",
+        )
         require(0 <= self.margin < 1, f"--margin must be at least 0 and below 1 - 1/classes, not {self.margin}.")
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
         for pattern in self.keep:
@@ -103,7 +113,9 @@ class TextSettings:
 
 _PUBLISHED = TextSettings(
     cost="probability",
+    margin=0.15,
     topk=50,
+    shortlist=None,
     context=None,
     screen=False,
     prune=False,
@@ -117,7 +129,7 @@ _PUBLISHED = TextSettings(
 
 PRESETS = {
     "default": TextSettings(),
-    "convincing": TextSettings(confidence=0.98, spread=False),
+    "convincing": TextSettings(by_sentence=0.7, fluency=0.45, spread=False),
     "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }

@@ -1,6 +1,6 @@
 """The edits that can be made at a word. Each is grammatical on its own, so that any can be undone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explainers.core.records import Edit
 from explainers.text import english
@@ -22,6 +22,15 @@ class Site:
     """Whether that article may be edited."""
     following: Word | None = None
     """The next word, if it may be edited and only a space comes between."""
+
+    def within(self, excerpt: str, start: int) -> "Site":
+        """The same site, in the part of the text that begins at `start`."""
+
+        def moved(word: Word) -> Word:
+            return Word(word.start - start, word.end - start, word.text)
+
+        article, following = (word and moved(word) for word in (self.article, self.following))
+        return replace(self, text=excerpt, word=moved(self.word), article=article, following=following)
 
     def replacement(self, filler: str) -> Edit | None:
         new = in_case_of(self.word, filler, self.text)

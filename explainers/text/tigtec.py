@@ -15,6 +15,7 @@ from explainers.core.text_classifier import load_text_classifier
 from explainers.text.parts import Parts, assemble, note_a_missing_mask_model
 from explainers.text.scoring import PROGRESS, Goal
 from explainers.text.search import Search
+from explainers.text.sentences import SentenceSearch
 from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
     DEFAULT_EMBEDDER,
@@ -132,14 +133,20 @@ class TIGTEC:
             return replace(record, reason="The mask model has no words in its script. Choose another --mask_model.")
 
         goal = Goal(target, self._threshold, settings.alpha, PROGRESS[settings.cost], settings.fluency)
-        search = Search(self._parts, settings, goal, sites_of(text, words, editable_words(text), settings.grammar))
+        sites = sites_of(text, words, editable_words(text), settings.grammar)
+        search = (
+            Search(self._parts, settings, goal, sites)
+            if settings.by_sentence is None
+            else SentenceSearch(self._parts, settings, goal, sites, prediction)
+        )
         results = await search.run(text, probabilities[target])
         trace = tuple(search.trace.nodes) if settings.trace else None
         record = replace(record, importance=search.importance, trace=trace)
         if not results:
             stopped = search.masked >= settings.early_stop
-            way_out = "A higher --early_stop searches longer." if stopped else "A higher --topk tries more fillers."
+            way_out = "A higher --early_stop searches longer" if stopped else "A higher --topk tries more fillers"
             reason = f"No candidate was accepted after masking {counted(search.masked, 'word')}. {way_out}"
+            reason += ", and a lower --margin accepts sooner."
             return replace(record, status="not_found", reason=reason)
         found = tuple(TextCounterfactual(one.draft.text, one.verdict.probability, one.draft.edits) for one in results)
         return replace(record, status="found", counterfactuals=found)

@@ -121,6 +121,6 @@ def test_a_black_box_that_raises_midway_leaves_the_finished_records(text, tmp_pa
 
 
 def test_keep_protects_words_from_the_search(load):
-    explanation = load(counting, keep=["good"]).explain("a good film indeed")
+    explanation = load(counting, keep=["good"], margin=0.15).explain("a good film indeed")
     assert explanation.status == "found"
     assert all(" good " in found.text for found in explanation.counterfactuals)

@@ -121,7 +121,7 @@ def test_a_five_class_roberta_folder_works_with_labels_and_a_target(text, tmp_pa
 
     target = answer(original).argsort(descending=True)[2].item()
     flags = ["--labels", 1, 2, 3, 4, 5, "--target", target + 1, "--output", tmp_path / "out", "--early_stop", 200]
-    explain(*text, "--classifier", tmp_path, "--text", original, *flags)
+    explain(*text, "--classifier", tmp_path, "--text", original, "--margin", 0.15, *flags)
     (record,) = records(tmp_path / "out")
     assert model.config.id2label[0] == "LABEL_0"
     assert (record["status"], record["target"], list(record["probabilities"])) == ("found", str(target + 1), [*"12345"])
@@ -173,7 +173,7 @@ def test_a_folder_without_tokenizer_files_asks_for_the_tokenizer(text, encoder, 
 def test_a_model_in_memory_is_left_as_it_was(load):
     tokenizer = tiny.wordpiece_tokenizer()
     model = tiny.random_classifier("bert", tokenizer).train()
-    assert load(model, tokenizer=tokenizer).explain("good film, dull story, lovely music").status == "found"
+    assert load(model, tokenizer=tokenizer, margin=0).explain("good film, dull story, lovely music").status == "found"
     assert model.training
     assert all(weights.requires_grad for weights in model.parameters())
 

@@ -9,9 +9,13 @@ import torch
 from explainers import TIGTEC, Edit
 from explainers.core.hardware import Hardware
 from explainers.text.drafts import Option, Proposal
+from explainers.text.leanings import Leanings
 from explainers.text.parts import Parts
 from explainers.text.scoring import Goal
+from explainers.text.sentences import sentences_of
 from explainers.text.settings import PRESETS
+from explainers.text.sites import sites_of
+from explainers.text.words import editable_words
 
 
 class Counting:
@@ -153,16 +157,43 @@ def test_results_edit_different_places_before_they_differ_in_a_filler():
     assert (places(spread=True), places(spread=False)) == ({"great", "good"}, {"great"})
 
 
-@pytest.mark.parametrize(("preset", "edits"), [("default", 3), ("convincing", 4)])
-def test_convincing_edits_on_until_the_classifier_is_sure(preset, edits):
-    parts = Counting(fillers=["bad"], good=1.2, bad=-1.2)
-    (found,) = parts.explainer(preset, count=1).explain("good " * 4).counterfactuals
-    assert len(found.edits) == edits
+def test_convincing_also_flips_the_sentences_that_one_strong_word_would_outweigh():
+    def best(preset, text="so good . a film . good cast"):
+        parts = Counting(fillers=["bad"], good=2, bad=-6)
+        return parts.explainer(preset, count=1).explain(text).counterfactuals[0].text
+
+    assert best("default").count("bad") == 1
+    assert best("convincing") == "so bad . a film . bad cast"
+    assert best("convincing", "so good film") == "so bad film"
 
 
-def test_a_confidence_out_of_reach_gives_the_nearest_accepted_text():
-    (found,) = Counting(fillers=["bad"]).explainer("convincing", count=1).explain("good good good").counterfactuals
-    assert (found.text, found.probability < PRESETS["convincing"].confidence) == ("bad bad bad", True)
+def test_convincing_searches_on_where_the_flipped_sentences_are_not_enough():
+    text = "great . good . good . good"  # Only the first sentence is sure enough on its own.
+    explainer = Counting(fillers=["bad"], great=3).explainer("convincing", count=1, by_sentence=0.9)
+    (found,) = explainer.explain(text).counterfactuals
+    assert (found.text.startswith("bad ."), found.text.count("bad")) == (True, 3)
+
+
+def test_a_sentences_edits_land_at_its_place_in_the_text():
+    text = 'It is a "good one." Fine!!An old end...so<br /><br />7.5 of 10'
+    found = list(sentences_of(text, sites_of(text, editable_words(text), editable_words(text), grammar=True)))
+    assert [one.text for one in found] == [
+        'It is a "good one." ',
+        "Fine!!",
+        "An old end...",
+        "so<br /><br />",
+        "7.5 of 10",
+    ]
+    assert found[2].placed(found[2].sites[0].replacement("bad")) == Edit(26, 32, "An old", "A bad")
+
+
+def test_the_shortlist_keeps_the_fillers_that_lean_toward_the_target():
+    parts = Counting(fillers=["fine", "bad", "plain", "awful", "good"], awful=-4, bad=-2, great=1)
+    explainer = parts.explainer(shortlist=2, count=5)
+    explainer._parts = replace(explainer._parts, leanings=Leanings(parts))
+    assert {found.text for found in explainer.explain("great film").counterfactuals} >= {"awful film", "bad film"}
+    assert not any("plain" in text and text != "plain" for text in parts.asked)
+    assert parts.asked.count("plain") == 1
 
 
 def test_acceptance_needs_the_top_class_as_well_as_the_margin():
