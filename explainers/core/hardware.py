@@ -39,7 +39,7 @@ class Hardware:
     Args:
         accelerator: The kind of device; auto takes a GPU if there is one.
         precision: Of the passes that choose what to try. Results are always checked in float32. For texts, auto is
-            bf16-mixed on a CPU with bfloat16 instructions and int8 on other x86 CPUs. Otherwise it is 32.
+            bf16-mixed on a CPU with matrix units (AMX) and int8 on other x86 CPUs. Otherwise it is 32.
         batch_size: Inputs explained together. Default: 8 texts or 32 images on a CPU, and 16 times that on a GPU.
     """
 
@@ -114,7 +114,7 @@ class Hardware:
             return str(self.precision)
         if self.device.type != "cpu" or not has_onednn():
             return "32"
-        return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "int8"
+        return "bf16-mixed" if torch.cpu._is_amx_tile_supported() else "int8"
 
     def approximately(self, transformer: bool = True) -> AbstractContextManager[None]:
         """For passes whose outcome is never reported."""

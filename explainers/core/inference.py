@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.functional import linear
+from transformers.pytorch_utils import Conv1D
 
 from explainers.core.hardware import IN_INTEGERS, Hardware, has_onednn
 
@@ -58,9 +59,18 @@ class _FrozenLinear(nn.Linear):
         return super().forward(input)
 
 
+def _as_linear(layer: Conv1D) -> nn.Linear:
+    """GPT-2 keeps its linear layers transposed, under another name."""
+    plain = nn.Linear(layer.nx, layer.nf, device="meta")
+    plain.weight, plain.bias = nn.Parameter(layer.weight.T.contiguous()), layer.bias
+    return plain
+
+
 def for_inference(model: Any, hardware: Hardware) -> Any:
     """Changes the model itself, so it must not be the user's own."""
-    for layer in model.modules():
+    for name, layer in list(model.named_modules()):
+        if type(layer) is Conv1D:
+            model.set_submodule(name, layer := _as_linear(layer))
         if type(layer) is nn.Linear and layer.in_features >= _LEAST_WIDTH:
             layer.__class__ = _FrozenLinear
     return model.float().eval().requires_grad_(False).to(hardware.device)

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from transformers.pytorch_utils import Conv1D
 
 from explainers.core.hardware import Hardware, has_onednn
 from explainers.core.inference import for_inference
@@ -39,3 +40,12 @@ def test_gradients_still_reach_the_input():
     frozen, states = for_inference(torch.nn.Linear(128, 1), Hardware("cpu")), torch.ones(128, requires_grad=True)
     frozen(states).backward()
     assert torch.equal(states.grad, frozen.weight[0])
+
+
+def test_a_transposed_layer_of_gpt2_answers_as_before():
+    torch.manual_seed(0)
+    plain, states = torch.nn.Sequential(Conv1D(5, 128)), torch.randn(3, 4, 128)
+    torch.nn.init.normal_(plain[0].bias)
+    frozen = for_inference(copy.deepcopy(plain), Hardware("cpu"))
+    assert isinstance(frozen[0], torch.nn.Linear)
+    torch.testing.assert_close(frozen(states), plain(states))
