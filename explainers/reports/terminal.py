@@ -35,8 +35,9 @@ def marked(original: str, counterfactual: TextCounterfactual) -> Text:
     line, position = Text(), 0
     for edit in counterfactual.edits:
         line.append(_shortened(original[position : edit.start], _CONTEXT if position else 0, _CONTEXT))
-        line.append("[").append(_one_line(edit.old), "red").append(" → ")
-        line.append(_one_line(edit.new), "bold green").append("]")
+        space = " " * all(side.endswith(" ") for side in (edit.old, edit.new) if side)
+        line.append("[").append(_one_line(edit.old.removesuffix(space)), "red").append(" → ")
+        line.append(_one_line(edit.new.removesuffix(space)), "bold green").append("]" + space)
         position = edit.end
     return line.append(_shortened(original[position:], _CONTEXT, 0))
 
