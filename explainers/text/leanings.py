@@ -1,4 +1,4 @@
-"""What the classifier makes of a word on its own, which rules out most fillers before they are tried in a text.
+"""What the models make of a word on its own, which rules out most fillers before they are tried in a text.
 
 The same few thousand fillers come up in every text, so after the first texts this costs next to nothing.
 """
@@ -6,40 +6,51 @@ The same few thousand fillers come up in every text, so after the first texts th
 import heapq
 import math
 
+import torch
+
 from explainers.core.batching import batched
 from explainers.core.text_classifier import TextClassifier
 from explainers.text import english
+from explainers.text.distance import Embedder
 from explainers.text.drafts import Option, Proposal
 from explainers.text.scoring import Goal, log_odds
 from explainers.text.words import words_in
 
 WEIGHT = 3.0
 """Of a filler's surprisal of the target class, in its misfit. At 1 this would be Bayes' rule."""
-_REMEMBERED = 50_000
+KINSHIP = 10.0
+"""Nats of misfit that a filler is spared for each unit of its cosine to the old word. Opposites are close kin."""
+_USUAL_COSINE = 0.5
+_REMEMBERED = 30_000
+
+Impression = tuple[list[float], torch.Tensor]
+"""A word's probabilities and embedding."""
 
 
 class Leanings:
-    def __init__(self, classifier: TextClassifier) -> None:
-        self.classifier = classifier
-        self.known: dict[str, list[float]] = {}
+    def __init__(self, classifier: TextClassifier, embedder: Embedder) -> None:
+        self.classifier, self.embedder = classifier, embedder
+        self.known: dict[str, Impression] = {}
 
-    def of(self, words: list[str]) -> list[list[float]]:
+    def of(self, words: list[str]) -> list[Impression]:
         if len(self.known) > _REMEMBERED:
             self.known.clear()
-        new = [word for word in dict.fromkeys(words) if word not in self.known]
-        self.known.update(zip(new, self.classifier.rough_probabilities(new), strict=True))
+        if new := [word for word in dict.fromkeys(words) if word not in self.known]:
+            impressions = zip(self.classifier.rough_probabilities(new), self.embedder.embed(new), strict=True)
+            self.known.update(zip(new, impressions, strict=True))
         return [self.known[word] for word in words]
 
     async def shortlist(self, proposals: list[Proposal], goal: Goal, size: int) -> list[Proposal]:
         """Each with the `size` fillers that promise most, and with all edits that put in no word of their own."""
         swaps = {option: swap for one in proposals for option in one.options if (swap := _swap(option))}
         words = sorted({word for swap in swaps.values() for word in swap})
-        answers = await batched(self.of, words)
-        leaning = {word: answer[goal.target] for word, answer in zip(words, answers, strict=True)}
+        known = dict(zip(words, await batched(self.of, words), strict=True))
 
         def weighed(option: Option) -> tuple[float, Option]:
-            old, new = (leaning[word] for word in swaps[option])
-            misfit = option.misfit - WEIGHT * math.log(max(new, 1e-6))
+            (before, gone), (after, come) = (known[word] for word in swaps[option])
+            old, new = before[goal.target], after[goal.target]
+            strangeness = KINSHIP * (_USUAL_COSINE - float(gone @ come))
+            misfit = max(0.0, option.misfit - WEIGHT * math.log(max(new, 1e-6)) + strangeness)
             return (log_odds(new) - log_odds(old)) * math.exp(-goal.fluency * misfit), Option(option.edit, misfit)
 
         def shortened(proposal: Proposal) -> Proposal:

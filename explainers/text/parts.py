@@ -55,7 +55,7 @@ def assemble(
     if isinstance(classifier, TransformerClassifier) and (rough or settings.screen):
         classifier.skip_unread_work()
     screen = _screen(classifier) if settings.screen else None
-    return Parts(classifier, importance, proposer, distance_in, screen, rough, Leanings(classifier))
+    return Parts(classifier, importance, proposer, distance_in, screen, rough, Leanings(classifier, distance_in))
 
 
 def _conditions(writer: MaskModel, classifier: TextClassifier) -> list[tuple[int, ...]]:

@@ -20,6 +20,8 @@ DELETION = 4.0
 INSERTION = 4.0
 NEGATION = 6.0
 DOUBLING = 15.0
+MENDING = 4.0
+"""Of an "a" or "an", which is a second word changed."""
 RARE = 6.0
 """The most surprisal that a replaced word is credited with. With more, names would be the cheapest words to edit."""
 CREDIT = 0.5
@@ -133,7 +135,8 @@ class MaskProposer:
                 if not self.settings.grammar:
                     yield Option(edit, max(0.0, misfit))
                 elif gap.site.word.text.lower() not in new:
-                    yield Option(edit, max(0.0, misfit) + DOUBLING * (not new.isdisjoint(before[-2:] + after[:2])))
+                    doubles, mends = not new.isdisjoint(before[-2:] + after[:2]), edit.start < gap.site.word.start
+                    yield Option(edit, max(0.0, misfit) + DOUBLING * doubles + MENDING * mends)
 
     async def clashes(self, made: list[tuple[Draft, Edit]], target: int) -> list[float]:
         asked = []

@@ -55,16 +55,16 @@ class TextSettings:
     distance: Literal["sentence", "cls"] = "sentence"
     cost: Literal["logit", "probability"] = "logit"
     alpha: float = 0.3
-    margin: float = 0.3
+    margin: float = 0.15
     topk: int = 100
     shortlist: int | None = 8
-    beam_width: int = 4
+    beam_width: int = 8
     mask_div: int = 4
-    early_stop: int = 250
+    early_stop: int = 500
     keep: tuple[str, ...] = ()
     context: int | None = 12
     by_sentence: float | None = None
-    fluency: float = 0.3
+    fluency: float = 0.23
     neighbours: bool = True
     grammar: bool = True
     restructure: bool = True
@@ -113,9 +113,10 @@ class TextSettings:
 
 _PUBLISHED = TextSettings(
     cost="probability",
-    margin=0.15,
     topk=50,
     shortlist=None,
+    beam_width=4,
+    early_stop=250,
     context=None,
     screen=False,
     prune=False,
@@ -129,7 +130,7 @@ _PUBLISHED = TextSettings(
 
 PRESETS = {
     "default": TextSettings(),
-    "convincing": TextSettings(by_sentence=0.7, fluency=0.45, spread=False),
+    "convincing": TextSettings(margin=0.3, beam_width=6, by_sentence=0.6, fluency=0.5, spread=False),
     "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }
