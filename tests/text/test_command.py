@@ -121,6 +121,7 @@ def test_a_five_class_roberta_folder_works_with_labels_and_a_target(text, tmp_pa
 
     target = answer(original).argsort(descending=True)[2].item()
     flags = ["--labels", 1, 2, 3, 4, 5, "--target", target + 1, "--output", tmp_path / "out", "--early_stop", 200]
+    flags += ["--grammar", "false"]  # A random model's answer turns on "the" as much as on "good".
     explain(*text, "--classifier", tmp_path, "--text", original, "--margin", 0.15, *flags)
     (record,) = records(tmp_path / "out")
     assert model.config.id2label[0] == "LABEL_0"

@@ -36,7 +36,7 @@ def test_the_shipped_classifier_learns_the_digits(digit_models):
 def test_the_kl_weight_is_in_the_loss_and_the_vae_has_not_collapsed(digit_models):
     vae = VAE.load(digit_models["vae"])
     assert vae.network.images(torch.randn(50, vae.latent_size)).std(dim=0).mean() > 0.05
-    vae.kl_weight, vae.log_dict = 0.25, lambda figures, **_: logged.update(figures)
+    vae.kl_weight, vae.log_means = 0.25, lambda figures, *_, **__: logged.update(figures)
     logged = {}
     loss = vae.training_step((torch.rand(4, 1, 8, 8), None))
     assert loss == logged["train/reconstruction"] + 0.25 * logged["train/kl"]
