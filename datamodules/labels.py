@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from datamodules.messages import UserError, listed, log
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What is left of a name without letter case, spacing and a whole number's `.0`."""
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
