@@ -6,9 +6,11 @@ import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from datamodules.messages import log, require
+
+Item = TypeVar("Item")
 
 _STOPPING = [getattr(signal, name) for name in ("SIGUSR1", "SIGTERM") if hasattr(signal, name)]
 
@@ -35,11 +37,16 @@ def environment_plugins() -> list[Any]:
     return [LightningEnvironment()] if alone else []
 
 
+class _Interrupted(BaseException):
+    """Not an Exception, which a user's classifier might catch."""
+
+
 class StopSignal:
     """Notes SIGUSR1 and SIGTERM, so that the work can stop where it is safe to."""
 
     def __init__(self) -> None:
         self.number = 0
+        self._may_interrupt = False
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -56,8 +63,27 @@ class StopSignal:
             return {}
         return {number: signal.signal(number, self._note) for number in _STOPPING}
 
+    def until_signalled(self, items: Iterator[Item]) -> Iterator[Item]:
+        """A signal abandons the making of an item, which can take minutes, but never the caller's use of one."""
+        try:
+            self._may_interrupt = True
+            if not self.number:
+                for item in items:
+                    self._may_interrupt = False
+                    yield item
+                    self._may_interrupt = True
+                    if self.number:
+                        break
+        except _Interrupted:
+            pass
+        finally:
+            self._may_interrupt = False
+
     def _note(self, number: int, _frame: object) -> None:
         self.number = self.number or number
+        if self._may_interrupt:
+            self._may_interrupt = False
+            raise _Interrupted
 
 
 def requeue_if_asked(number: int) -> None:

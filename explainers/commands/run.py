@@ -95,13 +95,12 @@ def _work(
     job: Job, team: Team, folder: ResultsFolder, rows: Sequence[int], own: Sequence[int], stop: StopSignal
 ) -> None:
     def written() -> Iterator[Any]:
+        explained = zip(own, job.explain(rows[number] for number in own), strict=True)
         with folder.journal.writing(alone=team.size == 1) as write:
-            for number, explanation in zip(own, job.explain(rows[number] for number in own), strict=True):
+            for number, explanation in stop.until_signalled(explained):
                 stored = job.store(folder, explanation, number)
                 write(number, stored)
                 yield stored
-                if stop.number:
-                    return
 
     if not team.leads:
         for _ in written():

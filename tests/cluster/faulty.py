@@ -3,6 +3,7 @@
 import math
 import os
 import signal
+import time
 from pathlib import Path
 
 from tests import tiny
@@ -17,5 +18,6 @@ def predict(texts):
         if fault == "raise":
             raise ConnectionError("The service is down.")
         os.kill(os.getpid(), getattr(signal, fault))
+        time.sleep(600)  # A search that outlasts the job, unless the signal interrupts it.
     scores = (sum((word in tiny.PRAISE) - (word in tiny.BLAME) for word in text.split()) for text in texts)
     return [[1 / (1 + math.exp(score)), 1 / (1 + math.exp(-score))] for score in scores]
