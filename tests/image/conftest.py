@@ -40,5 +40,6 @@ def image(digit_models):
 
 
 @pytest.fixture(autouse=True)
-def brief_inversion(monkeypatch):
+def brief_descents(monkeypatch):
     monkeypatch.setattr("explainers.image.piece.MOST_INVERSION_STEPS", 150)
+    monkeypatch.setattr("explainers.image.piece.RENDERING_STEPS", 100)

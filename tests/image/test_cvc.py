@@ -120,6 +120,7 @@ def test_the_searchs_ssim_is_scikit_images_but_for_the_sample_correction():
 def test_results_do_not_depend_on_neighbours_or_the_batch_size(load_cvc, digits, method, count):
     together = list(load_cvc(method=method).explain_many(digits[:count]))
     alone = list(load_cvc(method=method, batch_size=1).explain_many(digits[:count][::-1]))[::-1]
+    assert any(one.counterfactuals for one in together)
     for one, other in zip(together, alone, strict=True):
         for found, again in zip(one.counterfactuals, other.counterfactuals, strict=True):
             assert np.abs(found.image - again.image).max() <= 1.01 / 255
