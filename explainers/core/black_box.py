@@ -5,6 +5,7 @@ import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,12 @@ def import_name(name: str, flag: str) -> Any:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        names = runpy.run_path(str(Path(home).expanduser())) if is_file else vars(importlib.import_module(home))
+        module = ModuleType(home) if is_file else importlib.import_module(home)
+        if is_file:
+            vars(module).update(runpy.run_path(str(Path(home).expanduser())))
         first, *rest = attributes.split(".")
-        require(first in names, f'{flag} {name}: {home} defines no "{first}". Check the name.')
-        found = names[first]
+        found = getattr(module, first, None)
+        require(found is not None, f'{flag} {name}: {home} defines no "{first}". Check the name.')
         for attribute in rest:
             found = getattr(found, attribute)
     except UserError:

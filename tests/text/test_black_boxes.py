@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from explainers import UserError
+from explainers.core.black_box import import_name
 from explainers.core.hardware import Hardware
 from explainers.core.text_classifier import load_text_classifier
 from explainers.text.importance import Passage
@@ -124,3 +125,11 @@ def test_keep_protects_words_from_the_search(load):
     explanation = load(counting, keep=["good"], margin=0.15).explain("a good film indeed")
     assert explanation.status == "found"
     assert all(" good " in found.text for found in explanation.counterfactuals)
+
+
+@pytest.mark.parametrize("home", ["made_on_demand", "made_on_demand.py"])
+def test_a_name_that_its_module_makes_on_demand_is_found(home, tmp_path, monkeypatch):
+    (tmp_path / "made_on_demand.py").write_text("def __getattr__(name):\n    return name.upper()\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert import_name(f"{home}:judge", "--judge") == "JUDGE"
