@@ -30,9 +30,11 @@ def import_name(name: str, flag: str) -> Any:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        module = ModuleType(home) if is_file else importlib.import_module(home)
         if is_file:
+            module = ModuleType(home)
             vars(module).update(runpy.run_path(str(Path(home).expanduser())))
+        else:
+            module = importlib.import_module(home)
         first, *rest = attributes.split(".")
         found = getattr(module, first, None)
         require(found is not None, f'{flag} {name}: {home} defines no "{first}". Check the name.')
