@@ -49,6 +49,11 @@ class WaitingList:
     def pop(self) -> Candidate:
         return heapq.heappop(self.heap)[-1]
 
+    def aim_at(self, goal: Goal) -> None:
+        """Sorts them anew, by their cost under another goal."""
+        candidates, self.heap = [replace(one, goal=goal) for *_, one in sorted(self.heap)], []
+        self.push(*candidates)
+
 
 class Search:
     def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, sites: list[Site]) -> None:
@@ -91,7 +96,9 @@ class Search:
         waiting = self.waiting
         while len(self.results.found) < wanted and self.has_next():
             head = waiting.head
-            if self.is_unread(head):
+            if self.has_stalled():
+                self.disregard_distance()
+            elif self.is_unread(head):
                 await self.queue(await self.read(self.pop_while(self.is_unread, READ_AT_ONCE)))
             elif not head.verdict.verified:
                 await self.queue(await self.verify(self.pop_while(self.is_unverified, VERIFIED_AT_ONCE)))
@@ -101,6 +108,15 @@ class Search:
                 await self.queue(await self.expand(waiting.pop()))
             else:
                 break
+
+    def has_stalled(self) -> bool:
+        """Where the classifier is saturated, each edit adds more distance than progress, so the search only widens."""
+        patience, effort = self.settings.patience, self.masked + len(self.exact.verdicts)
+        return patience is not None and effort >= patience and self.goal.alpha > 0 and not self.results.found
+
+    def disregard_distance(self) -> None:
+        self.goal = replace(self.goal, alpha=0.0)
+        self.waiting.aim_at(self.goal)
 
     def may_grow(self, draft: Draft) -> bool:
         """A result at another place is not worth more edits."""

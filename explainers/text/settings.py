@@ -34,6 +34,7 @@ class TextSettings:
         beam_width: Words masked in each expanded text.
         mask_div: Fillers kept for a word.
         early_stop: Give up after masking this many words.
+        patience: Words masked plus candidates verified, after which a search with no result sets alpha to 0.
         keep: Regular expressions, in any letter case. A word that a match touches is never edited.
         context: Tokens that the mask model sees on each side of a word; null for its whole window.
         by_sentence: First flip each sentence that, on its own, gets the predicted class with this probability.
@@ -61,6 +62,7 @@ class TextSettings:
     beam_width: int = 8
     mask_div: int = 4
     early_stop: int = 500
+    patience: int | None = 64
     keep: tuple[str, ...] = ()
     context: int | None = 12
     by_sentence: float | None = None
@@ -80,6 +82,8 @@ class TextSettings:
         check_counts(self, count=1000, topk=10_000, beam_width=1000, mask_div=10_000, early_stop=1_000_000)
         if self.context is not None:
             check_counts(self, context=MAX_CHARACTERS)
+        if self.patience is not None:
+            check_counts(self, patience=1_000_000)
         if self.shortlist is not None:
             check_counts(self, shortlist=10_000)
         require(0 <= self.alpha < math.inf, f"--alpha must be at least 0, not {self.alpha}.")
@@ -117,6 +121,7 @@ _PUBLISHED = TextSettings(
     shortlist=None,
     beam_width=4,
     early_stop=250,
+    patience=None,
     context=None,
     screen=False,
     prune=False,
@@ -130,7 +135,7 @@ _PUBLISHED = TextSettings(
 
 PRESETS = {
     "default": TextSettings(),
-    "convincing": TextSettings(margin=0.3, beam_width=6, by_sentence=0.6, fluency=0.5, spread=False),
+    "convincing": TextSettings(margin=0.3, beam_width=6, patience=None, by_sentence=0.6, fluency=0.5, spread=False),
     "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }

@@ -107,6 +107,28 @@ def test_the_logit_cost_sees_progress_where_probabilities_are_saturated():
     assert (first_step("probability"), first_step("logit")) == ("fine", "far")
 
 
+def test_a_search_that_stalls_on_small_steps_gives_up_on_the_distance_and_goes_deep():
+    class Drifting(Counting):
+        def embed(self, texts):
+            """Each edit costs more distance than it gains."""
+            return torch.tensor([[math.cos(turn), math.sin(turn)] for turn in (0.4 * t.count("bad") for t in texts)])
+
+    def explain(patience):
+        parts = Drifting(fillers=["bad"], good=0.2, bad=-0.2)
+        return parts.explainer(alpha=10, count=1, early_stop=48, patience=patience).explain("good " * 8)
+
+    assert explain(patience=None).status == "not_found"
+    assert [len(one.edits) for one in explain(patience=16).counterfactuals] == [6]  # The logit is then -0.8.
+
+
+def test_patience_changes_nothing_once_there_is_a_result():
+    def texts(patience):
+        parts = Counting(fillers=["bad", "far", "poor"], far=-3, poor=-1.5)
+        return [one.text for one in parts.explainer(count=9, patience=patience).explain("good film").counterfactuals]
+
+    assert texts(patience=8) == texts(patience=None)
+
+
 def test_early_stop_counts_masked_words_and_the_reason_says_so():
     parts = Counting(fillers=["fine", "plain"])
     explanation = parts.explainer(early_stop=6, beam_width=2).explain("good film with a good cast")
