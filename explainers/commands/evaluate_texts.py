@@ -68,6 +68,7 @@ def _metrics(cases: "Iterable[Case]", count: int, classes: Sequence[str], flags:
     metrics = evaluation.summary(measured)
     if not metrics["success"]:
         return metrics, dict.fromkeys(OF_AN_INPUT + OF_A_COUNTERFACTUAL, "No counterfactual was found.")
-    reasons = dict.fromkeys(OF_AN_INPUT, f"It needs inputs with all {max(2, count)} counterfactuals.")
+    wanted = f"inputs with all {count} counterfactuals" if count > 1 else "more than one counterfactual for each input"
+    reasons = dict.fromkeys(OF_AN_INPUT, f"It needs {wanted}.")
     reasons["added_surprisal_without_deletions"] = "Every counterfactual deletes a word."
     return metrics, reasons | {"transfer": "The judge agreed on no original." if judge else "It needs --judge."}

@@ -133,6 +133,12 @@ def test_evaluate_says_when_nothing_was_found(text, evaluate, tmp_path, capsys):
     assert "No counterfactual was found" in capsys.readouterr().out
 
 
+def test_evaluate_says_that_one_result_has_no_diversity(text, evaluate, tmp_path, capsys):
+    explain(*text, "--text", "a good film", "--count", 1, "--output", tmp_path)
+    evaluate(tmp_path)
+    assert "null. It needs more than one counterfactual for each input." in capsys.readouterr().out
+
+
 def test_another_tools_table_is_scored_and_checked_by_the_classifier(evaluate, checkpoint, tmp_path, capsys):
     table = tmp_path / "theirs.csv"
     table.write_text("A title\nOrig_Text;Gen_Text\na good film;a bad film\ngood cast;great cast\ndull;\n")

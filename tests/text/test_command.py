@@ -103,6 +103,12 @@ def test_a_flag_overrides_its_preset(text, tmp_path):
     assert (config["topk"], config["screen"], config["cost"]) == (7, False, "probability")
 
 
+def test_null_turns_patience_off(text, tmp_path):
+    explain(*text, "--text", "good", "--patience", "null", "--output", tmp_path)
+    explain("text", "--config", tmp_path / "config.yaml", "--output", tmp_path / "again")
+    assert yaml.safe_load((tmp_path / "again" / "config.yaml").read_text())["patience"] is None
+
+
 def test_specific_says_when_it_has_no_fine_tuned_mask_model(load, encoder, monkeypatch, caplog):
     monkeypatch.setattr("explainers.text.parts.DEFAULT_MASK_MODEL", encoder)
     load(preset="specific", mask_model=None)
