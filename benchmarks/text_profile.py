@@ -27,6 +27,7 @@ class Meter:
             self.step, started = step, time.perf_counter()
             answers = work(items)
             self.seconds[step] += time.perf_counter() - started
+            self.step = ""
             return answers
 
         setattr(part, method, timed)
@@ -50,6 +51,7 @@ def main() -> None:
     texts = read_texts(flags.input)[: flags.limit]
     parts: Any = tigtec._parts
     meter.watch("Mask LM: fillers and neighbours", parts.proposer.mask_model, "fill")
+    meter.watch("Classifying fillers alone, for `shortlist`", parts.classifier, "rough_probabilities")
     meter.watch("Screening", parts.screen, "estimate")
     meter.watch("Verifying, in float32", parts.classifier, "probabilities")
     meter.watch("Embedding", parts.embedder, "embed")
