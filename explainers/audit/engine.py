@@ -7,6 +7,7 @@ from typing import Any, Generic
 from datamodules.messages import counted
 from explainers.audit.records import Audited, Trial
 from explainers.audit.summary import AuditSummary
+from explainers.core.classes import Decision
 from explainers.core.engine import AnyRow, Query
 from explainers.core.runtime.batching import batched, run_together
 from explainers.core.runtime.hardware import Hardware
@@ -47,6 +48,10 @@ class AuditEngine(Generic[AnyRow]):
     @property
     def classes(self) -> list[str]:
         return list(self.classifier.classes)
+
+    @property
+    def decision(self) -> Decision:
+        return self.classifier.decision
 
     def preview(self, rows: Sequence[AnyRow]) -> None:
         pass

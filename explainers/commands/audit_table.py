@@ -8,7 +8,7 @@ from datamodules.feature_format import FeatureFormat
 from datamodules.folders import existing_path
 from explainers.commands.auditing import NO_TARGETS, add_audit_flags, audit_rows
 from explainers.commands.flags import Parser, settings_of
-from explainers.commands.table import add_table_flags, options_identity, read_tables
+from explainers.commands.table import add_table_flags, read_tables
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
 from explainers.table.kind import TableKind
@@ -41,7 +41,7 @@ def main(program: str, arguments: list[str]) -> None:
     options, (training, rows) = settings_of(ClassOptions, flags), read_tables(flags, flags.train_data)
 
     def identity() -> dict[str, object]:
-        return {"columns": flags.columns, "seed": flags.seed, **options_identity(options)}
+        return {"columns": flags.columns, "seed": flags.seed, **options.identity()}
 
     def load(hardware: Hardware) -> "TableAuditEngine":
         from explainers.table.audit import TableAuditEngine

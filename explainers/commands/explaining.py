@@ -39,7 +39,7 @@ def explain_rows(
     team = Team(processes, hardware)
     require(destination or team.size == 1, "Several processes need a folder for their results. Name one with --output.")
     engine = load(hardware)
-    job = Job(kind, engine, rows, selection, flags.seed, flags.get("threshold"))
+    job = Job(kind, engine, rows, selection, flags.seed)
     if destination is None:
         show(job)
     else:

@@ -10,7 +10,6 @@ from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace
 
 from datamodules.messages import UserError
 from explainers.core.plugins import from_any_folder, names_a_function
-from explainers.core.settings import earlier_values
 from explainers.runs.folder import ResultsFolder
 
 Settings = TypeVar("Settings")
@@ -74,7 +73,7 @@ class Parser(ArgumentParser):
                 options |= {"type": get_args(lists[0])[0], "nargs": "*"}
             options |= {"help": helps[field.name], "path": field.metadata.get("path", False)}
             self.add_flag(field.name, group, **options | field.metadata.get("flag", {}))
-            self.earlier[field.name] = earlier_values(settings)[field.name]
+            self.earlier[field.name] = field.metadata.get("before", field.default)
 
     def stored(self, flags: Namespace) -> str:
         """The flags as a file for --config."""

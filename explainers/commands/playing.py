@@ -49,6 +49,6 @@ def site_for(flags: Namespace, rows: Sequence[Row], load: Callable[[Hardware], "
         player = load(hardware)
         classes = player.engine.classes
         selection.check(rows, classes)
-        chosen = selection.choose(rows, classes, player.engine.probabilities, flags.seed, flags.get("threshold"))
+        chosen = selection.choose(rows, classes, player.engine.probabilities, player.engine.decision, flags.seed)
         actions = Actions(player, [rows[place] for place in chosen], output, save_results)
         return Site(Layout(actions, target_index(selection.target, classes)).blocks, listener.dup())

@@ -69,7 +69,7 @@ def main(program: str, arguments: list[str]) -> None:
     training, rows = read_tables(flags, sources.train_data)
 
     def identity() -> dict[str, object]:
-        return {"subcommand": "table", **asdict(settings), "order": flags.order, **options_identity(options)}
+        return {"subcommand": "table", **asdict(settings), "order": flags.order, **options.identity()}
 
     def load(hardware: Hardware) -> "TableEngine":
         from explainers.table.engine import TableEngine
@@ -79,8 +79,3 @@ def main(program: str, arguments: list[str]) -> None:
         return engine
 
     explain_rows(parser, flags, TableKind(), rows, identity, load)
-
-
-def options_identity(options: ClassOptions) -> dict[str, object]:
-    """The engine adds the labels."""
-    return {name: value for name, value in asdict(options).items() if name != "labels"}

@@ -26,7 +26,6 @@ def add_text_flags(parser: Parser, without: Sequence[str] = ()) -> None:
     parser.add_flag("classifier", path=True, type=str, default=DEFAULT_CLASSIFIER, help=kinds)
     for settings in (TextClassifierOptions, Selection, TableFormat):
         parser.add_settings(settings, without)
-    parser.paths.add("tokenizer")
 
 
 def read_rows(flags: Namespace) -> Sequence[TextRow]:

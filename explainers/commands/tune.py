@@ -99,7 +99,7 @@ def main(program: str, arguments: list[str]) -> None:
     classifier = load_text_classifier(flags.classifier, hardware, options)
     selection.check(rows, classifier.classes)
     classify = partial(row_probabilities, classifier, hardware)
-    chosen = selection.choose(rows, classifier.classes, classify, tuning.seed, options.threshold)
+    chosen = selection.choose(rows, classifier.classes, classify, classifier.decision, tuning.seed)
     queries = [selection.query(rows[place], classifier.classes) for place in chosen]
     sources = {"pretrained": tuning.pretrained_mask_model} | (
         {"finetuned": flags.mask_model} if flags.mask_model else {}

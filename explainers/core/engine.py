@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 from datamodules.messages import ClassifierFailed, UserError
+from explainers.core.classes import Decision
 from explainers.core.records import Explanation
 
 MOST_FAILURES = 10
@@ -38,6 +39,9 @@ class Query(Generic[AnyRow]):
 class Engine(Protocol[AnyRow, Explained]):
     @property
     def classes(self) -> list[str]: ...
+
+    @property
+    def decision(self) -> Decision: ...
 
     def probabilities(self, rows: Sequence[AnyRow]) -> list[list[float] | None]:
         """The classifier's own. None for a row that cannot be given to it."""

@@ -17,9 +17,11 @@ _MOST_APART = 0.2
 def black_box_identity(
     name: str, noise: float, classify: Callable[[Sequence[AnyRow]], list[list[float] | None]], rows: Sequence[AnyRow]
 ) -> dict[str, object]:
-    """A black box is known by its name and its answers for the first rows."""
-    answers = answers_despite_failures(classify, rows[:_PROBES])
-    return {"function": name, "answers": [one for answer in answers for one in answer or ()], "noise": noise}
+    """A black box is known by its name and its answers for the first rows. Nulls keep the place of one that raised."""
+    answers = answers_despite_failures(lambda some: [answer or [] for answer in classify(some)], rows[:_PROBES])
+    unknown = [None] * max((len(answer or ()) for answer in answers), default=0)
+    flat = [one for answer in answers for one in (unknown if answer is None else answer)]
+    return {"function": name, "answers": flat, "noise": noise}
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -31,7 +33,8 @@ def _same(before: Any, now: Any) -> bool:
     if _is_black_box(before) and _is_black_box(now):
         noise = max(one.get("noise", 0) for one in (before, now))
         room = min(_ROUNDING + _NOISES_APART * noise, _MOST_APART)
-        alike = all(abs(one - other) < room for one, other in zip(before["answers"], now["answers"], strict=False))
+        pairs = zip(before["answers"], now["answers"], strict=False)
+        alike = all(one is None or other is None or abs(one - other) < room for one, other in pairs)
         return alike and short_name(before["function"]) == short_name(now["function"])
     if names_a_function(before) and names_a_function(now):
         return short_name(before) == short_name(now)

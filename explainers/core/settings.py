@@ -54,8 +54,3 @@ def setting(default: Value, *, before: object = MISSING, path: bool | Literal["c
     """
     earlier = default if before is MISSING else before
     return field(default=default, metadata={"before": earlier, "path": path, "flag": flag})
-
-
-def earlier_values(settings: type) -> dict[str, object]:
-    """What a stored run that lacks a setting had in its place."""
-    return {one.name: one.metadata.get("before", one.default) for one in fields(settings)}

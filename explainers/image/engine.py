@@ -12,6 +12,7 @@ import torch
 from datamodules.image_format import ImageFormat
 from datamodules.image_rows import ImageRow
 from datamodules.messages import UserError, counted, log, require
+from explainers.core.classes import Decision
 from explainers.core.digests import weights_digest
 from explainers.core.engine import Query
 from explainers.core.identity import black_box_identity
@@ -76,6 +77,10 @@ class ImageEngine:
     @property
     def classes(self) -> list[str]:
         return list(self.classifier.classes)
+
+    @property
+    def decision(self) -> Decision:
+        return self.classifier.decision
 
     def probabilities(self, rows: Sequence[ImageRow]) -> list[list[float] | None]:
         answers: dict[int, list[float]] = {}

@@ -28,7 +28,6 @@ class Job(Generic[AnyRow]):
     rows: Sequence[AnyRow]
     selection: Selection = field(default_factory=Selection)
     seed: int = 0
-    cut: float | None = None
 
     def __post_init__(self) -> None:
         self.selection.check(self.rows, self.engine.classes)
@@ -36,7 +35,7 @@ class Job(Generic[AnyRow]):
     def choose(self) -> Sequence[int]:
         """The places of the rows to explain. Only the first process is asked."""
         classify = partial(answers_despite_failures, self.engine.probabilities)
-        chosen = self.selection.choose(self.rows, self.engine.classes, classify, self.seed, self.cut)
+        chosen = self.selection.choose(self.rows, self.engine.classes, classify, self.engine.decision, self.seed)
         spread = chosen[:: max(1, len(chosen) // _PREVIEWED)][:_PREVIEWED]
         with suppress(ClassifierFailed):  # The run itself names the row.
             self.engine.preview([self.rows[place] for place in spread])

@@ -61,11 +61,11 @@ class Selection:
                 _label_index(label, classes)
 
     def choose(
-        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], seed: int, cut: float | None
+        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], decision: Decision, seed: int
     ) -> Sequence[int]:
-        """Places in `rows`. `cut` is the classifier's --threshold."""
+        """Places in `rows`."""
         chosen: Iterator[int] = (
-            iter(range(len(rows))) if self.only is None else self._agreeing(rows, classes, classify, cut)
+            iter(range(len(rows))) if self.only is None else self._agreeing(rows, classes, classify, decision)
         )
         if self.sample is not None:
             pool = list(chosen)
@@ -74,9 +74,8 @@ class Selection:
         return array("q", islice(chosen, self.limit))
 
     def _agreeing(
-        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], cut: float | None
+        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], decision: Decision
     ) -> Iterator[int]:
-        decision = Decision(len(classes), cut)
         if unlabelled := sum(row.label is None for row in rows):
             log.warning("--only leaves out %s without a label.", counted(unlabelled, "row"))
         log.info("Classifying the input to find the %s.", "mistakes" if self.only == "mistakes" else "correct rows")

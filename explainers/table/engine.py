@@ -10,7 +10,7 @@ from datamodules.feature_rows import RawRows
 from datamodules.messages import ClassifierFailed, listed
 from explainers.core import engine
 from explainers.core.choice import Verdict
-from explainers.core.classes import ClassOptions
+from explainers.core.classes import ClassOptions, Decision
 from explainers.core.digests import weights_digest
 from explainers.core.runtime.batching import chunks, run_together
 from explainers.core.runtime.hardware import Hardware
@@ -68,6 +68,10 @@ class TableEngine:
     @property
     def classes(self) -> list[str]:
         return list(self.classifier.classes)
+
+    @property
+    def decision(self) -> Decision:
+        return self.classifier.decision
 
     def probabilities(self, rows: Sequence[TableRow]) -> list[list[float] | None]:
         return list(self.classifier.answers(list(map(self.reader, rows))))

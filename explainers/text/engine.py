@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 
 from datamodules.messages import UserError, counted, log, require
 from datamodules.text_source import TextRow
+from explainers.core.classes import Decision
 from explainers.core.engine import Query
 from explainers.core.runtime.batching import batched, run_together, step_by_step
 from explainers.core.runtime.hardware import Hardware
@@ -63,6 +64,10 @@ class TextEngine:
     @property
     def classes(self) -> list[str]:
         return list(self.parts.classifier.classes)
+
+    @property
+    def decision(self) -> Decision:
+        return self.parts.classifier.decision
 
     @property
     def texts_asked(self) -> int | None:

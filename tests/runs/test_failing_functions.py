@@ -28,6 +28,14 @@ def test_failures_that_go_on_stop_the_run_and_mark_no_row(command, capsys, monke
     assert [one["status"] != "skipped" for one in records("out")] == [True] * 20
 
 
+def test_a_function_that_raised_on_an_early_row_is_the_same_one_once_mended(command, monkeypatch):
+    write_texts(["good poison", "", "a bad film", *TEXTS[:2]])
+    explain(*command, "--limit", 3)
+    monkeypatch.setenv("POISON", "nothing")
+    explain(*command)
+    assert [one["status"] == "skipped" for one in records("out")] == [True, True, False, False, False]
+
+
 def test_an_exit_in_the_function_is_no_success(command, capsys):
     write_texts([*TEXTS[:9], "quit"])
     assert "sys.exit(0)" in refusal(capsys, explain, *command)
