@@ -73,12 +73,13 @@ def main() -> None:
     parser.add_argument("--editor", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--preset", default="convincing")
     parser.add_argument("--limit", type=int, default=50)
+    parser.add_argument("--skip", type=int, default=0, help="50 gives other texts, on which to choose settings.")
     flags = parser.parse_args()
     quiet_transformers()
     rows = TextSource(flags.source, TableFormat()).read("test").rows
     texts = [row.text for row in rows if len(row.text.split()) <= MOST_WORDS]
     random.Random(0).shuffle(texts)
-    texts, folder = texts[: flags.limit], flags.output
+    texts, folder = texts[flags.skip :][: flags.limit], flags.output
     classifier = (
         DEFAULT_CLASSIFIER if flags.reviews else kept(folder / "tfidf.joblib", partial(fitted, flags.source, 20))
     )

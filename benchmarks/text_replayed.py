@@ -21,11 +21,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=Path, required=True, help="A folder of people.csv, llama2.csv and mice.csv.")
     parser.add_argument("--output", type=Path, required=True, help="The same command goes on from there.")
-    parser.add_argument("--limit", type=int, default=120, help="The settings were chosen on the reviews after 120.")
+    parser.add_argument("--limit", type=int, default=120)
+    parser.add_argument("--skip", type=int, default=0, help="120 gives the reviews on which to choose settings.")
     flags = parser.parse_args()
     quiet_transformers()
     pairs = {name: read_pairs(flags.source / f"{name}.csv", TableFormat()) for name in [*WRITERS, "mice"]}
-    keys = list(pairs["people"])[: flags.limit]
+    keys = list(pairs["people"])[flags.skip :][: flags.limit]
     texts = [text for text, *_ in keys]
     classifier = load_text_classifier(DEFAULT_CLASSIFIER, EXACT)
 

@@ -129,9 +129,23 @@ def test_a_local_model_follows_its_text_avoids_words_and_is_steered():
     following = Following([[3, 4, 3, 5], []], end=0)
     assert following(torch.tensor([[1], [1]]), scores.clone()).argmax(dim=1).tolist() == [3, 0]
     assert following(torch.tensor([[1, 3, 4, 3]] * 2), scores.clone())[0].nonzero().tolist() == [[5]]
+    assert following(torch.tensor([[1, 2, 2, 1, 2, 2]] * 2), scores.clone()).lt(0).nonzero().tolist() == [[0, 1]]
     assert Avoiding([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
 
     requests, words = [Request((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
     favour = partial(Favours(Counting(awful=-9)).of, {requests[0]: (1, 0)})
     steered = Steering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
     assert steered.tolist() == [pytest.approx([0, -1, 1, 0, 3, 0], abs=1e-4), [0] * 6]
+
+
+def test_convincing_also_flips_the_clauses_that_a_flipped_sentence_leaves(load):
+    def classify(texts):
+        return Counting(superb=5, awful=-16).probabilities(texts)
+
+    usual = {"labels": ["no", "yes"], "proposer": lambda *_: ["awful"], "precision": 32, "count": 1}
+    text, with_editor = "a superb cast, a superb film, a good end", {"editor": lambda *_: []}
+    alone, finished = (
+        load(classify, preset="convincing", **usual | more).explain(text).counterfactuals[0].text
+        for more in ({}, with_editor)
+    )
+    assert "superb" in alone and "superb" not in finished and "a good" in finished

@@ -149,6 +149,7 @@ def test_no_space_comes_into_or_leaves_a_script_without_spaces():
 def test_a_content_word_gives_way_to_no_function_word():
     assert "this film" not in proposed("good", "good film")
     assert "this film" in proposed("good", "good film", like_for_like=False)
+    assert not replace(site_at("good", "good film"), like_for_like=True).takes("whenever")
 
 
 @pytest.mark.parametrize(

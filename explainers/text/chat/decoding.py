@@ -1,5 +1,6 @@
 """How each row of a batch chooses its next token, whatever the other rows are."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ _UNLIKELY = 3.0
 _FOLLOWING = 4.0
 _STARTING = 12.0
 """Nats. An answer that starts otherwise than its text seldom finds back to it."""
+_LOOPING = 8.0
 _WEIGHED = 32
 """The likeliest tokens, among which steering chooses."""
 
@@ -64,7 +66,10 @@ class Steering(LogitsProcessor):
 
 
 class Following(LogitsProcessor):
-    """Favours each token that comes after the last one written somewhere in the row's text, but no such step twice."""
+    """Favours each token that comes after the last one written somewhere in the row's text, but no such step twice.
+
+    It also holds back a model that goes round in circles, as steering toward a word can make it.
+    """
 
     def __init__(self, texts: Sequence[list[int]], end: int) -> None:
         self.texts, self.end = texts, end
@@ -76,4 +81,15 @@ class Following(LogitsProcessor):
             steps = set(pairwise([None, *text, self.end])) - set(pairwise([None, *written])) if text else set()
             following = [token for last, token in steps if last == (written[-1] if written else None)]
             scores[row, following] += _FOLLOWING if written else _STARTING
+            scores[row, _loops(text, written) if text else []] -= _LOOPING
         return scores
+
+
+def _loops(text: list[int], written: list[int]) -> list[int]:
+    """The next tokens that would repeat a run of three more often than the text does."""
+
+    def after_the_last_two(tokens: list[int]) -> Counter[int]:
+        return Counter(token for place, token in enumerate(tokens[2:]) if tokens[place : place + 2] == written[-2:])
+
+    allowed = after_the_last_two(text)
+    return [token for token, count in after_the_last_two(written).items() if count >= allowed[token]]

@@ -32,6 +32,7 @@ _DEGREES = frozenset(
     ["not", "never", "hardly", "very", "really", "quite", "truly", "so", "always", "definitely", "certainly", "well"]
 )
 _FUNCTION_WORDS = frozenset().union(*_KINDS, NEGATIONS)
+_LINKS = "whenever wherever whatever whoever whichever whereas whether whilst upon within during despite towards toward"
 
 # Common in English, and words of no other language that is written in its letters.
 _MARKS = frozenset({"the", "and", "this", "that", "with", "it", "you", "they", "have", "from", "very", "are", "not"})
@@ -66,6 +67,11 @@ def is_function_word(word: str) -> bool:
     return _plain(word) in _FUNCTION_WORDS or _plain(word).partition("'")[0] in _FUNCTION_WORDS
 
 
+def is_grammatical(word: str) -> bool:
+    """A function word, or a rarer one such as "whenever", which has no kind to keep to."""
+    return is_function_word(word) or _plain(word) in _LINKS.split()
+
+
 def may_stand_for(old: str, new: str) -> bool:
     """A function word gives way to one of its kind, "not" to a word of degree, and a contraction to none."""
     old, new = _plain(old), _plain(new)
@@ -76,7 +82,7 @@ def may_stand_for(old: str, new: str) -> bool:
 
 def is_demoted(old: str, new: str) -> bool:
     """Whether a function word takes a content word's place, as "no" that of "brilliant". "Very" may become "not"."""
-    return is_function_word(new) and not is_function_word(old) and not {_plain(old), _plain(new)} <= _DEGREES
+    return is_grammatical(new) and not is_grammatical(old) and not {_plain(old), _plain(new)} <= _DEGREES
 
 
 def opposite(word: str) -> str | None:

@@ -79,7 +79,7 @@ class Fillers:
         if self.settings.fluency and len(best):
             best = best[best.surprisals < offer.surprisals[0] + FLOOR]
         # Only where one of the two is a function word does their kind matter.
-        doubtful = best.have(english.is_function_word) | english.is_function_word(site.word.text)
+        doubtful = best.have(english.is_grammatical) | english.is_function_word(site.word.text)
         taken = ~doubtful
         taken[doubtful] = list(map(site.takes, best[doubtful].words))
         return Filling(best[taken], filled["word"].surprisal)

@@ -45,7 +45,10 @@ class Rewriting:
                 return self._best_first(accepted)
         misses = [one for one in tried.values() if one.draft.edits and one.verdict.probability > probability]
         nearest = max(misses, key=lambda one: one.verdict.probability, default=None)
-        return self._best_first(await self.finishing.run(original, probability, nearest.draft if nearest else None))
+        finished = await self.finishing.run(original, probability, nearest.draft if nearest else None)
+        if isinstance(self.finishing, SentenceSearch):
+            finished = [await self.finishing.without_leftovers(one) for one in finished]
+        return self._best_first(finished)
 
     async def _drafts(self, original: Draft, ranked: list[str], attempt: int) -> list[Draft]:
         settings, (start, end) = self.words.settings, self.reach

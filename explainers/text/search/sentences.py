@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from explainers.core.runtime.batching import batched
+from explainers.text.classifiers.inputs import Span
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sentences import sentence_spans
+from explainers.text.edits.sentences import clause_spans, sentence_spans
 from explainers.text.edits.sites import Site
+from explainers.text.edits.words import editable_words
 from explainers.text.records import Edit
 from explainers.text.search.results import Result
 from explainers.text.search.spreading import word_search
@@ -18,6 +20,8 @@ from explainers.text.search.tree import Search
 
 EXPANSIONS = 3
 """For one sentence. One that resists longer is left as it is."""
+SURE_CLAUSE = 0.99
+"""A classifier has an opinion of any few words, so a clause counts only if that is strong."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,9 @@ class Sentence:
         return replace(edit, start=edit.start + self.start, end=edit.end + self.start)
 
 
-def sentences_of(text: str, sites: list[Site]) -> Iterator[Sentence]:
+def sentences_of(text: str, spans: list[Span], sites: list[Site]) -> Iterator[Sentence]:
     """Those with a word that can be edited."""
-    for start, end in sentence_spans(text):
+    for start, end in spans:
         own = text[start:end]
         within = [site.within(own, start) for site in sites if start <= site.word.start < end]
         if within:
@@ -57,7 +61,7 @@ class SentenceSearch:
 
     async def run(self, original: Draft, probability: float, begun: Draft | None = None) -> list[Result]:
         whole, base = self.whole, begun or original
-        flips = await self.flips(base)
+        flips = await self.flips(base, sentence_spans(base.original), whole.settings.by_sentence or 0)
         if flips or begun:
             whole.results.prunes = False  # Pruning would undo the sentences' edits.
         if not flips:
@@ -71,10 +75,21 @@ class SentenceSearch:
             return accepted
         return await whole.grow(starts[0], *[root] * bool(begun))
 
-    async def flips(self, base: Draft) -> list[list[list[Edit]]]:
+    async def without_leftovers(self, result: Result) -> Result:
+        """A flipped sentence may still list faults or merits. Those clauses flip too, if the text stays accepted."""
+        text = result.draft.original
+        # A word alone gives the mask model nothing to go by.
+        clauses = [(start, end) for start, end in clause_spans(text) if len(editable_words(text[start:end])) > 1]
+        if not (flips := await self.flips(result.draft, clauses, SURE_CLAUSE)):
+            return result
+        draft = result.draft.adding(*(edit for versions in flips for edit in versions[0]))
+        (verdict,) = await self.whole.exact.verify([draft])
+        return replace(result, draft=draft, verdict=verdict) if verdict.accepted else result
+
+    async def flips(self, base: Draft, spans: list[Span], sure: float) -> list[list[list[Edit]]]:
         """For each flipped sentence, its versions' edits. The surest comes first, and it alone has several."""
         whole, settings, flips = self.whole, self.whole.settings, list[list[list[Edit]]]()
-        sentences = list(sentences_of(base.original, whole.ranking.sites))
+        sentences = list(sentences_of(base.original, spans, whole.ranking.sites))
         if len(sentences) < 2:
             return []
         drafts = [(one, draft) for one in sentences if (draft := one.under(base))]
@@ -83,7 +98,7 @@ class SentenceSearch:
             zip(drafts, answers, strict=True), key=lambda one: -one[1][self.prediction]
         ):
             most = min(EXPANSIONS * settings.beam_width, settings.early_stop - whole.masked)
-            if answer[self.prediction] < (settings.by_sentence or 0) or most < 1:
+            if answer[self.prediction] < sure or most < 1:
                 break
             own = replace(settings, count=1 if flips else settings.count, early_stop=most)
             # The sentence's earlier edits stay, so only those on top of them are returned.
