@@ -14,8 +14,9 @@ from explainers.image.codec import ImageCodec
 from explainers.image.diversity import visibly_different
 from explainers.image.method import ImageQuery, stacked, to_array, to_bytes
 from explainers.image.records import ImageCounterfactual, Semifactual
-from explainers.image.regions.lending import Guide, Judge, Lending
-from explainers.image.regions.segments import Segments
+from explainers.image.regions.blending import Guide
+from explainers.image.regions.judge import Judge
+from explainers.image.regions.lending import Lending
 from explainers.image.settings import ImageSettings
 from lightning_modules.c2c_vae import C2CVAE
 
@@ -55,7 +56,7 @@ class ClassToClass:
             return [[] for _ in batch]
         pictures = to_bytes(self.codec.decoded(features[guides.owners] - guides.deltas))
         searches = (
-            Lending(judge, query, Segments(query.pixels), self.settings.confidence).search(
+            Lending(judge, query, self.settings.confidence).search(
                 [Guide(pixels) for pixels in pictures[guides.owners == place]], self.settings.count
             )
             for place, query in enumerate(batch)

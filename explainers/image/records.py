@@ -48,12 +48,18 @@ class ImageCounterfactual:
     """The share of pixels that changed by more than 8 levels."""
     guide_id: str | None = None
     """The training image that lent the regions."""
+    other_guide_ids: tuple[str, ...] = ()
+    """Further training images, whose detail stands in for its own in parts of `guide`."""
+
+    @property
+    def lenders(self) -> tuple[str, ...]:
+        return () if self.guide_id is None else (self.guide_id, *self.other_guide_ids)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         semifactual = record["semifactual"] and from_known_fields(Semifactual, record["semifactual"])
-        along = tuple(record.get("path_probabilities", ()))
-        return from_known_fields(cls, record, semifactual=semifactual, path_probabilities=along)
+        sequences = {name: tuple(record.get(name, ())) for name in ("path_probabilities", "other_guide_ids")}
+        return from_known_fields(cls, record, semifactual=semifactual, **sequences)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +81,7 @@ class ImageExplanation(Explanation):
     def _changed(self, found: ImageCounterfactual) -> Passage:
         note = "" if found.weight is None else f"lambda {found.weight:.2f}  "
         note += "" if found.area is None else f"{found.area:.0%} of the area  "
-        note += "" if found.guide_id is None else f"from {found.guide_id}  "
+        note += f"from {', '.join(found.lenders)}  " if found.lenders else ""
         if isinstance(found.image, str):
             return [note + found.image]
         semifactual = found.semifactual and found.semifactual.image

@@ -1,6 +1,7 @@
 import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import torch
 from PIL import Image
 
 from explainers import CVC, UserError
+from explainers.image.method import ImageQuery
 from explainers.image.regions import alignment
-from explainers.image.regions.blending import COLOUR, MARKS, TEXTURE, Blend
+from explainers.image.regions.advice import Adviser
+from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide
 from explainers.image.regions.features import FeatureModel
 from explainers.image.regions.geometry import blurred
 from tests.commands import explain, records, refusal
@@ -32,7 +35,9 @@ def test_a_spot_is_lent_or_covered_and_little_else_changes(regions, scenes, spot
     assert found.image.shape == explanation.image.shape == (3, *size[::-1])
     assert class_of(found.image) == explanation.target != explanation.prediction
     assert found.probability == pytest.approx(redness(found.image[None]).max()) and found.probability >= 0.9
-    assert found.guide_id.startswith(explanation.target) and (scenes / found.guide_id).exists()
+    assert found.guide_id and all(
+        one.startswith(explanation.target) and (scenes / one).exists() for one in found.lenders
+    )
     change = np.abs(np.rint(255 * found.image) - np.rint(255 * explanation.image)).max(axis=0)
     assert np.array_equal(found.mask[0], change > 0)
     assert 0 < found.area == pytest.approx((change > 8).mean()) and found.area < 0.1
@@ -64,12 +69,11 @@ def test_neighbours_of_other_sizes_and_other_threads_change_no_result(regions):
 
 
 def test_kept_pixels_never_change_and_rather_than_that_nothing_is_found(regions):
-    left = np.zeros((24, 24), bool)
-    left[:, :12] = True
-    free = regions.explain(scene(4, False))
-    kept = regions.explain(scene(4, False), keep_mask=left)
-    assert free.counterfactuals[0].mask[..., :24].any()
-    assert not kept.counterfactuals[0].mask[..., :24].any()
+    (free,) = regions.explain(scene(4, False)).counterfactuals
+    side = free.mask[..., :24].sum() < free.mask[..., 24:].sum()
+    half = np.tile((np.arange(24) >= 12) == side, (24, 1))
+    (kept,) = regions.explain(scene(4, False), keep_mask=half).counterfactuals
+    assert not np.split(kept.mask, 2, axis=2)[int(side)].any()
     assert regions.explain(scene(4, True), keep_mask=np.ones((48, 48))).status == "not_found"
 
 
@@ -124,10 +128,31 @@ def test_a_guide_of_another_shape_is_not_stretched():
 def test_all_layers_give_the_guide_and_marks_alone_keep_the_querys_colour():
     query, guide = as_bytes(scene(0, False)), as_bytes(scene(0, True)) - 25
     blend = Blend(query, guide)
-    assert torch.equal(blend.picture(blend.whole(MARKS, TEXTURE, COLOUR)), guide)
+    assert torch.equal(blend.picture(blend.whole(MARKS, TEXTURE, COLOUR, GRAIN)), guide)
     assert torch.equal(blend.picture(blend.whole()), query)
-    marked = blend.picture(blend.whole(MARKS))
+    marked = blend.marked()
     assert class_of(marked.numpy() / 255) == "spotted" and (marked.short() - query).median() == 0
+
+
+def test_a_mixed_guide_has_each_piece_from_the_guide_that_speaks_most_for_the_target():
+    def with_spot(place, level):
+        pixels = torch.full((3, 56, 56), level, dtype=torch.uint8)
+        pixels[0, place : place + 4, place : place + 4] = 250
+        return pixels
+
+    def reds(pictures):
+        levels = torch.nn.functional.avg_pool2d(torch.stack(pictures).float(), 4).flatten(2).mT
+        return torch.stack([levels[..., 0] - levels[..., 1], torch.full(levels.shape[:2], 1e3)], dim=-1)
+
+    query = ImageQuery(torch.full((3, 56, 56), 100, dtype=torch.uint8), 0, 1, 0.0, 0)
+    library = SimpleNamespace(model=SimpleNamespace(patches=reds), evidence=lambda *_: torch.tensor([1.0, 0]))
+    adviser = Adviser(library, query, reds([query.pixels])[0], torch.zeros(1, 14, 14))
+    first, second = Guide(with_spot(8, 110), "first"), Guide(with_spot(44, 60), "second")
+    mixed = adviser.mixed(first, [second])
+    assert (mixed.id, mixed.others) == ("first", ("second",))
+    assert (mixed.pixels[0, [10, 46], [10, 46]] > 200).all() and abs(int(mixed.pixels[1].median()) - 110) <= 1
+    assert adviser.mixed(first, []) is first
+    assert adviser.promise(first)[10, 10] > 2
 
 
 def test_the_command_saves_masks_and_takes_a_folder_of_keep_masks(photos, tmp_path, capsys):

@@ -1,26 +1,38 @@
 """A guide's difference from the query as parts, and the picture that a choice of them gives.
 
-The difference has three layers. *Colour* is what varies slowly, such as the light or a leaf's hue. Of the rest, *marks*
-are where the two differ most, as at a spot that only one of them has, and *texture* is all else. So a guide can lend
-its marks in the query's own colours, which leaves no seam and spares the grain between them.
+The difference has four layers. *Colour* is what varies slowly, such as the light or a leaf's hue. Of the rest, *marks*
+are where the two differ most, as at a spot that only one of them has. Between them lie *texture* and, at its finest,
+*grain*. So a guide can lend its marks in the query's own colours, which leaves no seam and spares the query's grain.
 """
+
+from dataclasses import dataclass
 
 import torch
 
 from explainers.image.records import VISIBLE
 from explainers.image.regions.geometry import blurred, resized, scaled_size
 
-MARKS, TEXTURE, COLOUR = range(3)
+MARKS, TEXTURE, COLOUR, GRAIN = range(4)
 
 _CELLS = 56
 """Along the longer side of the maps on which parts are drawn."""
 _COLOUR_SIGMA, _OUTLIER = 4.0, 0.08
 _MARK_SIDE, _MARK_SHARE = 224, 0.25
-_FEATHERS = (0.6, 0.6, 2.0)
+_GRAIN_SIGMA = 0.5
+_FEATHERS = (0.6, 0.6, 2.0, 0.6)
 """Of each layer's masks, in cells. A sharp edge in colour would show."""
-_PRICES = (1.0, 1.5, 1.0)
-"""Of a changed pixel in each layer. Texture costs the most likeness."""
+_PRICES = (1.0, 1.0, 1.0, 1.5)
+"""Of a changed pixel in each layer. Grain costs the most likeness."""
 _LEAST_PRICE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    pixels: torch.Tensor
+    """Bytes, aligned to the query."""
+    id: str | None = None
+    others: tuple[str, ...] = ()
+    """The further images that are mixed into it."""
 
 
 def cells_of(pixels: torch.Tensor) -> tuple[int, ...]:
@@ -56,7 +68,9 @@ class Blend:
         difference = guide / 255 - query / 255
         colour = _colour(difference)
         marks = (difference - colour) * _where_marks_are(difference - colour)
-        self.layers = 255 * torch.stack([marks, difference - colour - marks, colour])
+        rest = difference - colour - marks
+        texture = blurred(rest, _GRAIN_SIGMA * max(query.shape[1:]) / _CELLS)
+        self.layers = 255 * torch.stack([marks, texture, colour, rest - texture])
         if kept is not None:
             self.layers *= ~kept
 
@@ -69,6 +83,10 @@ class Blend:
         """(layers, h, w): what taking each cell costs, by the area that it changes."""
         changed = resized((self.layers.abs().amax(dim=1) > VISIBLE).float(), cells_of(self.query))
         return (changed + _LEAST_PRICE) * changed.new_tensor(_PRICES)[:, None, None] / changed[0].numel()
+
+    def marked(self) -> torch.Tensor:
+        """The bytes with the marks alone."""
+        return (self.query + self.layers[MARKS]).round_().clamp_(0, 255).byte()
 
     def picture(self, cells: torch.Tensor) -> torch.Tensor:
         """The bytes with these cells taken."""

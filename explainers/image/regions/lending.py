@@ -1,66 +1,37 @@
 """The search among regions: which guide lends, and the fewest of its regions that flip the classifier."""
 
-import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 import torch
 from scipy.special import expit, logit
 
 from explainers.core.choice import Choice, Chooser, Chosen, Verdict
-from explainers.core.runtime.batching import batched, chunks
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.core.runtime.batching import batched
+from explainers.image.distance import structural_dissimilarity
 from explainers.image.diversity import visibly_different
 from explainers.image.method import ImageQuery, to_array
 from explainers.image.records import ImageCounterfactual, Semifactual, changed_area
-from explainers.image.regions.blending import COLOUR, MARKS, TEXTURE, Blend
+from explainers.image.regions.advice import Adviser
+from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide
 from explainers.image.regions.geometry import resized, scaled_size
+from explainers.image.regions.judge import Drawing, Judge
 from explainers.image.regions.segments import Segments
 
-_REGIONS = {MARKS: (9, 1.0), TEXTURE: (5, 0.4), COLOUR: (3, 0.4)}
+_REGIONS = {MARKS: (9, 1.0), TEXTURE: (4, 0.4), COLOUR: (3, 0.4), GRAIN: (2, 0.4)}
 """How many each layer has, and how compact they are."""
 _PAIRS = 12
 _FINER, _MOST_PIECES = 10, 4
 """The regions taken are split into about this many, and each into this many at most."""
+_REVIEWED, _HELPERS = 3, 2
+_DISCOUNT = 0.5
+"""What a deviation of promise takes off the logarithm of a cell's price."""
 _MOST_WEAK_GUIDES = 4
 _SHARE_OF_A_WEAK_GUIDE = 0.8
 """Of the way from the boundary, in log-odds."""
 _PATH_SIDE = 256
-
-Drawing = Callable[[], torch.Tensor]
-"""Gives a picture's bytes. Pictures are drawn only as the classifier is ready for them."""
-
-
-@dataclass(frozen=True)
-class Guide:
-    pixels: torch.Tensor
-    """Bytes, aligned to the query."""
-    id: str | None = None
-
-
-@dataclass(eq=False)
-class Judge:
-    """The classifier, for searches that run together."""
-
-    classifier: ImageClassifier
-    passes: int = 0
-    seconds: float = 0
-
-    def __call__(self, items: list[tuple[ImageQuery, Drawing]]) -> list[Verdict]:
-        verdicts: list[Verdict] = []
-        for shape, alike in groupby(items, key=lambda item: item[0].pixels.shape):
-            for batch in chunks(alike, max(1, self.classifier.hardware.pixel_budget // shape[1:].numel())):
-                pictures, started = torch.stack([draw() for _, draw in batch]), time.perf_counter()
-                answers = self.classifier.probabilities(pictures).cpu()
-                self.passes, self.seconds = self.passes + len(batch), self.seconds + time.perf_counter() - started
-                sources, targets = torch.tensor([(query.source, query.target) for query, _ in batch]).T
-                reached = answers.gather(1, targets[:, None])[:, 0]
-                wins = (self.classifier.decision.wins(answers, classes).tolist() for classes in (targets, sources))
-                verdicts += map(Verdict, reached.tolist(), *wins)
-        return verdicts
 
 
 @dataclass(frozen=True)
@@ -69,8 +40,8 @@ class Lending:
 
     judge: Judge
     query: ImageQuery
-    segments: Segments
     confidence: float
+    adviser: Adviser | None = None
 
     def ask(self, drawings: Sequence[Drawing]) -> Awaitable[list[Verdict]]:
         return batched(self.judge, [(self.query, draw) for draw in drawings])
@@ -79,9 +50,15 @@ class Lending:
         return Blend(self.query.pixels, guide.pixels, self.query.kept)
 
     async def ranked(self, guides: Sequence[Guide]) -> list[Guide]:
-        """Those whose marks alone go furthest come first."""
-        verdicts = await self.ask([partial(self.marks_of, guide) for guide in guides])
-        return [guides[place] for place in sorted(range(len(guides)), key=lambda place: -verdicts[place].probability)]
+        """Those whose marks alone go furthest for the likeness that they cost come first."""
+        query, start = self.query.pixels[None] / 255, Verdict(self.query.probability, False).log_odds
+        marked = [self.blend(guide).marked() for guide in guides]
+        worth = {
+            guide: (verdict.log_odds - start) / (float(structural_dissimilarity(one[None] / 255, query)) + 1e-3)
+            for guide, one, verdict in zip(guides, marked, await self.ask([one.clone for one in marked]), strict=True)
+        }
+        order = sorted(guides, key=lambda guide: -worth[guide])
+        return self.adviser.reviewed(order[:_REVIEWED]) + order[_REVIEWED:] if self.adviser else order
 
     async def search(self, guides: Sequence[Guide], count: int) -> list[ImageCounterfactual]:
         """Each result is from another guide: the first that are sure of the target, or else the surest."""
@@ -89,7 +66,9 @@ class Lending:
         weak: list[tuple[Guide, Verdict]] = []
 
         async def take(guide: Guide, whole: Verdict) -> None:
-            chosen, picture, record = await self._lend(guide, whole)
+            used = {guide.id, *(name for *_, record in found for name in record.lenders)}
+            aim, helpers = self._aim(whole), [one for one in guides if one.id not in used][:_HELPERS]
+            chosen, picture, record = await self._lend(*await self._helped(guide, whole, helpers, aim), aim)
             pictures = torch.stack([*(one for _, one, _ in found), picture])
             if len(visibly_different(pictures, count)) == len(pictures):
                 found.append((chosen, picture, record))
@@ -106,19 +85,23 @@ class Lending:
                 await take(guide, whole)
         return [record for _, _, record in sorted(found, key=lambda one: one[0].rank)]
 
-    def marks_of(self, guide: Guide) -> torch.Tensor:
-        blend = self.blend(guide)
-        return blend.picture(blend.whole(MARKS))
-
     def _whole(self, guide: Guide) -> torch.Tensor:
         kept = self.query.kept
         return guide.pixels if kept is None else self.query.pixels.where(kept, guide.pixels)
 
-    async def _lend(self, guide: Guide, whole: Verdict) -> tuple[Chosen, torch.Tensor, ImageCounterfactual]:
+    async def _helped(self, guide: Guide, whole: Verdict, helpers: list[Guide], aim: float) -> tuple[Guide, Verdict]:
+        """The guide with its helpers' best pieces, if the classifier is still sure enough of that."""
+        if not self.adviser or (mixed := self.adviser.mixed(guide, helpers)) is guide:
+            return guide, whole
+        (verdict,) = await self.ask([partial(self._whole, mixed)])
+        return (mixed, verdict) if verdict.reaches(aim) else (guide, whole)
+
+    async def _lend(self, guide: Guide, whole: Verdict, aim: float) -> tuple[Chosen, torch.Tensor, ImageCounterfactual]:
         """Weigh the regions, add them until that is enough, and undo the needless ones; then the same, more finely."""
-        blend, aim = self.blend(guide), self._aim(whole)
-        regions = [one for layer, how in _REGIONS.items() for one in self.segments.split(blend.whole(layer), *how)]
-        coarse = _Regions(self, blend, regions, whole)
+        blend = self.blend(guide)
+        segments, prices = self._outlook(guide, blend.prices())
+        regions = [one for layer, how in _REGIONS.items() for one in segments.split(blend.whole(layer), *how)]
+        coarse = _Regions(self, blend, prices, regions, whole)
         order = await coarse.weigh(coarse.all, _PAIRS, np.random.default_rng(self.query.seed))
         taken = await coarse.trim(await coarse.add_in_order(order, aim), aim)
         assert taken is not None
@@ -127,12 +110,20 @@ class Lending:
         pieces = [
             one
             for part, share in shares.items()
-            for one in self.segments.split(regions[part], min(max(share, 1), _MOST_PIECES))
+            for one in segments.split(regions[part], min(max(share, 1), _MOST_PIECES))
         ]
-        fine = _Regions(self, blend, pieces, coarse.known[taken.parts])
+        fine = _Regions(self, blend, prices, pieces, coarse.known[taken.parts])
         chosen = await fine.trim(fine.all, aim)
         assert chosen is not None
         return chosen, fine.picture(chosen.parts), _record(fine, await fine.path(chosen.parts), guide)
+
+    def _outlook(self, guide: Guide, prices: torch.Tensor) -> tuple[Segments, torch.Tensor]:
+        """Cells that the adviser expects much of are kept together, and cost less."""
+        if self.adviser is None:
+            return Segments(self.query.pixels), prices
+        promise = self.adviser.promise(guide)
+        segments = Segments(self.query.pixels, self.adviser.parts, promise)
+        return segments, prices * (-_DISCOUNT * promise.clamp(-2, 2)).exp()
 
     def _aim(self, whole: Verdict) -> float:
         """To be as sure as a weak guide, a result would have to take all of it."""
@@ -146,9 +137,11 @@ class Lending:
 class _Regions(Chooser):
     """The choice among masks of one blend. `whole` is the verdict on all of them."""
 
-    def __init__(self, lending: Lending, blend: Blend, masks: Sequence[torch.Tensor], whole: Verdict) -> None:
+    def __init__(
+        self, lending: Lending, blend: Blend, prices: torch.Tensor, masks: Sequence[torch.Tensor], whole: Verdict
+    ) -> None:
         self.blend, self.masks, self.all = blend, torch.stack(list(masks)), tuple(range(len(masks)))
-        costs = (self.masks * blend.prices()).sum(dim=(1, 2, 3)).tolist()
+        costs = (self.masks * prices).sum(dim=(1, 2, 3)).tolist()
         super().__init__(costs, lambda choices: lending.ask([partial(self.picture, one) for one in choices]))
         self.known |= {(): Verdict(lending.query.probability, False, True), self.all: whole}
 
@@ -171,4 +164,5 @@ def _record(regions: _Regions, path: list[Choice], guide: Guide) -> ImageCounter
         mask=to_array(255 * (picture != query).any(dim=0, keepdim=True)),
         area=changed_area(to_array(query), to_array(picture)),
         guide_id=guide.id,
+        other_guide_ids=guide.others,
     )

@@ -8,17 +8,18 @@ from explainers.core.runtime.batching import run_together
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.method import ImageQuery, to_bytes
 from explainers.image.records import ImageCounterfactual
+from explainers.image.regions.advice import Adviser
 from explainers.image.regions.alignment import Warps, best_poses, refined, with_colour
+from explainers.image.regions.blending import Guide
 from explainers.image.regions.features import described
-from explainers.image.regions.lending import Guide, Judge, Lending
+from explainers.image.regions.judge import Judge
+from explainers.image.regions.lending import Lending
 from explainers.image.regions.library import Library
-from explainers.image.regions.segments import Segments
 from explainers.image.settings import ImageSettings
 
 _RETRIEVED = 256
 _ALIGNED, _PER_FURTHER_RESULT = 18, 2
 _UNMOVED = 2
-_REVIEWED = 3
 _LAST_RESORTS = 16
 
 
@@ -36,21 +37,14 @@ class Regions:
         library, count = self.library, self.settings.count
         if not len(library.members[query.target]):
             return []
-        (mean,), (parts,) = described(library.model.patches([query.pixels]), library.axes)
+        patches = library.model.patches([query.pixels])
+        (mean,), (parts,) = described(patches, library.axes)
         places, maps = library.nearest(mean, query.target, _RETRIEVED)
         unmoved = [places[one] for one in _best((maps * parts).sum(dim=(1, 2, 3)), _UNMOVED + _LAST_RESORTS)]
         guides = self._aligned(query, parts, places, maps) + self._as_they_are(query, unmoved[:_UNMOVED])
-        lending = Lending(self.judge, query, Segments(query.pixels, parts), self.settings.confidence)
-        guides = await lending.ranked(guides)
-        guides[:_REVIEWED] = self._reviewed(lending, guides[:_REVIEWED])
-        found = await lending.search(guides, count)
+        lending = Lending(self.judge, query, self.settings.confidence, Adviser(library, query, patches[0], parts))
+        found = await lending.search(await lending.ranked(guides), count)
         return found or await lending.search(self._as_they_are(query, unmoved[_UNMOVED:]), count)
-
-    def _reviewed(self, lending: Lending, guides: list[Guide]) -> list[Guide]:
-        """Those whose marks also move the feature model toward the target come first. Their results transfer better."""
-        library, query = self.library, lending.query
-        means, _ = described(library.model.patches([lending.marks_of(guide) for guide in guides]), library.axes)
-        return [guides[one] for one in _best(means.cpu() @ library.evidence(query.source, query.target), len(guides))]
 
     def _aligned(self, query: ImageQuery, parts: torch.Tensor, places: list[int], maps: torch.Tensor) -> list[Guide]:
         fits, poses = best_poses(parts, maps)

@@ -5,17 +5,20 @@ import torch
 from explainers.image.regions.blending import cells_of
 from explainers.image.regions.geometry import blurred, centres, resized, sampled
 
-_PART_WEIGHT = 0.8
+_PART_WEIGHT, _PROMISE_WEIGHT = 0.8, 0.15
 _ROUNDS = 8
 
 
 class Segments:
-    def __init__(self, query: torch.Tensor, parts: torch.Tensor | None = None) -> None:
-        """`query` is bytes, and `parts` are the feature maps of its frame."""
+    def __init__(
+        self, query: torch.Tensor, parts: torch.Tensor | None = None, promise: torch.Tensor | None = None
+    ) -> None:
+        """`query` is bytes, `parts` are the feature maps of its frame, and `promise` is an adviser's."""
         size = cells_of(query)
         places = centres(size[0], size[1], query.device)
         looks = [blurred(resized(query / 255, size), 1)]
         looks += [] if parts is None else [_PART_WEIGHT * sampled(parts, places)]
+        looks += [] if promise is None else [_PROMISE_WEIGHT * promise[None]]
         # On the CPU, so that a device's rounding moves no border.
         self.places, self.looks = places.cpu(), torch.cat(looks).movedim(0, -1).cpu()
 

@@ -27,8 +27,12 @@ def _pictures(explanation: ImageExplanation, cell: int) -> list[Picture]:
 
 def _caption(explanation: ImageExplanation) -> list[str]:
     outcome = [f"p = {best.probability:.2f}" for best in explanation.counterfactuals[:1]] or ["not found"]
-    lender = [f"by {_end(best.guide_id, 14)}" for best in explanation.counterfactuals[:1] if best.guide_id]
+    lender = [_lent_by(*best.lenders) for best in explanation.counterfactuals[:1] if best.lenders]
     return [_end(explanation.id), f"from {explanation.prediction}", f"to {explanation.target}", *outcome, *lender]
+
+
+def _lent_by(first: str, *others: str) -> str:
+    return f"by {_end(first, 11)} +{len(others)}" if others else f"by {_end(first, 14)}"
 
 
 def _end(name: str, most: int = 17) -> str:

@@ -38,12 +38,17 @@ class ImageView(View[ImageExplanation]):
             "mask": str,
             "area": float,
             "guide_id": str,
+            "other_guide_ids": str,
         }
 
     def cells(self, one: ImageExplanation, found: ImageCounterfactual | None) -> dict[str, object]:
         names = ("guide", "weight", "mask", "area", "guide_id")
-        own = {"gen_image": found.image} | {name: getattr(found, name) for name in names} if found else {}
-        return {"orig_image": one.image} | own
+        if found is None:
+            return {"orig_image": one.image}
+        own = {name: getattr(found, name) for name in names} | {
+            "other_guide_ids": "; ".join(found.other_guide_ids) or None
+        }
+        return {"orig_image": one.image, "gen_image": found.image} | own
 
     def example(self, one: ImageExplanation) -> dict[str, object]:
         return {
@@ -109,7 +114,7 @@ def _result(query: Picture, found: ImageCounterfactual) -> dict[str, object]:
         pictures = {regions: outlined(query, found.image), "guide": found.guide, "semi-factual": semifactual}
     return {
         "weight": found.weight,
-        "guide_id": found.guide_id,
+        "lenders": found.lenders,
         "after": None if found.area is None else address(found.image),
         "pictures": [(name, address(picture)) for name, picture in pictures.items() if picture is not None],
         "path": None if found.path is None else address(found.path, _PATH_SIDE, len(found.path_probabilities)),

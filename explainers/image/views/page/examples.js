@@ -32,7 +32,8 @@ function pictures(one, result) {
   const shown = [figure("query", one.image)];
   if (result && result.after) shown.push(wipe(one.image, result.after));
   for (const [caption, src] of result ? result.pictures : []) {
-    shown.push(figure(caption, src, caption === "guide" && result.guide_id !== null && [": ", named(result.guide_id)]));
+    const lenders = caption === "guide" ? result.lenders : [];
+    shown.push(figure(caption, src, lenders.flatMap((name, place) => [place ? ", " : ": ", named(name)])));
   }
   if (result && result.path) shown.push(slider(result));
   return element("div", { className: one.photograph ? "pictures photograph" : "pictures" }, shown);
@@ -43,4 +44,4 @@ function drawn(one, results, predicted) {
   return one.image && (results.length ? results : [null]).map((result) => row(caption(result), pictures(one, result)));
 }
 
-const searchable = (one) => one.results.map((result) => result.guide_id ?? "");
+const searchable = (one) => one.results.flatMap((result) => result.lenders);
