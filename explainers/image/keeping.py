@@ -6,23 +6,33 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import torch
+from PIL import Image
 from torch.nn.functional import adaptive_max_pool2d
 
 from datamodules.folders import existing_path, files_below
 from datamodules.image_format import ImageFormat
 from datamodules.image_rows import ImageRow
-from datamodules.messages import UserError
+from datamodules.messages import UserError, log
 from datamodules.pictures import PictureReader
 from explainers.core.digests import digest
 from explainers.image.inputs import as_picture
 from explainers.image.sources import AnyImage
 
 
+class _MaskReader(PictureReader):
+    def _in_8_bits(self, image: Image.Image, name: str) -> Image.Image:
+        values = np.asarray(image)
+        return Image.fromarray(values > values.max() / 2).convert("L")
+
+    def _say(self, name: str, cause: str) -> None:
+        """The flags that a picture's notices name do not apply to a mask."""
+
+
 class KeepMasks:
     """One mask for all images, or a folder of PNGs that are named as the images."""
 
     def __init__(self, source: AnyImage) -> None:
-        self.reader = PictureReader(ImageFormat(background="black"))
+        self.reader = _MaskReader(ImageFormat(background="black"))
         self.folder: Path | None = None
         self.files: dict[str, Path] = {}
         path = existing_path(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
@@ -36,12 +46,14 @@ class KeepMasks:
 
     def _read(self, source: AnyImage) -> torch.Tensor:
         """White is the upper half of its range, so that masks of 0 and 1 work too."""
+        name = f" {source}" if isinstance(source, str | os.PathLike) else ""
         try:
             picture = as_picture(source, self.reader)
         except UserError as error:
-            name = f" {source}" if isinstance(source, str | os.PathLike) else ""
             raise UserError(f"--keep_mask{name} cannot be used. {error}") from None
         levels = torch.from_numpy(np.array(picture.convert("L")))
+        if not levels.any():
+            log.warning("--keep_mask%s has no white pixel, so it protects nothing. Transparent counts as black.", name)
         return levels > levels.max() // 2
 
     def of(self, row: ImageRow, size: tuple[int, ...]) -> torch.Tensor:
