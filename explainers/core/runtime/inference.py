@@ -60,11 +60,12 @@ class _Integers:
     def __init__(self, weight: torch.Tensor) -> None:
         self.scales = _largest(weight) / 63
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round_().to(torch.int8), None)
+        # torch turns floats straight into bytes one at a time.
+        levels = (weight / self.scales[:, None]).round_().to(torch.int16).to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
 
     def times(self, rows: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         scales = _largest(rows)[:, None] / 127
-        # torch turns floats straight into bytes one at a time.
         levels = (rows * (1 / scales)).add_(128.5).to(torch.int16).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
