@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -76,8 +77,8 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="50 gives other texts, on which to choose settings.")
     flags = parser.parse_args()
     quiet_transformers()
-    rows = TextSource(flags.source, TableFormat()).read("test").rows
-    texts = [row.text for row in rows if len(row.text.split()) <= MOST_WORDS]
+    source = TextSource(flags.source, TableFormat())
+    texts = [row.text for row in source.read("test").rows if len(row.text.split()) <= MOST_WORDS]
     random.Random(0).shuffle(texts)
     texts, folder = texts[flags.skip :][: flags.limit], flags.output
     classifier = (
@@ -99,6 +100,10 @@ def main() -> None:
     )
     for run, explanations in done.items():
         table.row(run, list(map(Case.of, explanations)))
+    real = set() if flags.reviews else {row.text.strip() for row in source.read("train").rows}
+    own = [real.isdisjoint(found.text.strip() for found in one.counterfactuals) for one in done[name]]
+    for run, explanations in done.items() if not all(own) else ():
+        table.row(f"{run}, where no result is a training text", list(map(Case.of, compress(explanations, own))))
     seconds = json.loads(log.read_text())
     shares = ", ".join(f"{step} {seconds[step] / seconds['all']:.0%}" for step in ("writing", "trimming"))
     print(f"\nWith the editor, a text takes {seconds['all'] / len(texts):.1f} processor seconds: {shares}.\n")

@@ -1,5 +1,5 @@
-const figure = (caption, src, ...more) =>
-  element("figure", {}, element("img", { src, alt: caption }), element("figcaption", {}, caption, more));
+const figure = (caption, src) =>
+  element("figure", {}, element("img", { src, alt: caption }), element("figcaption", {}, caption));
 
 // The path is one picture, with its steps side by side.
 function slider(result) {
@@ -31,11 +31,10 @@ function wipe(before, after) {
 function pictures(one, result) {
   const shown = [figure("query", one.image)];
   if (result && result.after) shown.push(wipe(one.image, result.after));
-  for (const [caption, src] of result ? result.pictures : []) {
-    const lenders = caption === "guide" ? result.lenders : [];
-    shown.push(figure(caption, src, lenders.flatMap((name, place) => [place ? ", " : ": ", named(name)])));
-  }
+  for (const [caption, src] of result ? result.pictures : []) shown.push(figure(caption, src));
   if (result && result.path) shown.push(slider(result));
+  const lenders = (result ? result.lenders : []).flatMap((name, place) => [place ? ", " : "Lent by ", named(name)]);
+  if (lenders.length) shown.push(element("div", { className: "lenders" }, aside(...lenders)));
   return element("div", { className: one.photograph ? "pictures photograph" : "pictures" }, shown);
 }
 
