@@ -7,6 +7,7 @@ import torch
 
 from explainers import Edit
 from explainers.core.classes import Decision
+from explainers.text.edits.sentences import sentence_spans
 from explainers.text.edits.sites import sites_of
 from explainers.text.edits.words import editable_words
 from explainers.text.scoring.candidates import Goal
@@ -149,7 +150,8 @@ def test_convincing_searches_on_where_the_flipped_sentences_are_not_enough():
 
 def test_a_sentences_edits_land_at_its_place_in_the_text():
     text = 'It is a "good one." Fine!!An old end...so<br /><br />7.5 of 10'
-    found = list(sentences_of(text, sites_of(text, editable_words(text), editable_words(text), grammar=True)))
+    sites = sites_of(text, editable_words(text), editable_words(text), grammar=True)
+    found = list(sentences_of(text, sentence_spans(text), sites))
     assert [one.text for one in found] == [
         'It is a "good one." ',
         "Fine!!",
