@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import cache
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from datamodules.labels import name_key
@@ -16,9 +17,14 @@ Record = Mapping[str, Any]
 Part = TypeVar("Part")
 
 
+@cache
+def _field_names(kind: Any) -> frozenset[str]:
+    return frozenset(field.name for field in fields(kind))
+
+
 def from_known_fields(kind: type[Part], record: Record, **converted: object) -> Part:
     """A dataclass from its record. A field that a later version, or a user's script, added is passed over."""
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    known = _field_names(kind)  # type: ignore[arg-type]
     return kind(**{name: value for name, value in record.items() if name in known} | converted)
 
 

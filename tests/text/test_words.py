@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from explainers import Edit, UserError
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.words import editable_words, in_case_of
+from explainers.text.edits.words import editable_words, in_case_of, words_in
 
 texts = st.text(st.sampled_from("ab É'e\u0301.,\n\t😍这-7") | st.characters(codec="utf-8"), max_size=40)
 fillers = st.text("xyz", min_size=1, max_size=5)
@@ -43,6 +43,12 @@ def test_words_do_not_overlap_or_part_a_letter_from_its_mark(text):
         assert text[word.start : word.end] == word.text
         assert not unicodedata.category((text + " ")[word.end]).startswith("M")
         position = word.end
+
+
+def test_a_texts_words_are_the_same_beside_a_script_without_spaces():
+    text, words = "Didn't the CAFÉ get 7.5, well-earned?", {"didn't", "the", "café", "get", "7.5", "well", "earned"}
+    assert words_in(text) == words
+    assert words_in(f"{text} 电影很好") == words | words_in("电影很好") > words | {"电影"}
 
 
 def test_contractions_and_numbers_are_whole_and_markup_is_no_word():

@@ -80,13 +80,17 @@ def _words(text: str) -> Iterator[Word]:
 
 def _segments(letters: str) -> Iterable[str]:
     """A run of letters is one word, unless its script leaves out spaces. Then ICU's dictionaries divide it."""
-    if len(letters) == 1 or letters.isascii() or not _UNSPACED.search(letters):
+    if len(letters) == 1 or _is_all_spaced(letters):
         return [letters]
     try:
         return _breakers().WordBreaker(letters, "und")
     except UserError as error:
         _warn_once(f"Some words are left as they are. {error}")
         return []
+
+
+def _is_all_spaced(text: str) -> bool:
+    return text.isascii() or not _UNSPACED.search(text)
 
 
 def _breakers() -> Any:
@@ -105,7 +109,8 @@ def is_unspaced(text: str) -> bool:
 
 def words_in(text: str) -> set[str]:
     """In lower case."""
-    return {word.text for word in _words(text.lower())}
+    text = text.lower()
+    return set(_WORD.findall(text)) if _is_all_spaced(text) else {word.text for word in _words(text)}
 
 
 def is_word(text: str) -> bool:
