@@ -7,8 +7,8 @@ from typing import Any
 
 import gradio as gr
 
-from datamodules.messages import UserError, counted, printable
-from explainers.play import views
+from datamodules.messages import UserError, counted
+from explainers.play import labels, views
 from explainers.play.actions import RUNNER_UP, Actions
 from explainers.play.player import Values
 from explainers.play.tab import Tab
@@ -49,7 +49,10 @@ class Layout:
 
     def _add_controls(self, target: int) -> None:
         player = self.player
-        classes = [("The runner-up", RUNNER_UP), *((printable(one), n) for n, one in enumerate(self.actions.classes))]
+        classes = [
+            ("The runner-up", RUNNER_UP),
+            *((labels.label(one), n) for n, one in enumerate(self.actions.classes)),
+        ]
         with gr.Row():
             self.target = gr.Dropdown(classes, value=target, label="Target", elem_id="target", interactive=True)
             self.locked = gr.Dropdown(
@@ -81,7 +84,7 @@ class Layout:
             on([self.blocks.load, self.next.click], self._next, tab, [*fields, self.prediction])
 
     def _predict(self, *values: Any) -> Changes:
-        choices = gr.update(choices=self.player.lockable(values))
+        choices = gr.update(choices=labels.choices(self.player.lockable(values)))
         return {self.prediction: self.actions.predict(values), self.locked: choices}
 
     def _search(self, tab: Tab, target: int, locked: list[object], *values: Any) -> Iterator[Changes]:

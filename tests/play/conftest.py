@@ -32,6 +32,7 @@ def visit(browser, tmp_path):
     with ExitStack() as stack:
 
         def visit(*arguments):
+            browser.get_log("browser")  # Leaving the page before has cut off its requests.
             browser.get(stack.enter_context(serving(*arguments, "--output", tmp_path)))
 
         yield visit

@@ -150,3 +150,21 @@ def test_a_row_is_edited_explained_with_a_lock_taken_and_audited(visit, person, 
     assert person.read("img[src=x], strong, a[href=b]") == []
     person.press("next")
     person.sees("input[aria-label=debt]", f"{table.debt[1]:g}")
+
+
+def test_a_name_that_gradio_has_a_translation_for_stays_as_it_is(visit, person, tmp_path):
+    loans().assign(**{"common.clear": np.resize(["audio.play", "plain"], 300)}).to_csv(tmp_path / "a.csv", index=False)
+    classifier = ["--classifier", "tests.table.conftest:lender", "--labels", "common.error", "granted"]
+    visit("table", *classifier, "--train_data", tmp_path / "a.csv", "--label_column", "outcome")
+    person.until(lambda _: "audio.play\u200b" in person.read("#cells input"))
+    person.find("input[aria-label^='common.clear']").click()
+    person.find("#title").click()
+    person.choose("#target", "common.error\u200b")
+    person.choose("#target", "The runner-up")
+    person.choose("#locked", "common.clear\u200b")
+    person.press("search")
+    person.sees("#save:enabled", "Save")
+    person.press("save")
+    person.find("#saved .notice")
+    (saved,) = load_results(tmp_path / "explanations-1")
+    assert saved.row["common.clear"] == "audio.play"
