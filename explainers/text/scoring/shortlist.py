@@ -78,7 +78,7 @@ def _is_plain(filler: str) -> bool:
 
 
 def _swaps(gap: Gap, filling: Filling, places: np.ndarray, price: float) -> Swaps:
-    offer, gone = filling.fillers[places], _words_of(_words_in(gap.site.word.text)) or "."
+    offer, gone = filling.fillers[places], _words_of(words_in(gap.site.word.text)) or "."
     misfits = misfit_of("replacement", offer.surprisals, filling.surprisal).clip(0) + price
     return Swaps([gone], list(map(str.lower, offer.words)), misfits, gap.goal)
 
@@ -94,13 +94,9 @@ def _divided(gap: Gap, options: list[Option]) -> tuple[Swaps, list[Option], list
 
 def _swap(before: str, after: str) -> tuple[str, str] | None:
     """The word that goes and the word that comes. A full stop stands for none."""
-    old, new = _words_in(before), _words_in(after)
+    old, new = words_in(before), words_in(after)
     gone, come = _words_of(old - new), _words_of(new - old)
     return (gone or ".", come) if come and not english.negates(come) else None
-
-
-def _words_in(text: str) -> set[str]:
-    return {text.lower()} if text.isascii() and text.isalpha() else words_in(text)
 
 
 def _words_of(some: set[str]) -> str:
