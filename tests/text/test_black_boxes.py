@@ -55,7 +55,7 @@ def hand_built(tokenizer):
 def test_every_importance_method_ranks_the_deciding_word_first(method):
     tokenizer = tiny.wordpiece_tokenizer()
     classifier = load_text_classifier(
-        hand_built(tokenizer), Hardware("cpu"), TextClassifierOptions(tokenizer=tokenizer)
+        hand_built(tokenizer), Hardware("cpu", 32), TextClassifierOptions(tokenizer=tokenizer)
     )
     importance = Importances(classifier).chosen(TextSettings(importance=method))
     texts = ["the xyz film, is good really with music", "good film", "good"]
