@@ -1,11 +1,14 @@
 """What the training command adds to every run."""
 
+import shlex
 import sys
 import time
+from pathlib import Path
+from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from datamodules.messages import log
+from datamodules.messages import log, printable
 from lightning_modules.training.run_folder import RunFolder
 from lightning_modules.training.shared_files import write_whole
 
@@ -37,3 +40,21 @@ class EpochLine(Callback):
         if trainer.is_global_zero and not sys.stdout.isatty():
             seconds = time.perf_counter() - self.started
             log.info("Epoch %d ended after %.0f s. %s", trainer.current_epoch, seconds, ", ".join(figures))
+
+
+class NextStep(Callback):
+    """Makes sure of best.ckpt, and says how to use it. Under ddp_fork, the command's own process has no model."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.best = folder.best
+
+    def on_fit_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.checkpoint_callback is None or trainer.fast_dev_run:  # type: ignore[attr-defined]
+            return
+        if not trainer.strategy.broadcast(self.best.exists()):  # The run ended before any validation.
+            trainer.save_checkpoint(self.best, weights_only=True)
+        if trainer.is_global_zero:
+            name, arguments = pl_module.usage(str(self.best))
+            installed = Path(sys.argv[0]).name.startswith("counterfoil")
+            program = [f"counterfoil-{name}"] if installed else ["python", f"{name}.py"]
+            print(printable(f"\nThe model is in {self.best}. Next:\n  {shlex.join(program + arguments)}"))

@@ -1,7 +1,6 @@
 """The training command: a LightningCLI that keeps each run in a folder of its own."""
 
 import logging
-import shlex
 import sys
 import warnings
 from contextlib import nullcontext
@@ -20,7 +19,6 @@ from datamodules.messages import (
     leave_notices_to_the_first_process,
     listed,
     log,
-    printable,
     require,
     speaking_to_terminal,
 )
@@ -36,7 +34,7 @@ from lightning_modules.table_classifier import TableClassifier
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.text_classifier import TextClassifier
 from lightning_modules.training.arguments import class_flags, lone_checkpoint, with_configs_located
-from lightning_modules.training.callbacks import EpochLine, SaveConfig
+from lightning_modules.training.callbacks import EpochLine, NextStep, SaveConfig
 from lightning_modules.training.cluster import StopSignal, check_launch, environment_plugins
 from lightning_modules.training.lists import with_lists_gathered
 from lightning_modules.training.preemption import SaveWhenStopped, WholeCheckpoints
@@ -110,6 +108,7 @@ class TrainingCommand(LightningCLI):
             config = self._parser("fit").dump(self.config["fit"], skip_none=False)
             self.folder.refuse_another_run(config, self._completed)
             own["callbacks"] = [*_listed(settings.callbacks), SaveConfig(self.folder, config), EpochLine()]
+            own["callbacks"].append(NextStep(self.folder))
             if settings.enable_checkpointing is not False:
                 own["callbacks"] += self.folder.checkpoint_callbacks(self.model.monitor)
                 own["callbacks"].append(SaveWhenStopped(self.stop, self.folder.last))
@@ -121,6 +120,10 @@ class TrainingCommand(LightningCLI):
             trainer = super().instantiate_trainer(**own, **kwargs)
         except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"The --trainer settings cannot be used: {first_line(error)}") from None
+        require(
+            getattr(trainer.strategy, "_start_method", None) not in ("spawn", "forkserver"),
+            "This --trainer.strategy pickles the loaded data for its processes, which cannot be done. Use ddp.",
+        )
         check_launch(trainer.num_devices, trainer.num_nodes, "--trainer.")
         leave_notices_to_the_first_process(trainer.global_rank)
         return trainer
@@ -173,15 +176,6 @@ class TrainingCommand(LightningCLI):
         first = self.trainer.is_global_zero
         with locked(self.folder.root, "--trainer.default_root_dir") if first else nullcontext(), self.stop.watched():
             self.trainer.fit(**kwargs)
-        if self.trainer.checkpoint_callback is None or self.trainer.fast_dev_run:  # type: ignore[attr-defined]
-            return
-        if not self.trainer.strategy.broadcast(self.folder.best.exists()):  # The run ended before any validation.
-            self.trainer.save_checkpoint(self.folder.best, weights_only=True)
-        if self.trainer.is_global_zero:
-            name, arguments = self.model.usage(str(self.folder.best))
-            installed = Path(sys.argv[0]).name.startswith("counterfoil")
-            program = [f"counterfoil-{name}"] if installed else ["python", f"{name}.py"]
-            print(printable(f"\nThe model is in {self.folder.best}. Next:\n  {shlex.join(program + arguments)}"))
 
 
 def _listed(given: Any) -> list[Any]:

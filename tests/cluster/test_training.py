@@ -123,6 +123,18 @@ def test_flags_that_do_not_match_the_launch_are_refused(arguments):
         assert (ended.status, "2 processes were started" in ended.output) == (2, True)
 
 
+@pytest.mark.parametrize("more", [[], ["--trainer.max_steps", 1]], ids=["validated", "never validated"])
+def test_forked_processes_leave_a_model_and_say_how_to_use_it(arguments, tmp_path, more):
+    command = arguments("image_classifier", "--trainer.devices", 2, "--trainer.strategy", "ddp_fork", *more)
+    assert "explain.py image --classifier" in succeed("train", *command, launcher=lambda *_: {})
+    assert MODULES["image_classifier"].load(tmp_path / "checkpoints/best.ckpt").classes == list("0123456789")
+
+
+def test_a_strategy_that_pickles_the_run_is_refused(tmp_path, capsys):
+    layout = ["--trainer.devices", 2, "--trainer.strategy", "ddp_spawn"]
+    assert "Use ddp." in refusal(capsys, fit, "vae", "digits", tmp_path, *layout)
+
+
 def test_another_programs_slurm_checkpoint_is_never_resumed(tmp_path, capsys):
     (tmp_path / "hpc_ckpt_1.ckpt").touch()
     assert "hpc_ckpt" in refusal(capsys, fit, "vae", "digits", tmp_path)
