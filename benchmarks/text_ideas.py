@@ -14,7 +14,7 @@ from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.settings import DEFAULT_CLASSIFIER, DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL, PRESETS
 from lightning_modules.pretrained import quiet_transformers
 
-IDEAS = ["shortlist", "fluency", "neighbours", "grammar", "restructure", "beam_width", "spread"]
+IDEAS = ["shortlist", "fluency", "neighbours", "grammar", "like_for_like", "restructure", "beam_width", "spread"]
 COLUMNS = {
     "similarity": ".1%",
     "sparsity": ".1%",
