@@ -1,5 +1,7 @@
 """What the checks make of a text."""
 
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -158,3 +160,31 @@ def test_a_variant_is_its_original_with_its_edits_and_nothing_else(text):
         edits = variant.counterfactual.edits
         assert all(text[edit.start : edit.end] == edit.old for edit in edits)
         assert text != variant.input == variant.counterfactual.text == Draft(text, tuple(sorted(edits))).text
+
+
+@pytest.mark.parametrize("number", ["12.5", "0.12", ".12", "12,000", "1,12", "12:30", "3:12", "1/12", "2020-12-01"])
+def test_a_swap_leaves_a_part_of_a_number_alone(number):
+    found = variants(f"It was {number} for 12 days, or 12. Say 12, then.", "swaps", swaps=[["12", "twelve"]])
+    assert found == {"twelve": f"It was {number} for twelve days, or twelve. Say twelve, then."}
+
+
+def test_a_swap_takes_a_whole_number_with_its_separators():
+    found = variants("Pay 1,200, not 1,200.50.", "swaps", swaps=[["1,200", "900"], ["200", "300"]])
+    assert found == {"900": "Pay 900, not 1,200.50."}
+
+
+def test_a_phrase_in_several_rows_is_swapped_in_their_order():
+    found = variants("tea", "swaps", swaps=[["milk", "tea", "Juice"], ["tea", "water", "juice"]])
+    assert list(found) == ["milk", "juice", "water"]
+
+
+def test_the_memory_of_a_row_of_swaps_grows_with_its_length_and_not_its_square():
+    def peak(phrases):
+        tracemalloc.start()
+        try:
+            engine("swaps", swaps=[[f"w{number}q" for number in range(phrases)]])
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1000) < 6 * peak(250)

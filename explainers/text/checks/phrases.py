@@ -9,7 +9,10 @@ from explainers.text.edits.words import Word
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
-_EDGE = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+_JOINER = r"[.,:/'’\-–\u066b\u066c\u00a0\u2009\u202f]"
+"""Between two digits, it makes one number, time or date of them."""
+_IN_A_NUMBER = rf"(?<=\d){_JOINER}\d|(?<=\d{_JOINER}|(?<![\w.])\.)\d"
+_EDGE = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))(?!{_IN_A_NUMBER})"
 
 
 def phrase_key(phrase: str) -> str:
@@ -24,7 +27,7 @@ class Phrases:
         self._keys = frozenset(keys)
 
     def within(self, prose: Prose) -> Iterator[Word]:
-        """Whole words in any letter case, the longest phrase first, outside markup, URLs and addresses."""
+        """Whole words and numbers in any letter case, the longest phrase first, outside markup, URLs and addresses."""
         for match in self._pattern.finditer(prose.text):
             found = Word(*match.span(), match.group())
             if phrase_key(found.text) in self._keys and prose.has_prose_in(found):

@@ -1,6 +1,6 @@
 """The check of a user's own sets of interchangeable words and phrases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from explainers.text.checks.phrases import Phrases, phrase_key
 from explainers.text.checks.prose import Prose, Rewrite, in_case_like
@@ -10,25 +10,29 @@ from explainers.text.edits.words import Word
 class Swaps:
     def __init__(self, sets: Sequence[Sequence[str]], most: int) -> None:
         self.most = most
-        self.others: dict[str, dict[str, str]] = {}
-        """For each phrase's key, what may stand for it, by their keys."""
+        self.sets: dict[str, list[dict[str, str]]] = {}
+        """For each phrase's key, the sets that it is in. Each has its members by their keys."""
         self.spellings: dict[str, str] = {}
         for members in sets:
             own = {phrase_key(member): member for member in members}
             self.spellings |= own
             for key in own:
-                self.others.setdefault(key, {}).update((other, new) for other, new in own.items() if other != key)
-        self.phrases = Phrases(self.others)
+                self.sets.setdefault(key, []).append(own)
+        self.phrases = Phrases(self.sets)
 
     def __call__(self, prose: Prose) -> Iterator[Rewrite]:
         found: dict[str, list[Word]] = {}
         for word in self.phrases.within(prose):
             found.setdefault(phrase_key(word.text), []).append(word)
-        choices = [(old, new) for old in found for new in self.others[old].values()]
+        choices = [(old, new) for old in found for new in self._others(old)]
         if len(choices) > self.most:
             choices = prose.random.sample(choices, self.most)
         for old, new in choices:
             yield new, tuple(prose.replacing(word, self._cased(prose, word, new)) for word in found[old])
+
+    def _others(self, key: str) -> Iterable[str]:
+        """The phrases that may stand for the one with this key."""
+        return {other: new for members in self.sets[key] for other, new in members.items() if other != key}.values()
 
     def _cased(self, prose: Prose, word: Word, new: str) -> str:
         """As the user spelled it, unless the text departs from their spelling of the old one."""
