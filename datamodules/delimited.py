@@ -1,7 +1,9 @@
 """CSV, TSV and plain text files."""
 
 import csv
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,6 +16,7 @@ from datamodules.spool import Spool
 from datamodules.table_format import NO_DELIMITER, FileFormat, TableFormat
 
 _MOST_KNOWN_VALUES = 10_000
+_MOST_HEADER_LINES = 10_000
 
 
 def read_plain_text(path: Path, layout: FileFormat) -> Table:
@@ -26,7 +29,7 @@ def read_plain_text(path: Path, layout: FileFormat) -> Table:
 
 
 def _question_first_line(path: Path, layout: TableFormat) -> None:
-    first = next(filter(str.strip, lines_of(path, layout)), "")
+    first = next(filter(str.strip, _possible_headers(path, layout)), "")
     for mark in filter(first.__contains__, layout.delimiters):
         ways = (
             f"If it is a table, pass {layout.flag}delimiter {'tab' if mark.isspace() else repr(mark)}; "
@@ -38,16 +41,31 @@ def _question_first_line(path: Path, layout: TableFormat) -> None:
             log.warning("%s has tabs in its first line, and each whole line is read as a text. %s", path, ways)
 
 
+def _possible_headers(path: Path, layout: FileFormat) -> Iterator[str]:
+    """Each line of the file. One that ends inside a quoted cell comes with the other lines of its row."""
+    for place, line in enumerate(lines_of(path, layout)):
+        length = 1
+        for mark in layout.delimiters if layout.quotes and line.count('"') % 2 else ():
+            below = islice(lines_of(path, layout), place, place + _MOST_HEADER_LINES)
+            reader = csv.reader(below, delimiter=mark, skipinitialspace=True, strict=True)
+            with suppress(csv.Error):
+                next(reader)
+                length = max(length, reader.line_num)
+        yield line if length == 1 else "".join(islice(lines_of(path, layout), place, place + length))
+
+
 def read_delimited(path: Path, layout: FileFormat) -> Table:
     csv.field_size_limit(2**31 - 1)
-    top = list(islice(lines_of(path, layout), HEADER_SEARCH_ROWS))
+    top = list(islice(_possible_headers(path, layout), HEADER_SEARCH_ROWS))
     require("".join(top).strip(), f"{path} is empty. It needs a header and rows under it.")
     delimiters = layout.delimiters
     if table_kind(path) != ".csv":
         delimiters.sort(key=lambda delimiter: delimiter != "\t")
 
     def split(line: str) -> tuple[list[str], str]:
-        readings = [(next(csv.reader([line], delimiter=mark, skipinitialspace=True)), mark) for mark in delimiters]
+        readings = [
+            (next(csv.reader(io.StringIO(line), delimiter=mark, skipinitialspace=True)), mark) for mark in delimiters
+        ]
         return max(readings, key=lambda reading: (layout.header_score(reading[0]), len(reading[0])))
 
     start = header_place([split(line)[0] for line in top], layout)

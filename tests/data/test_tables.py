@@ -2,13 +2,17 @@ import gzip
 import json
 
 import openpyxl
+import pandas as pd
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 
+from datamodules.feature_format import FeatureFormat
+from datamodules.image_format import ImageFormat
 from datamodules.labels import class_names
 from datamodules.messages import UserError
 from datamodules.sampling import stratified_sample, stratified_split
 from datamodules.table_format import TableFormat
+from datamodules.tables import read_table
 from datamodules.text_source import TextRow, TextSource
 
 ROWS = [TextRow("007", "N/A", "good"), TextRow("8", 'One, two; "three"\nfour é', "bad"), TextRow("9", "None", None)]
@@ -115,3 +119,38 @@ def test_draws_keep_the_classes_shares_and_follow_the_seed():
     assert sorted(kept + held) == list(range(100))
     assert [labels[row] for row in held] == [labels[row] for row in stratified_sample(labels, 10, 0)] == [*"aaaaaaaabb"]
     assert stratified_split(labels, 0.1, seed=0)[1] == held != stratified_split(labels, 0.1, seed=1)[1]
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+@pytest.mark.parametrize("layout", [TableFormat(), FeatureFormat(), ImageFormat()], ids=["text", "features", "images"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["Eye\ncolour", "text", "label"],
+        ["text", "Eye\n\ncolour, left", "label"],
+        ["text", "label", 'The\n"best"'],
+        [*(f"Question\n{number}" for number in range(60)), "text", "label"],
+    ],
+    ids=["first", "middle", "last", "many"],
+)
+def test_a_header_cell_may_have_line_breaks(tmp_path, header, layout, mark):
+    path = tmp_path / "wrapped.csv"
+    pd.DataFrame([[f"{row}{place}" for place in range(len(header))] for row in "ab"], columns=header).to_csv(
+        path, sep=mark, index=False
+    )
+    frame = pd.read_csv(path, sep=mark)
+    for title in ("", "Survey\n"):
+        path.write_text(title + path.read_text())
+        table = read_table(path, layout)
+        assert (table.header, list(table.rows)) == (list(frame), frame.to_numpy().tolist())
+
+
+def test_a_wrapped_header_in_a_text_file_is_not_read_as_texts(tmp_path):
+    (path := tmp_path / "wrapped.txt").write_text('"Eye\ncolour"\ttext\nblue\tgood\n')
+    with pytest.raises(UserError, match="looks like a header"):
+        read(path)
+
+
+def test_an_open_quote_in_a_title_does_not_swallow_the_header(tmp_path):
+    (path := tmp_path / "titled.csv").write_text('"Reviews\ntext,label\n"good, really",yes\n')
+    assert [row.text for row in read(path)] == ["good, really"]
