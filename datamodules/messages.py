@@ -100,9 +100,12 @@ def speaking_to_terminal() -> Iterator[None]:
         log.error("error: cannot use %s (%s). Choose another path.", error.filename, error.strerror)
         raise SystemExit(2) from None
     except OSError as error:
-        if not is_full_disk(error):
+        if error.errno == errno.EROFS:
+            log.error("error: %s is on a read-only disk. Choose a path on another disk.", error.filename or "A file")
+        elif is_full_disk(error):
+            log.error("error: %s", FULL_DISK)
+        else:
             raise
-        log.error("error: %s", FULL_DISK)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         log.error("Interrupted.")
