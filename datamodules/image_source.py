@@ -11,7 +11,7 @@ from datamodules.image_sets import named_splits
 from datamodules.label_tables import read_labels, split_of, tables_in
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import UserError, counted, listed, log, require
-from datamodules.pictures import HEIC, SUFFIXES, PictureReader
+from datamodules.pictures import DICOM_WAY_OUT, HEIC, SUFFIXES, PictureReader, is_dicom
 from datamodules.splits import WHOLE, by_split
 from datamodules.tables import is_table
 
@@ -78,11 +78,11 @@ class ImageSource:
     def _listed(self, table: Path) -> ImageSplit:
         """The images that a table names, from below its folder."""
         own = by_split([one.name for one in sub_folders(table.parent)]).get(split_of(table) or "", [""])[0]
-        labels = read_labels(table, list(_pictures(table.parent / own)), self.layout)
+        labels = read_labels(table, _pictures_to_read(table.parent / own), self.layout)
         return ImageSplit(self._rows(table.parent, labels))
 
     def _folder(self, source: Path, split: str, folder: Path) -> ImageSplit:
-        paths = {path: path.relative_to(folder).parts for path in _pictures(folder)}
+        paths = {path: path.relative_to(folder).parts for path in _pictures_to_read(folder)}
         labels = {path: parts[0].strip() if len(parts) > 1 else None for path, parts in paths.items()}
         classes, fault = sub_folders(folder), None
         tables = _label_tables(source, split, folder)
@@ -118,6 +118,16 @@ class ImageSource:
 
 def _pictures(folder: Path, quiet: bool = False) -> Iterator[Path]:
     return files_below(folder, SUFFIXES | HEIC, quiet)
+
+
+def _pictures_to_read(folder: Path) -> list[Path]:
+    """A folder's pictures. DICOM files beside them are ignored, but a folder that has only those is refused."""
+    pictures = list(_pictures(folder))
+    require(
+        pictures or not any(map(is_dicom, files_below(folder, {".dcm", ".dicom", ".ima", ""}, quiet=True))),
+        f"{folder} holds DICOM files, which are not supported. {DICOM_WAY_OUT}",
+    )
+    return pictures
 
 
 def _split_folders(source: Path) -> dict[str, Path]:

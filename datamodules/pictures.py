@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from datamodules.messages import UserError, first_line, log, require
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".ppm", ".pgm"}
 HEIC = {".heic", ".heif"}
 """Pictures to their owners, so they are named as unsupported and not passed over as stray files."""
+DICOM_WAY_OUT = "Save each as a PNG, with the window that the classifier was trained on; pydicom reads them."
 MAX_PIXELS = 100_000_000
 LEAST_SIDE, MOST_SIDE = 8, 128
 _FAINT = 16
@@ -53,6 +55,8 @@ class PictureReader:
         except Image.UnidentifiedImageError:
             if Path(path).suffix.lower() in HEIC:
                 raise UserError("HEIC images are not supported. Save it as JPEG or PNG.") from None
+            if is_dicom(path):
+                raise UserError(f"DICOM files are not supported. {DICOM_WAY_OUT}") from None
             raise UserError("It is not an image, or it is damaged.") from None
         except (OSError, ValueError, SyntaxError, EOFError) as error:
             raise UserError(f"It cannot be read ({first_line(error)}).") from None
@@ -90,6 +94,13 @@ class PictureReader:
         if cause not in self._said:
             self._said.add(cause)
             log.warning("%s turns blank, and others may: %s", name, cause)
+
+
+def is_dicom(path: str | os.PathLike[str]) -> bool:
+    """By its suffix, or by the mark after its preamble, as scanners often give it no suffix."""
+    with suppress(OSError), open(path, "rb") as file:
+        return Path(path).suffix.lower() in (".dcm", ".dicom") or file.read(132)[128:] == b"DICM"
+    return False
 
 
 def _is_even(image: Image.Image) -> bool:

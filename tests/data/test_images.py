@@ -130,3 +130,24 @@ def test_a_torchvision_set_is_read_from_its_root(tmp_path):
 def test_a_folder_that_cannot_be_trained_on_is_refused(tmp_path, names, cause):
     with pytest.raises(UserError, match=cause):
         loaded(fill(tmp_path, names))
+
+
+DICOM = bytes(128) + b"DICM\x02\x00\x00\x00UL\x04\x00"
+
+
+@pytest.mark.parametrize("name", ["scan.dcm", "IM0001"])
+def test_dicom_is_named_as_a_file_in_a_folder_and_in_a_table(tmp_path, name):
+    (tmp_path / "chest").mkdir()
+    (tmp_path / "chest" / name).write_bytes(DICOM)
+    (tmp_path / "labels.csv").write_text(f"file,label\n{name},clear\n")
+    for source in (tmp_path / "chest" / name, tmp_path, tmp_path / "labels.csv"):
+        images = ImageSource(str(source))
+        with pytest.raises(UserError, match=r"DICOM files.* not supported\. Save each as a PNG"):
+            images.read(*images.splits).rows[0].open()
+
+
+def test_dicom_files_beside_their_pngs_are_ignored(tmp_path):
+    (tmp_path / "scan.dcm").write_bytes(DICOM)
+    Image.new("L", (8, 8)).save(tmp_path / "scan.png")
+    images = ImageSource(str(tmp_path))
+    assert [row.id for row in images.read(*images.splits).rows] == ["scan.png"]
