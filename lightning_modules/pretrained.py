@@ -15,6 +15,8 @@ from datamodules.messages import UserError, first_line, require
 from datamodules.text_source import may_be_hub_id
 from lightning_modules.checkpoint_files import refuse_damaged
 
+NO_HUB_KERNELS = {"use_kernels": False}
+"""For `from_pretrained`. Otherwise a model on a GPU fetches kernel code at each change of mode, and fails offline."""
 _UNSTATED_WINDOW = 512
 
 
@@ -40,11 +42,15 @@ def from_folder_or_hub(load: Callable[..., Any], source: str | os.PathLike[str],
         raise UserError(f"{flag} {name} {problem} ({first_line(error)}). {way_out}") from None
 
 
+def load_model(auto_class: Any, source: str | os.PathLike[str], flag: str, **options: Any) -> Any:
+    """A transformers model, in float32 unless the options say otherwise."""
+    options = {"dtype": torch.float32, **NO_HUB_KERNELS, **options}
+    return from_folder_or_hub(auto_class.from_pretrained, source, flag, **options)
+
+
 def load_trained(auto_class: Any, source: str | os.PathLike[str], flag: str, role: str) -> Any:
     """A model whose every weight is in the source: transformers would fill a missing head at random."""
-    model, report = from_folder_or_hub(
-        auto_class.from_pretrained, source, flag, dtype=torch.float32, output_loading_info=True
-    )
+    model, report = load_model(auto_class, source, flag, output_loading_info=True)
     require(not report["missing_keys"], f"{flag} {source} is not a {role}: it has no such head. Give a trained {role}.")
     return model
 

@@ -44,15 +44,14 @@ class TextClassifier(Classifier):
 
     def build(self, data: TextDataModule) -> None:
         flag = "--model.pretrained"
-        self.network = transformers_files.from_folder_or_hub(
-            AutoModelForSequenceClassification.from_pretrained,
+        self.network = transformers_files.load_model(
+            AutoModelForSequenceClassification,
             self.pretrained,
             flag,
             id2label=dict(enumerate(self.classes)),
             label2id={name: index for index, name in enumerate(self.classes)},
             problem_type="single_label_classification",
             ignore_mismatched_sizes=True,
-            dtype=torch.float32,
         ).train()  # It arrives in eval mode, and `fit` would leave dropout off.
         self.tokenizer = transformers_files.load_tokenizer(self.pretrained, flag)
         self._agree_on_padding()

@@ -81,13 +81,12 @@ def _transformers(source: str, classes: int, flag: str) -> tuple[nn.Module, dict
     """transformers wraps timm's models too."""
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
-    from lightning_modules.pretrained import from_folder_or_hub, pack
+    from lightning_modules.pretrained import from_folder_or_hub, load_model, pack
 
     config = transformers_config(source, flag)
     config.num_labels = classes
     (getattr(config, "model_args", None) or {}).pop("num_classes", None)  # timm saves it, and would get it twice.
-    head = {"config": config, "ignore_mismatched_sizes": True, "dtype": torch.float32}
-    network = from_folder_or_hub(AutoModelForImageClassification.from_pretrained, source, flag, **head)
+    network = load_model(AutoModelForImageClassification, source, flag, config=config, ignore_mismatched_sizes=True)
     processor = from_folder_or_hub(AutoImageProcessor.from_pretrained, source, flag)
     if hasattr(processor, "data_config"):
         statistics = processor.data_config["mean"], processor.data_config["std"]

@@ -3,7 +3,7 @@
 from transformers import MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING, AutoModel
 
 from lightning_modules.networks.backbones import is_torchvision_name, pretrained_network, transformers_config
-from lightning_modules.pretrained import from_folder_or_hub, load_tokenizer
+from lightning_modules.pretrained import load_model, load_tokenizer
 
 
 def fetch_pretrained(name: str, flag: str) -> None:
@@ -11,5 +11,5 @@ def fetch_pretrained(name: str, flag: str) -> None:
     if is_torchvision_name(name) or type(transformers_config(name, flag)) in MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
         pretrained_network(name, 2, flag)
     else:
-        from_folder_or_hub(AutoModel.from_pretrained, name, flag)
+        load_model(AutoModel, name, flag)
         load_tokenizer(name, flag)

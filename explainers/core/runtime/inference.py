@@ -11,6 +11,7 @@ from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from explainers.core.runtime.hardware import IN_INTEGERS, Hardware, has_onednn
+from lightning_modules.networks.modes import in_eval_mode
 
 # On AMD processors, torch's usual float32 library leaves AVX-512 unused. oneDNN, which it also ships, does not.
 _ONEDNN_IS_FASTER = has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -120,4 +121,4 @@ def for_inference(model: Model, hardware: Hardware) -> Model:
             layer.__class__ = _FrozenLinear
         if type(layer) is GELUActivation:
             layer.__class__ = _FrozenGELU
-    return model.float().eval().requires_grad_(False).to(hardware.device)
+    return in_eval_mode(model).float().requires_grad_(False).to(hardware.device)

@@ -13,7 +13,7 @@ from explainers.core.runtime.quiet import without_progress_bars
 from explainers.image.evaluation.measures import Pair
 from explainers.image.regions.features import standardized
 from explainers.image.regions.geometry import resized, scaled_size
-from lightning_modules.pretrained import from_folder_or_hub
+from lightning_modules.pretrained import load_model
 
 _SIDE = 224
 
@@ -26,7 +26,7 @@ class PerceptualDistance:
 
     def __init__(self, source: str, hardware: Hardware) -> None:
         with without_progress_bars():
-            model = from_folder_or_hub(AutoModel.from_pretrained, source, "--perceptual_model", dtype=torch.float32)
+            model = load_model(AutoModel, source, "--perceptual_model")
         require(
             model.config.model_type in ("resnet", "convnext", "convnextv2", "regnet"),
             f"--perceptual_model {source} is a {model.config.model_type} model. Give a ResNet, a ConvNeXt or a RegNet.",

@@ -13,7 +13,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.core.runtime.quiet import without_progress_bars
 from explainers.image.regions.geometry import framed
-from lightning_modules.pretrained import from_folder_or_hub
+from lightning_modules.pretrained import load_model
 
 PATCHES = 14
 """Along a side."""
@@ -24,7 +24,7 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class FeatureModel:
     def __init__(self, source: str | os.PathLike[str], hardware: Hardware) -> None:
         with without_progress_bars():
-            model = from_folder_or_hub(AutoModel.from_pretrained, source, "--feature_model", dtype=torch.float32)
+            model = load_model(AutoModel, source, "--feature_model")
         require(
             model.config.model_type.startswith("dinov"),
             f"--feature_model {source} is a {model.config.model_type} model. Give one of the DINOv2 family.",

@@ -39,7 +39,7 @@ class LocalChat:
             f"{flag} {source} has no chat template. Give a chat (instruct) model, or a sequence-to-sequence one.",
         )
         auto = AutoModelForSeq2SeqLM if self.has_encoder else AutoModelForCausalLM
-        model = pretrained.from_folder_or_hub(auto.from_pretrained, source, flag, dtype=_weights_in(hardware))
+        model = pretrained.load_model(auto, source, flag, dtype=_weights_in(hardware))
         self.model = for_inference(model, hardware) if model.dtype == torch.float32 else model.to(hardware.device)
         self.window = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**20
         ends = model.generation_config.eos_token_id

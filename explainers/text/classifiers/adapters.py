@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 from datamodules.messages import listed, require
 from explainers.core.extras import import_extra
 from explainers.core.transformers_heads import config_in
-from lightning_modules.pretrained import from_folder_or_hub
+from lightning_modules.pretrained import from_folder_or_hub, load_model
 
 _HEADS = {"classifier", "score", "classification_head"}
 
@@ -31,12 +31,11 @@ def load_adapter(source: str | os.PathLike[str], flag: str) -> Any:
     base = from_folder_or_hub(peft.PeftConfig.from_pretrained, source, flag).base_model_name_or_path
     require(base, f"{flag} {source} names no base model. Set base_model_name_or_path in its adapter_config.json.")
     weights = from_folder_or_hub(peft.load_peft_weights, source, flag, device="cpu")
-    model, report = from_folder_or_hub(
-        AutoModelForSequenceClassification.from_pretrained,
+    model, report = load_model(
+        AutoModelForSequenceClassification,
         base,
         f"The base model of {flag} {source},",
         config=_config(Path(source).expanduser(), base, weights),
-        dtype=torch.float32,
         ignore_mismatched_sizes=True,
         output_loading_info=True,
     )

@@ -15,6 +15,7 @@ from transformers.utils import cached_file
 from explainers.core.runtime.batching import chunks, map_by_length
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.network import padded
+from lightning_modules.pretrained import NO_HUB_KERNELS
 
 _ENCODERS = ("bert", "distilbert", "mpnet", "roberta", "xlm-roberta")
 _STEPS = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
@@ -25,7 +26,8 @@ class MeanPooled(torch.nn.Module):
 
     def __init__(self, source: str, window: int | None) -> None:
         super().__init__()
-        self.encoder, self.tokenizer = AutoModel.from_pretrained(source), AutoTokenizer.from_pretrained(source)
+        self.encoder = AutoModel.from_pretrained(source, **NO_HUB_KERNELS)
+        self.tokenizer = AutoTokenizer.from_pretrained(source)
         self.window = window or min(self.tokenizer.model_max_length, self.encoder.config.max_position_embeddings)
 
     @torch.inference_mode()
@@ -54,7 +56,7 @@ def load_embedder(source: str, device: str) -> Any:
         return MeanPooled(source, settings.get("max_seq_length"))
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(source, device=device)
+    return SentenceTransformer(source, device=device, model_kwargs={**NO_HUB_KERNELS})
 
 
 def _mean_pooling(source: str) -> dict[str, Any] | None:
