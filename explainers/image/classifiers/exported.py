@@ -12,7 +12,7 @@ from explainers.core.answers import scores_among
 from explainers.core.onnx_model import OnnxModel
 from explainers.core.transformers_heads import activation_in, config_in, distinct, names_in
 from explainers.image.classifiers.model import ImageModel, Request
-from explainers.image.classifiers.networks import from_network
+from explainers.image.classifiers.networks import channels_of, from_network
 from explainers.image.classifiers.processed import load_processor, preparing_with, with_preprocessing
 from explainers.image.classifiers.state_dicts import as_trained
 from lightning_modules.checkpoint_files import refuse_damaged
@@ -70,5 +70,5 @@ def from_onnx(model: OnnxModel, request: Request) -> ImageModel:
         f"{request.name} was exported for a height and a width of {network.size}. Leave out --size.",
     )
     domain, shape = request.settle(network.size)
-    adapted = as_trained(network, network.channels or domain.shape.channels, request, domain)
+    adapted = as_trained(network, network.channels or channels_of(network, request, domain, shape), request, domain)
     return replace(from_network(adapted, request, domain, shape, names, activation), network=None)

@@ -19,10 +19,11 @@ from explainers.core.plugins import import_name, names_a_function
 from explainers.core.readout import for_logits
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import is_a
+from explainers.image.classifiers.channels import channels_read, require_enough_channels
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.classifiers.exported import from_onnx, is_torchscript, load_torchscript
 from explainers.image.classifiers.model import Domain, ImageModel, Request
-from explainers.image.classifiers.networks import from_network
+from explainers.image.classifiers.networks import channels_of, from_network
 from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.classifiers.processed import (
     from_timm,
@@ -34,6 +35,7 @@ from explainers.image.classifiers.processed import (
 )
 from explainers.image.classifiers.state_dicts import as_trained, network_from_weights, normalized, read_safetensors
 from lightning_modules.checkpoint_files import KEY, read_weights_file
+from lightning_modules.networks.classifiers import Adapted
 
 if TYPE_CHECKING:
     from lightning_modules.image_classifier import ImageClassifier as TrainedClassifier
@@ -117,14 +119,14 @@ def _from_module(module: nn.Module, request: Request) -> ImageModel:
     if is_timm(module) and request.options.normalize is None:
         return from_timm(module, request)
     domain, shape = request.settle()
-    channels = 3 if is_timm(module) else domain.shape.channels
-    return from_network(normalized(module, channels, request.options.normalize), request, domain, shape)
+    network = normalized(module, channels_of(module, request, domain, shape), request, domain)
+    return from_network(network, request, domain, shape)
 
 
 def _from_script(module: nn.Module, request: Request) -> ImageModel:
     """Its layers are no Python objects, and a frozen one shows no weights, so it is known by its answers."""
     domain, shape = request.settle()
-    network = as_trained(module, domain.shape.channels, request, domain)
+    network = as_trained(module, channels_of(module, request, domain, shape), request, domain)
     return replace(from_network(network, request, domain, shape), network=None)
 
 
@@ -140,13 +142,16 @@ def _from_weights(saved: Mapping[str, Any], request: Request) -> ImageModel:
 def _from_trained(trained: "TrainedClassifier", request: Request) -> ImageModel:
     name, options, domain = request.name, request.options, request.domain(trained.shape)
     require(
-        trained.shape.channels == domain.shape.channels,
+        trained.shape.channels >= domain.shape.channels,
         f"{name} reads images that are {trained.shape}, but those of {domain.name} are {domain.shape}. "
         "Train both on the same images, with the same --data.channels.",
     )
     require(options.normalize is None, f"{name} was trained on pixels in [0, 1]. Leave out --normalize.")
     require(options.size in (None, trained.shape[1:]), f"{name} brings its own size. Leave out --size.")
-    return from_network(_copy(trained.network), request, domain, trained.shape, trained.classes, "softmax")
+    network, shape = _copy(trained.network), trained.shape._replace(channels=domain.shape.channels)
+    if shape != trained.shape:
+        network = Adapted(network, trained.shape.channels)
+    return from_network(network, request, domain, shape, trained.classes, "softmax")
 
 
 def _from_function(function: Any, request: Request) -> ImageModel:
@@ -155,4 +160,9 @@ def _from_function(function: Any, request: Request) -> ImageModel:
         request.options.normalize is None,
         "A function gets pixels in [0, 1] and normalizes them itself. Leave out --normalize.",
     )
-    return ImageModel(Scores(lambda pixels: function((pixels.cpu() / 255).numpy())), *request.settle())
+    domain, shape = request.settle()
+    own = domain.shape.channels
+    channels = channels_read(lambda images: function(images.numpy()), shape or domain.shape, own, otherwise=own)
+    require_enough_channels(channels, request, domain)
+    scores = Scores(lambda pixels: function((pixels.cpu().expand(-1, channels, -1, -1) / 255).numpy()))
+    return ImageModel(scores, domain, shape)

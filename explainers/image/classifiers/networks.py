@@ -14,7 +14,10 @@ from explainers.core.black_box import call, finite
 from explainers.core.estimators import Scores
 from explainers.core.readout import Activation, activation_of
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.classifiers.channels import channels_read
 from explainers.image.classifiers.model import Domain, ImageModel, Request
+from explainers.image.classifiers.state_dicts import normalizes_colour
+from lightning_modules.networks.modes import in_eval_mode
 
 _EXTREME = 1000
 
@@ -43,10 +46,29 @@ def from_network(
     activation: Activation | None = None,
 ) -> ImageModel:
     """It changes the network, which so must not be the user's own. `activation` is what it is known to need."""
-    network.float().eval().requires_grad_(False).to(request.hardware.device)
-    scores = _OfBytes(network, request.hardware, len(names or request.options.labels or domain.classes))
+    scores = _frozen(network, request, len(names or request.options.labels or domain.classes))
     activation = activation or activation_of(_sample(scores, own_shape or domain.shape), request.options)
     return ImageModel(Scores(scores, names, activation), domain, own_shape, network=network)
+
+
+def channels_of(network: nn.Module, request: Request, domain: Domain, own_shape: Shape | None) -> int:
+    """How many channels a network reads, found by trying. It changes the network as `from_network` does."""
+    wrapped = nn.Sequential(network)  # A TorchScript module can be frozen only through a parent.
+    scores = _frozen(wrapped, request, len(request.options.labels or domain.classes))
+    likely = 3 if normalizes_colour(request) else domain.shape.channels
+    # If it fails on both, the error should show the real cause, such as the size, and not the channels.
+    first_layer = next((weights.shape[1] for weights in network.parameters() if weights.ndim == 4), likely)
+    return channels_read(
+        lambda images: scores.of_floats(images.to(request.hardware.device)),
+        own_shape or domain.shape,
+        likely,
+        otherwise=3 if first_layer == 3 else likely,
+    )
+
+
+def _frozen(network: nn.Module, request: Request, classes: int) -> _OfBytes:
+    in_eval_mode(network).float().requires_grad_(False).to(request.hardware.device)
+    return _OfBytes(network, request.hardware, classes)
 
 
 def _sample(scores: _OfBytes, shape: Shape) -> torch.Tensor:

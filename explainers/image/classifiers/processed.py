@@ -20,6 +20,7 @@ from explainers.core.transformers_heads import activation_in, distinct, names_in
 from explainers.image.classifiers.model import ImageModel, Request
 from explainers.image.classifiers.networks import from_network
 from explainers.image.classifiers.state_dicts import normalized
+from lightning_modules.networks.modes import in_eval_mode
 
 Prepare = Callable[[list[Image.Image]], Mapping[str, torch.Tensor]]
 """From pictures to a model's inputs, of which `pixel_values` is one."""
@@ -94,15 +95,14 @@ def from_transformers(model: Any, processor: Any, request: Request, pipeline: An
     names = [] if names == [f"LABEL_{number}" for number in range(len(names))] else names
     channels = getattr(config, "num_channels", 3)
     if processor is not None and options.normalize is None:
-        model.float().eval().to(request.hardware.device)
+        in_eval_mode(model).float().to(request.hardware.device)
         return with_preprocessing(preparing_with(processor), model, channels, names, activation, request)
     if options.normalize is None:
         log.warning("%s has no image processor, so it gets pixels in [0, 1]. --normalize changes that.", request.name)
     size = getattr(config, "image_size", None)
     domain, shape = request.settle((size, size) if isinstance(size, int) else size)
-    return from_network(
-        normalized(model, channels, options.normalize), request, domain, shape, distinct(names), activation
-    )
+    network = normalized(model, channels, request, domain)
+    return from_network(network, request, domain, shape, distinct(names), activation)
 
 
 def is_timm(source: object) -> bool:
@@ -129,7 +129,7 @@ def from_timm(model: Any, request: Request) -> ImageModel:
     names = model.pretrained_cfg.get("label_names") or []
     if not names and (subset := data.infer_imagenet_subset(model)):
         names = list(map(data.ImageNetInfo(subset).index_to_description, range(model.num_classes)))
-    model.float().eval().to(request.hardware.device)
+    in_eval_mode(model).float().to(request.hardware.device)
     with torch.no_grad():
         noise = torch.randn(2, *settings["input_size"], generator=torch.Generator().manual_seed(0))
         sample = call(model, noise.to(request.hardware.device))

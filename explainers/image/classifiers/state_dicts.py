@@ -13,6 +13,7 @@ from torch import nn
 
 from datamodules.messages import UserError, first_line, listed, log, require
 from explainers.core.extras import import_extra
+from explainers.image.classifiers.channels import require_enough_channels
 from explainers.image.classifiers.model import Domain, Request
 from lightning_modules.networks.classifiers import OWN, Adapted, torchvision_network
 
@@ -128,20 +129,25 @@ def _settle_transform_input(network: Any, request: Request) -> None:
 
 def as_trained(network: nn.Module, channels: int, request: Request, domain: Domain) -> nn.Module:
     """For a file that does not say how its pixels were normalized."""
-    name = request.name
-    require(channels >= domain.shape.channels, f"{name} reads grey images, but those of {domain.name} are colour.")
     if request.options.normalize is None:
-        log.warning("%s gets pixels in [0, 1]. If it was trained on normalized ones, pass --normalize.", name)
-    return normalized(network, channels, request.options.normalize)
+        log.warning("%s gets pixels in [0, 1]. If it was trained on normalized ones, pass --normalize.", request.name)
+    return normalized(network, channels, request, domain)
 
 
 def _words(normalize: str | Sequence[Any] | None) -> list[str]:
     return re.findall(r"[^\s,;'\"()\[\]]+", str(normalize).lower()) or ["imagenet"]
 
 
-def normalized(network: nn.Module, channels: int, normalize: str | Sequence[Any] | None) -> nn.Module:
-    """`normalize` is a name, or the channels' means followed by their standard deviations."""
-    words = _words(normalize)
+def normalizes_colour(request: Request) -> bool:
+    """Whether --normalize has a mean and a standard deviation for each of three channels."""
+    words = _words(request.options.normalize)
+    return len(_NAMED_NORMALIZATIONS.get(" ".join(words)) or words) == 6
+
+
+def normalized(network: nn.Module, channels: int, request: Request, domain: Domain) -> nn.Module:
+    """With --normalize before it, which is a name, or the channels' means followed by their standard deviations."""
+    require_enough_channels(channels, request, domain)
+    words = _words(request.options.normalize)
     way_out = "Give imagenet, none, or the means and then the standard deviations, such as 0.1307 0.3081."
     try:
         numbers = _NAMED_NORMALIZATIONS.get(" ".join(words)) or [float(word) for word in words]
