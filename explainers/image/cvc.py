@@ -27,8 +27,6 @@ _SPARE_GUIDES_PER_RESULT = 4
 
 
 class ClassToClass:
-    failure = "No path reached the target class. More --samples, a higher --sigma or a better VAE may help."
-
     def __init__(self, classifier: ImageClassifier, model: C2CVAE, settings: ImageSettings) -> None:
         self.classifier, self.settings, hardware = classifier, settings, classifier.hardware
         self.codec = ImageCodec(model.vae, classifier.own_shape or classifier.shape, hardware, settings)
@@ -40,6 +38,9 @@ class ClassToClass:
         )
         self.adaptation = Adaptation(classifier, self.codec, settings.steps, settings.confidence)
         self.guide_count = settings.shortlist + _SPARE_GUIDES_PER_RESULT * (settings.count - 1)
+
+    def failure(self, query: ImageQuery) -> str:
+        return "No path reached the target class. More --samples, a higher --sigma or a better VAE may help."
 
     def search(self, batch: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         hardware = self.codec.hardware

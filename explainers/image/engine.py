@@ -182,9 +182,16 @@ class ImageEngine:
             records[place] = replace(
                 records[place],
                 status="found" if found else "not_found",
-                reason=None if found else method.failure,
+                reason=None if found else _failure(method, searched[place]),
                 counterfactuals=tuple(found),
             )
         self._searched += len(searched)
         self._seconds += time.perf_counter() - started
         return records
+
+
+def _failure(method: Method, query: ImageQuery) -> str:
+    """Why a query has no counterfactual. Its mask is the cause only if a search without the mask finds one."""
+    if query.kept is not None and query.kept.any() and method.search([replace(query, kept=None)])[0]:
+        return "The method finds a counterfactual only if it may change what --keep_mask protects. Protect less."
+    return method.failure(query)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from explainers.cvc.queries import Queries
 from explainers.image.records import ImageCounterfactual
 
+NO_IMAGE_IN_TARGET = "The classifier gives no training image the target class."
+
 
 @dataclass(frozen=True)
 class ImageQuery:
@@ -27,9 +29,8 @@ class ImageQuery:
 
 
 class Method(Protocol):
-    @property
-    def failure(self) -> str:
-        """The reason given for a query without a counterfactual."""
+    def failure(self, query: ImageQuery, /) -> str:
+        """Why the query has no counterfactual, where a mask is not the cause."""
 
     def search(self, queries: Sequence[ImageQuery], /) -> list[list[ImageCounterfactual]]:
         """Each query's counterfactuals, best first."""

@@ -6,8 +6,9 @@ import torch
 
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.diversity import visibly_different
-from explainers.image.method import ImageQuery, stacked, to_array
+from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, stacked, to_array
 from explainers.image.records import ImageCounterfactual
+from explainers.image.training_images import members_by_class
 
 _CANDIDATES_PER_RESULT = 8
 _NUMBERS_AT_ONCE = 2**21
@@ -20,8 +21,10 @@ class Neighbours:
         self.pixels = training
         probabilities = classifier.hardware.within_memory(classifier.probabilities, training).cpu()
         self.probabilities = probabilities
-        classes = torch.arange(len(classifier.classes))[:, None].expand(-1, len(training))
-        self.members = [classifier.decision.wins(probabilities, numbers).nonzero()[:, 0] for numbers in classes]
+        classes = torch.full((len(training),), -1)
+        for candidates in probabilities.topk(2).indices.T:  # With a threshold, the less likely of two may win.
+            classes = candidates.where(classifier.decision.wins(probabilities, candidates), classes)
+        self.members = members_by_class(classes, classifier.class_count)
 
     def nearest(self, queries: torch.Tensor, target: int, count: int) -> torch.Tensor:
         """(queries, at most count) row numbers, by squared error in pixels."""
@@ -34,10 +37,11 @@ class Neighbours:
 
 
 class Nearest:
-    failure = "The classifier gives no training image the target class."
-
     def __init__(self, neighbours: Neighbours, count: int) -> None:
         self.neighbours, self.count = neighbours, count
+
+    def failure(self, query: ImageQuery) -> str:
+        return NO_IMAGE_IN_TARGET
 
     def search(self, batch: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         queries = stacked(batch)

@@ -10,8 +10,9 @@ from explainers.cvc.queries import Queries
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.classifiers.penultimate import Penultimate
 from explainers.image.hurdle import Hurdle, exceptional_changes
-from explainers.image.method import ImageQuery, stacked, to_array, to_bytes
+from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, stacked, to_array, to_bytes
 from explainers.image.records import ImageCounterfactual, Semifactual
+from explainers.image.training_images import members_by_class
 from lightning_modules.networks.dcgan import Generator
 
 INVERSION_RATE, MOST_INVERSION_STEPS = 0.1, 1000
@@ -21,8 +22,6 @@ RENDERING_RATE, RENDERING_STEPS = 0.01, 300
 
 class Piece:
     """Takes one query at a time: hundreds of descent steps would magnify a batch's rounding into other images."""
-
-    failure = "The image that PIECE rendered is not in the target class."
 
     def __init__(self, classifier: ImageClassifier, generator: Generator, training: torch.Tensor) -> None:
         features = Penultimate.of(classifier)
@@ -35,9 +34,14 @@ class Piece:
         self.generator = generator.float().eval().requires_grad_(False).to(classifier.hardware.device)
         seen = features.of_bytes(training)
         predicted = features.head(seen).argmax(dim=1)
-        members = (seen[predicted == number].cpu().numpy() for number in range(classifier.class_count))
+        members = (seen[places].cpu().numpy() for places in members_by_class(predicted, classifier.class_count))
         self.hurdles = [[Hurdle.fit(column) for column in rows.T] if len(rows) else None for rows in members]
         self.inversion_seconds = 0.0
+
+    def failure(self, query: ImageQuery) -> str:
+        if self.hurdles[query.target] is None:
+            return NO_IMAGE_IN_TARGET
+        return "The image that PIECE rendered is not in the target class."
 
     def search(self, queries: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         with torch.inference_mode(False), torch.enable_grad(), self.classifier.hardware.exactly():

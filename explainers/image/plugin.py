@@ -26,7 +26,8 @@ class OwnMethod:
     plugin: Plugin
     count: int
 
-    failure = "The classifier gives the target class to none of the images that the method returned."
+    def failure(self, query: ImageQuery) -> str:
+        return "The classifier gives the target class to none of the images that the method returned."
 
     def search(self, queries: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         return [self._search(query) for query in queries]

@@ -24,6 +24,12 @@ from explainers.image.fingerprint import fingerprint
 _SAMPLE = 32
 
 
+def members_by_class(classes: torch.Tensor, count: int) -> list[torch.Tensor]:
+    """For each of `count` classes, the places of its images in order. An image of the class -1 is in none."""
+    sizes = (classes + 1).bincount(minlength=count + 1)
+    return list(classes.argsort(stable=True).split(sizes.tolist()))[1:]
+
+
 class TrainingRows:
     """Listed, and not yet read."""
 

@@ -3,7 +3,8 @@ import pytest
 import torch
 from scipy import stats
 
-from explainers import UserError
+from explainers import CVC, UserError
+from explainers.core.classes import Decision
 from explainers.image.hurdle import Hurdle, exceptional_changes
 from explainers.image.training_images import TrainingImages
 
@@ -49,3 +50,22 @@ def test_nearest_is_the_closest_training_image_that_the_classifier_gives_the_tar
         (found,) = explanation.counterfactuals
         assert np.array_equal(found.image, unlike[((unlike - explanation.image) ** 2).sum(axis=(1, 2, 3)).argmin()])
         assert (found.weight, found.guide, found.semifactual) == (None, None, None)
+
+
+@pytest.mark.parametrize(("classes", "threshold"), [(2, None), (2, 0.2), (40, None)])
+def test_training_images_are_sorted_into_classes_in_two_passes(monkeypatch, classes, threshold):
+    def votes(images):
+        """It has ties, which are in no class."""
+        counts = 1 + np.rint(16 * images.reshape(len(images), -1)[:, 18 : 18 + classes])
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    passes, wins = [], Decision.wins
+    monkeypatch.setattr(Decision, "wins", lambda *arguments: passes.append(1) or wins(*arguments))
+    neighbours = CVC.load(votes, method="nearest", train_data="digits", threshold=threshold)._engine.method.neighbours
+    own = votes((neighbours.pixels / 255).numpy())
+    best = own == own.max(axis=1, keepdims=True)
+    won = best & (best.sum(axis=1, keepdims=True) == 1)
+    if threshold:
+        won = np.stack([own[:, 1] < threshold, own[:, 1] >= threshold], axis=1)
+    assert [places.tolist() for places in neighbours.members] == [column.nonzero()[0].tolist() for column in won.T]
+    assert len(passes) <= 2

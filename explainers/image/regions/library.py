@@ -1,6 +1,8 @@
 """The training images as guides. Their features are computed once and kept on disk, and their pixels read on demand."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from explainers.core.runtime.batching import chunks
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.inputs import Fitter, probabilities_of
 from explainers.image.regions.features import PATCHES, FeatureModel, described, principal_axes
-from explainers.image.training_images import TrainingRows
+from explainers.image.training_images import TrainingRows, members_by_class
 from lightning_modules.training.shared_files import write_whole
 
 _FORMAT = 1
@@ -26,6 +28,20 @@ _SAMPLE = 48
 """Of images, for the principal axes."""
 
 Tensors = dict[str, torch.Tensor]
+
+
+@contextmanager
+def _writing_the_cache() -> Iterator[None]:
+    """No flag names this folder, so the message must say what moves it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EROFS, errno.EACCES):
+            raise
+        raise UserError(
+            f"The training images' features cannot be kept in {error.filename} ({error.strerror}). "
+            "Set HF_ASSETS_CACHE to a folder that you can write to."
+        ) from None
 
 
 class Library:
@@ -39,7 +55,8 @@ class Library:
             self._fit.size,
             training.digest,
         )
-        self.folder = Path(cached_assets_path("counterfoil", "features", digest([repr(key).encode()])))
+        with _writing_the_cache():
+            self.folder = Path(cached_assets_path("counterfoil", "features", digest([repr(key).encode()])))
         if not (self.folder / "axes.pt").exists():
             log.info(
                 "Describing %s, once. The features go to %s.", counted(len(self.rows), "training image"), self.folder
@@ -51,7 +68,7 @@ class Library:
         self.means = torch.cat([file["means"] for file in self.files]).float()
         readable = torch.cat([file["readable"] for file in self.files])
         classes = self._classes(classifier).where(readable, -1)
-        self.members = [(classes == number).nonzero()[:, 0] for number in range(len(classifier.classes))]
+        self.members = members_by_class(classes, classifier.class_count)
         self._centres = torch.stack([self.means[one].sum(dim=0) / max(1, len(one)) for one in self.members])
         scatter = self.means[readable].T.cov(correction=0)
         self._precision = (scatter + (scatter.diagonal().mean() + 1e-8) * torch.eye(len(scatter))).inverse()
@@ -78,7 +95,7 @@ class Library:
         """Several processes may ask at once, and a run may be killed half way."""
         path = self.folder / f"{name}.pt"
         if not path.exists():
-            with FileLock(self.folder / "lock"):
+            with _writing_the_cache(), FileLock(self.folder / "lock"):
                 if not path.exists():
                     torch.save(self.model.hardware.within_memory(compute), file := BytesIO())
                     write_whole(path, file.getvalue())

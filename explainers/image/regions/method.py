@@ -24,10 +24,16 @@ _LAST_RESORTS = 16
 
 
 class Regions:
-    failure = "The classifier gives the target class to no guide, with what --keep_mask protects left as it is."
-
     def __init__(self, classifier: ImageClassifier, library: Library, settings: ImageSettings) -> None:
         self.judge, self.library, self.settings = Judge(classifier), library, settings
+
+    def failure(self, query: ImageQuery) -> str:
+        if not len(self.library.members[query.target]):
+            return "No training image has the target class. Add one to --train_data, or choose another --target."
+        return (
+            "The classifier gives the target class to none of the guides, which are training images of that class. "
+            "Check the order of its classes and its preprocessing."
+        )
 
     def search(self, queries: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         return list(run_together(map(self._search, queries), len(queries)))
