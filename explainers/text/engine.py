@@ -138,11 +138,12 @@ class TextEngine:
         least = settings.threshold(classifier.decision, target)
         goal = Goal(classifier.decision, target, least, settings.alpha, PROGRESS[settings.cost], settings.fluency)
         words = word_search(self.parts, settings, goal, sites)
+        own_proposer = self.models.sources.proposer is not None
         if so_far is not None:
-            so_far.append(lambda: _concluded(record, words.results.best_first(), words))
+            so_far.append(lambda: _concluded(record, words.results.best_first(), words, own_proposer))
         finder = words if settings.by_sentence is None else SentenceSearch(words, prediction)
         search = Rewriting(self.editor, words, finder, prediction, (start, end)) if self.editor else finder
-        return _concluded(record, await search.run(original, probabilities[target]), words)
+        return _concluded(record, await search.run(original, probabilities[target]), words, own_proposer)
 
     def _sites(self, text: str, reach: Span) -> list[Site]:
         words = [
@@ -157,13 +158,28 @@ class TextEngine:
         return sites_of(text, words, editable_words(text), self.settings.grammar, self.settings.like_for_like)
 
 
-def _concluded(record: TextExplanation, results: list[Result], search: Search) -> TextExplanation:
+def _concluded(record: TextExplanation, results: list[Result], search: Search, own_proposer: bool) -> TextExplanation:
     trace = tuple(search.frontier.trace.nodes) if search.settings.trace else None
     record = replace(record, importance=search.ranking.of_the_original, trace=trace)
     if not results:
-        stopped = search.masked >= search.settings.early_stop
-        way_out = "A higher --early_stop searches longer" if stopped else "A higher --topk tries more fillers"
-        reason = f"No candidate was accepted after masking {counted(search.masked, 'word')}. {way_out}"
-        return replace(record, status="not_found", reason=f"{reason}, and a lower --margin accepts sooner.")
+        return replace(record, status="not_found", reason=_failure(search, record.pair is not None, own_proposer))
     found = tuple(TextCounterfactual(one.draft.text, one.verdict.probability, one.draft.edits) for one in results)
     return replace(record, status="found", counterfactuals=found)
+
+
+def _failure(search: Search, paired: bool, own_proposer: bool) -> str:
+    """Why a search has no result. It names only the settings that held this search back."""
+    settings, goal = search.settings, search.goal
+    if not search.masked:
+        return "No rewrite was accepted, and the mask model has no words in its script. Raise --editor_tries."
+    if search.masked >= settings.early_stop:
+        way_out = "A higher --early_stop searches longer"
+    elif own_proposer:
+        way_out = "A --proposer that returns more words gives it more to try"
+    elif settings.shortlist and settings.shortlist < settings.topk and not paired:
+        way_out = "A higher --shortlist tries more fillers"
+    else:
+        way_out = "A higher --topk tries more fillers"
+    if any(goal.decision.top_two(answer)[0] == goal.target for answer in search.exact.answers.values()):
+        way_out += ", and a lower --margin accepts sooner"
+    return f"No candidate was accepted after masking {counted(search.masked, 'word')}. {way_out}."

@@ -16,13 +16,14 @@ from explainers.text.scoring.fit import Priced
 from explainers.text.scoring.leanings import Leanings
 from explainers.text.scoring.shortlist import Shortlisted
 from explainers.text.settings import PRESETS
+from explainers.text.sources import TextModels
 
 
 class Counting:
     """Plays every part. The logit of "positive" is the sum of the points."""
 
     classes = ("negative", "positive")
-    at_once = 1
+    at_once, sources = 1, TextModels()
     decision, lock, hardware, editor = Decision(2), RLock(), Hardware("cpu"), None
 
     def __init__(self, fillers=("fine", "bad"), **points):

@@ -13,6 +13,7 @@ from explainers.text.edits.words import editable_words
 from explainers.text.scoring.candidates import Goal
 from explainers.text.scoring.scorers import RoughScorer, ScreenedScorer
 from explainers.text.search.sentences import sentences_of
+from explainers.text.sources import TextModels
 from tests.text.counting import Counting
 
 
@@ -86,6 +87,22 @@ def test_early_stop_counts_masked_words_and_the_reason_says_so():
     explanation = parts.explainer(early_stop=6, beam_width=2).explain("good film with a good cast")
     assert (explanation.status, len(parts.masked)) == ("not_found", 6)
     assert "--early_stop" in explanation.reason
+
+
+@pytest.mark.parametrize(("points", "blamed"), [(0.1, False), (-0.1, True)])
+def test_the_margin_is_blamed_only_if_a_candidate_reached_the_target_class(points, blamed):
+    explanation = Counting(fillers=["fine"], fine=points).explainer().explain("good")
+    assert (explanation.status, "--margin" in explanation.reason) == ("not_found", blamed)
+
+
+@pytest.mark.parametrize(
+    ("proposer", "shortlist", "flag"), [(None, None, "--topk"), (None, 1, "--shortlist"), ("f.py:f", 1, "--proposer")]
+)
+def test_a_search_that_runs_out_of_fillers_names_what_limits_them(proposer, shortlist, flag):
+    parts = Counting(fillers=["fine", "nice"], fine=1, nice=1)
+    parts.sources = TextModels(proposer=proposer)
+    reason = parts.explainer(**{"shortlist": shortlist} if shortlist else {"topk": 2}).explain("good").reason
+    assert [word for word in reason.split() if word.startswith("--")] == [flag]
 
 
 @pytest.mark.parametrize(("strategy", "rankings"), [("static", 1), ("evolutive", 2)])
