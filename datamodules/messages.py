@@ -3,6 +3,7 @@
 import errno
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -101,7 +102,8 @@ def speaking_to_terminal() -> Iterator[None]:
         raise SystemExit(2) from None
     except OSError as error:
         if error.errno == errno.EROFS:
-            log.error("error: %s is on a read-only disk. Choose a path on another disk.", error.filename or "A file")
+            path = os.fsdecode(error.filename or "A file")
+            log.error("error: %s is on a read-only disk. Choose a path on another disk.", path)
         elif is_full_disk(error):
             log.error("error: %s", FULL_DISK)
         else:

@@ -1,6 +1,7 @@
 """The training command: a LightningCLI that keeps each run in a folder of its own."""
 
 import logging
+import os
 import sys
 import warnings
 from contextlib import nullcontext
@@ -102,8 +103,9 @@ class TrainingCommand(LightningCLI):
         own: dict[str, Any] = {"default_root_dir": self.folder.root}
         fitting = self.subcommand == "fit"
         if settings.logger in (None, True):
-            # `validate` and `test` add their figures to a run's events, but start no run folder.
-            own["logger"] = self.folder.logger() if fitting or self._checkpoint_is_ours() else False
+            # `validate` and `test` add their figures to a run's events if they can, but start no run folder.
+            logs = fitting or (self._checkpoint_is_ours() and os.access(self.folder.root, os.W_OK))
+            own["logger"] = self.folder.logger() if logs else False
         if fitting:
             config = self._parser("fit").dump(self.config["fit"], skip_none=False)
             self.folder.refuse_another_run(config, self._completed)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands import explain, fit, refusal
+from tests.commands import explain, fit, refusal, train
 
 
 @pytest.fixture
@@ -34,3 +34,12 @@ def test_a_word_cache_on_it_stops_no_run(load, tigtec, disk, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(disk / "assets"))
     found = load().explain("a good film").counterfactuals
     assert [result.text for result in found] == [result.text for result in expected.counterfactuals]
+
+
+def test_a_run_on_it_can_be_tested_without_writing_events(tmp_path, monkeypatch, capsys):
+    best = fit("vae", "digits", tmp_path, "--trainer.max_epochs", 1)
+    files, access = set(tmp_path.rglob("*")), os.access
+    monkeypatch.setattr(os, "access", lambda path, mode, **named: path != tmp_path and access(path, mode, **named))
+    capsys.readouterr()
+    train("test", "--ckpt_path", best, "--data.source", "digits", "--trainer.default_root_dir", tmp_path)
+    assert "Test metric" in capsys.readouterr().out and set(tmp_path.rglob("*")) == files
