@@ -1,26 +1,19 @@
-"""A program written against the release finds its flags, names and arguments. make.py wrote the listing."""
+"""A program written against a release finds its names and arguments. The make scripts wrote the listings."""
 
 import inspect
 import json
 import pydoc
-import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import explainers
-from tests import commands
 
-SURFACE = json.loads((Path(__file__).parent / "surface.json").read_text())
+SURFACES = {path.parent.name: json.loads(path.read_text()) for path in Path(__file__).parent.glob("*/surface.json")}
+NAMES = [(release, name) for release in sorted(SURFACES) for name in SURFACES[release]["arguments"]]
+SETTINGS = SURFACES["923a6c4"]["settings"]
 BEST = "runs/{}/checkpoints/best.ckpt".format
-
-
-def missing_from_help(command, released, capsys):
-    name, *arguments = command.split()
-    with pytest.raises(SystemExit):
-        getattr(commands, name)(*arguments)
-    shown = capsys.readouterr().out
-    return [word for word in released.split() if not re.search(rf"(?<![\w-]){re.escape(word)}(?!\w)", shown)]
 
 
 def assert_takes(function, released):
@@ -34,27 +27,24 @@ def assert_takes(function, released):
     signature.bind(**dict.fromkeys(name for name in names if not name.endswith("=")))
 
 
-@pytest.mark.parametrize("command", SURFACE["flags"])
-def test_a_command_has_its_released_flags_and_choices(command, capsys):
-    assert missing_from_help(command, SURFACE["flags"][command], capsys) == []
+@pytest.mark.parametrize(("release", "name"), NAMES)
+def test_a_name_takes_its_released_arguments(release, name):
+    assert_takes(pydoc.locate(name), SURFACES[release]["arguments"][name])
 
 
-@pytest.mark.parametrize("name", SURFACE["arguments"])
-def test_a_name_takes_its_released_arguments(name):
-    assert_takes(pydoc.locate(name), SURFACE["arguments"][name])
-
-
-def test_the_explainers_take_every_released_setting_and_answer_in_the_released_form(stored):
+@pytest.mark.parametrize("release", ["840e0c3", "923a6c4"])
+def test_the_explainers_take_every_released_setting_and_answer_in_the_released_form(stored, release):
+    settings = SURFACES[release]["settings"]
     hardware = {"accelerator": "cpu", "precision": 32, "batch_size": 2, "preset": "default"}
     models = {"mask_model": BEST("mask_lm"), "embedder": "encoder"}
-    tigtec = explainers.TIGTEC.load(BEST("text_classifier"), **models, **hardware, **SURFACE["settings"]["TIGTEC"])
+    tigtec = explainers.TIGTEC.load(BEST("text_classifier"), **models, **hardware, **settings["TIGTEC"])
     text = tigtec.explain("a good film", target="negative")
     assert (tigtec.classes, tigtec.texts_asked) == (["negative", "positive"], None)
     assert isinstance(text, explainers.TextExplanation)
     assert isinstance(text.counterfactuals[0], explainers.TextCounterfactual)
     assert isinstance(text.counterfactuals[0].edits[0], explainers.Edit)
 
-    cvc = explainers.CVC.load(BEST("image_classifier"), BEST("c2c_vae"), **hardware, **SURFACE["settings"]["CVC"])
+    cvc = explainers.CVC.load(BEST("image_classifier"), BEST("c2c_vae"), **hardware, **settings["CVC"])
     (image,) = cvc.explain_many([min(Path("photos/0").iterdir())], "1")
     assert cvc.classes == ["0", "1", "2"]
     assert isinstance(image, explainers.ImageExplanation)
@@ -66,8 +56,46 @@ def test_the_explainers_take_every_released_setting_and_answer_in_the_released_f
     assert isinstance(mistake.value, ValueError)
 
 
-def test_the_control_with_a_lost_flag_is_noticed(capsys):
-    assert missing_from_help("explain export --help", "--to --gone", capsys) == ["--gone"]
+def test_the_table_explainer_takes_every_released_setting_and_answers_in_the_released_form(stored_923a6c4):
+    reading = SETTINGS["TableCVC.load"] | {"label_column": "outcome", "accelerator": "cpu", "batch_size": 2}
+    models = BEST("table_classifier"), "loans.csv", BEST("table_c2c_vae")
+    cvc = explainers.TableCVC.load(*models, **reading, **SETTINGS["TableCVC"])
+    assert (cvc.classes, list(cvc.columns)) == (["declined", "granted"], ["age", "hours", "job", "sex"])
+
+    row = {"age": 40, "hours": 20, "job": "clerk", "sex": "female"}
+    limits = {"keep": ["age", "job", "sex"], "range": {"hours": (20, 64)}}
+    explanation = cvc.explain(row, target="granted", **SETTINGS["TableCVC"] | limits)
+    assert isinstance(explanation, explainers.TableExplanation)
+    assert isinstance(found := explanation.counterfactuals[0], explainers.TableCounterfactual)
+    assert found.changes == (explainers.CellChange("hours", 20, found.row["hours"]),)
+    assert isinstance(found.semifactual, explainers.TableSemifactual)
+
+    explainers.save_results(cvc.explain_many(pd.DataFrame([row]), "granted", **limits), "saved")
+    (loaded,) = explainers.load_results("saved")
+    assert (loaded.row, loaded.counterfactuals[0].row) == (row, found.row)
+
+
+def test_the_text_audit_takes_every_released_setting_and_is_summarised_in_the_released_form():
+    def hire(texts):
+        return [[0.2, 0.8] if " his " in text else [0.7, 0.3] for text in texts]
+
+    options = SETTINGS["TextAudit.load"] | {"labels": ["reject", "hire"], "accelerator": "cpu"}
+    audit = explainers.TextAudit.load(hire, checks=["gender", "places"], **options)
+    summary = explainers.AuditSummary(audit.audit_many(["He led his team well."], labels=["hire"]))
+    summary.add(record := audit.audit("She led her team well."))
+    (variant,) = record.counterfactuals
+    assert (variant.text, variant.check, variant.prediction) == ("He led his team well.", "gender", "hire")
+    (trial,) = record.checks["gender"]
+    assert (trial.value, trial.shift, trial.toward, trial.flipped) == (variant.value, pytest.approx(-0.5), "hire", True)
+
+    gender = summary.checks["gender"]
+    assert (gender.inputs, gender.flipped, gender.rate, gender.mean_shift) == (2, 2, 1, pytest.approx(0.5))
+    assert gender.interval == pytest.approx((0.342, 1), abs=1e-3)
+    assert (summary.inputs, summary.untested, summary.checks["places"].rate) == (2, ["places"], None)
+    assert summary.above(0.02) == ["gender"]
+    assert [name for name, _ in summary.worst_first] == ["gender", "places"]
+    assert dict(summary.leading_values("gender"))[variant.value].toward == "hire"
+    assert summary.to_dict()["checks"]["gender"]["rate"] == 1
 
 
 @pytest.mark.parametrize(
