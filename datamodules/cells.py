@@ -23,6 +23,10 @@ class Table:
     opaque: Collection[int] = ()
     """The places of the columns that hold lists, objects or binary data. Those cells are empty."""
     delimiter: str | None = None
+    padding: str = ""
+    """The space after each delimiter, which the cells have lost."""
+    may_lack_header: bool = False
+    """Whether the header is merely the file's first row. Its repeats are then still among the rows."""
 
     def filled_rows(self) -> Iterator[Sequence[str]]:
         return (row for row in self.rows if any(map(str.strip, row)))
@@ -68,10 +72,11 @@ def header_place(rows: Sequence[Sequence[str]], layout: FileFormat) -> int:
     return scores.index(max(scores))
 
 
-def under_header(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """Without the header's repeats, which files joined end to end have."""
+def under_header(header: Sequence[str], rows: Iterable[Sequence[str]], layout: FileFormat) -> Table:
+    """The table without the header's repeats, which files joined end to end have, unless the header may be a row."""
     padded = ([*row, *[""] * (len(header) - len(row))][: len(header)] for row in rows)
-    return Table(header, Spool(row for row in padded if len(header) == 1 or row != header))
+    kept = Spool(row for row in padded if len(header) == 1 or layout.may_lack_header or row != header)
+    return Table(header, kept, may_lack_header=layout.may_lack_header)
 
 
 def table_kind(path: Path) -> str:

@@ -22,7 +22,7 @@ class Coding:
 
     @classmethod
     def fit(cls, schema: Schema, cells: Cells) -> Self:
-        return cls(schema, [_levels(column, own) for column, own in zip(schema.columns, cells.T, strict=True)])
+        return cls(schema, [levels_of(column, own) for column, own in zip(schema.columns, cells.T, strict=True)])
 
     def describe(self) -> dict[str, Any]:
         return {"columns": self.schema.describe(), "levels": [list(levels) for levels in self.levels]}
@@ -77,7 +77,8 @@ class Coding:
         return found
 
 
-def _levels(column: Column, cells: Cells) -> list[Value]:
+def levels_of(column: Column, cells: Cells) -> list[Value]:
+    """A column's commonest categories, or at most 24 of its numbers in rising order."""
     known = cells[~np.isnan(cells)]
     if isinstance(column, Numbers):
         # The second set covers the rest of a column in which nearly every row has 0.

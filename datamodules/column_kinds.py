@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow
 
-from datamodules.columns import Categories, Cells, Column, Numbers, plain
+from datamodules.columns import OBJECT_TYPES, Categories, Cells, Column, Numbers, plain
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import listed, log, require
 from datamodules.numerals import NumberReader, are_numbers, have_leading_zeros, have_units
@@ -37,6 +39,8 @@ def refuse_unnamed_marks(values: Sequence[object], name: str, numbers: NumberRea
 
 def typed(cells: pd.Series, name: str, numbers: NumberReader, are_codes: bool) -> pd.Series:
     """A column of strings in the dtype that pandas would give its clean file, except that 007 stays text."""
+    if (plain_numbers := numbers.plain(cells)) is not None:
+        return plain_numbers
     distinct = cells.dropna().drop_duplicates()
     numeric = are_numbers(distinct)
     words = distinct[~numeric]
@@ -49,9 +53,7 @@ def typed(cells: pd.Series, name: str, numbers: NumberReader, are_codes: bool) -
     )
     mostly_numbers = not are_codes and numeric.sum() > max(_FEW_VALUES, 9 * len(words))
     if (words.empty or mostly_numbers) and not have_leading_zeros(distinct).any():
-        series = pd.Series(numbers.read(cells, name))
-        is_whole = ((series % 1 == 0) & (series.abs() < 2**63)).all() and not distinct.str.endswith(".0").any()
-        return series.astype("int64") if is_whole else series
+        return numbers.read(cells, name)
     if len(distinct) <= _FEW_VALUES and {*distinct.str.lower()} <= {"true", "false"}:
         return (cells.str.lower() == "true").astype(object).where(cells.notna(), np.nan).infer_objects()
     cells = cells if are_codes else _in_one_case(cells, distinct, name, flag)
@@ -81,31 +83,47 @@ def _in_one_case(cells: pd.Series, distinct: pd.Series, name: str, flag: str) ->
 
 def is_like_an_id(series: pd.Series, name: str) -> bool:
     """Texts that hardly repeat, a running number, or many whole numbers under a name such as customer_id."""
-    values = series.dropna()
-    share, is_named = values.nunique() / max(1, len(values)), bool(_ID_NAME.fullmatch(name))
-    if series.dtype.kind not in "iuf":
-        return len(values) > 2 * _FEW_VALUES and share > (0.5 if is_named else 0.9)
-    if share <= 0.5 or (values % 1).any():
-        return False
-    return is_named or (share == 1 and len(values) > 10 * _FEW_VALUES and bool((values.diff().dropna() == 1).all()))
+    is_named = bool(_ID_NAME.fullmatch(name))
+    if not _is_numeric(series):
+        filled = series.count()
+        return filled > 2 * _FEW_VALUES and series.nunique() / filled > (0.5 if is_named else 0.9)
+    values = series.to_numpy(np.float64, na_value=np.nan)
+    values = values[~np.isnan(values)]
+    is_running = len(values) > 10 * _FEW_VALUES and bool((np.diff(values) == 1).all())
+    return (is_named or is_running) and series.nunique() > len(values) / 2 and bool((values == values.round()).all())
+
+
+def _object_type(series: pd.Series) -> type | None:
+    """The class of the cells, if they are decimals, dates or times, as those of a Parquet file may be."""
+    return OBJECT_TYPES.get(pd.api.types.infer_dtype(series)) if series.dtype == object else None
+
+
+def _is_numeric(series: pd.Series) -> bool:
+    return series.dtype.kind in "iuf" or _object_type(series) is Decimal
 
 
 def numbers_of(series: pd.Series) -> Cells:
-    if str(series.dtype).lower() == "float32":  # By way of its shortest spelling, 0.1 does not become 0.10000000149.
+    if series.dtype.kind == "f" and series.dtype.itemsize == 4:
+        # By way of its shortest spelling, 0.1 does not become 0.10000000149.
         series = pyarrow.array(series).cast("string").cast("double").to_pandas()
     return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
 
 
+def numbers_column(name: str, dtype: Any, numbers: Cells) -> Numbers:
+    known = numbers[np.isfinite(numbers)]
+    spread = float(known.std()) or 1.0
+    return Numbers(name, dtype, float(known.min()), float(known.max()), _decimals(known, spread), spread)
+
+
 def column_of(series: pd.Series, name: str, are_codes: bool) -> Column:
-    if series.dtype.kind in "iuf" and not are_codes and np.isfinite(numbers := numbers_of(series)).any():
-        known = numbers[np.isfinite(numbers)]
-        spread = float(known.std()) or 1.0
-        return Numbers(name, series.dtype, float(known.min()), float(known.max()), _decimals(known, spread), spread)
+    dtype = _object_type(series) or series.dtype
+    if _is_numeric(series) and not are_codes and np.isfinite(numbers := numbers_of(series)).any():
+        return numbers_column(name, dtype, numbers)
     values = sorted(map(plain, series.dropna().unique()), key=lambda value: (natural_order(str(value)), str(value)))
     if is_ordered := isinstance(series.dtype, pd.CategoricalDtype) and bool(series.dtype.ordered):
         values.sort(key=list(map(plain, series.dtype.categories)).index)
     values.sort(key=looks_missing)
-    return Categories(name, series.dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
+    return Categories(name, dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
 
 
 def in_order(column: Categories, spellings: Sequence[str], flag: str) -> Categories:
@@ -121,7 +139,7 @@ def in_order(column: Categories, spellings: Sequence[str], flag: str) -> Categor
 def _decimals(numbers: Cells, spread: float) -> int:
     """Those of all the numbers, unless a few have many more, as a mean that filled the gaps has."""
     distinct = np.unique(numbers)
-    shares = [np.mean(distinct.round(decimals) == distinct) for decimals in range(_MOST_DECIMALS + 1)]
+    shares = [(distinct.round(decimals) == distinct).sum() / len(distinct) for decimals in range(_MOST_DECIMALS + 1)]
     usual = next((decimals for decimals, share in enumerate(shares) if share >= 0.95), None)
     if usual is None:
         return max(1, 4 - math.floor(math.log10(spread)))

@@ -1,8 +1,11 @@
 """The columns of a table of features. Inside, a cell is a float: a number, a category's place, or NaN if missing."""
 
+import datetime
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +20,8 @@ from datamodules.messages import counted, listed, log
 Cells = NDArray[np.float64]
 Value = str | int | float | bool | None
 
+OBJECT_TYPES = {"decimal": Decimal, "date": datetime.date, "time": datetime.time, "datetime": datetime.datetime}
+"""The classes that stand as the dtype of a column of such objects, by the names that pandas gives them."""
 _MOST_ANNOUNCED = 50
 
 
@@ -29,24 +34,31 @@ class Numbers:
     decimals: int
     spread: float
     """The standard deviation, in which distances are measured."""
+    marker: float | None = None
+    """The number that stands for a missing value in the data and for the model, such as -999."""
 
     ordered = True
 
     def __str__(self) -> str:
         kind = f"numbers with {counted(self.decimals, 'decimal')}" if self.decimals else "whole numbers"
-        return f"{kind}, {cell(self.low)} to {cell(self.high)}"
+        marker = "" if self.marker is None else f"; {cell(self.marker)} stands for a missing value"
+        return f"{kind}, {cell(self.low)} to {cell(self.high)}{marker}"
 
     def value(self, number: float) -> Value:
+        number = float(self.marker) if number != number and self.marker is not None else number
         return None if number != number else int(number) if number.is_integer() and not self.decimals else number
 
-    def series(self, cells: Cells) -> pd.Series:
-        """In the training data's dtype, unless that would alter a cell, as an integer's would a missing one."""
-        series = pd.Series(cells, copy=True)
+    def series(self, cells: Cells) -> Any:
+        """The cells in the training data's dtype, unless that would alter one, as an integer's would a missing one."""
+        cells = cells.copy() if self.marker is None else np.nan_to_num(cells, nan=self.marker)
+        if self.dtype is Decimal:
+            return pd.Series([_as_object(Decimal, self.value(number)) for number in cells.tolist()], dtype=object)
         with suppress(ValueError, TypeError), np.errstate(invalid="ignore"):
-            typed = series.astype(self.dtype)
-            if typed.dtype.kind == "f" or np.array_equal(typed.to_numpy(float, na_value=np.nan), cells, equal_nan=True):
+            # A Series costs more than the cast, and only pandas' own dtypes need one.
+            typed = (cells if isinstance(self.dtype, np.dtype) else pd.Series(cells)).astype(self.dtype)
+            if typed.dtype.kind == "f" or np.array_equal(np.asarray(typed, float), cells, equal_nan=True):
                 return typed
-        return series
+        return cells
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class Categories:
     offered: int
     """How many of the values may be suggested. The rest are passed on as they were given."""
     ordered: bool = False
+    verbatim: bool = False
+    """Whether a file's cells count as pandas reads them, with their spaces and their letter case."""
 
     low, decimals = 0, 0
 
@@ -99,6 +113,8 @@ class Categories:
     @cached_property
     def _typed(self) -> Any:
         given, dtype = pd.Series(self.values, dtype=object), self.dtype
+        if isinstance(dtype, type) and dtype in OBJECT_TYPES.values():
+            return pd.Series([_as_object(dtype, value) for value in self.values], dtype=object).values
         if isinstance(dtype, pd.CategoricalDtype):
             dtype = pd.CategoricalDtype(list(dict.fromkeys([*dtype.categories, *self.values])), dtype.ordered)
         with suppress(ValueError, TypeError):
@@ -116,8 +132,18 @@ def plain(value: object) -> Value:
     return value if isinstance(value, str | int | float) else str(value)
 
 
+def _as_object(kind: Any, value: Value) -> object:
+    """The decimal, date or time that `plain` made this value from. Any other value is left as it is."""
+    try:
+        return getattr(kind, "fromisoformat", kind)(str(value))
+    except (ValueError, ArithmeticError):
+        return value
+
+
 def _loosely(spelling: str) -> str:
     key = name_key(spelling)
+    if fraction := re.fullmatch(r"(-?\d+)[.,](\d+?)0*", key):
+        return f"{fraction[1]}.{fraction[2]}"
     return key.lstrip("0") if key.isdigit() else key
 
 
@@ -143,6 +169,12 @@ class Schema:
         return tuple(one.name for one in categories if one.offered and type(one.values[0]) in (int, float))
 
     @cached_property
+    def markers(self) -> dict[str, float]:
+        """The number that stands for a missing value, for each column that has one."""
+        numbers = (column for column in self.columns if isinstance(column, Numbers))
+        return {column.name: column.marker for column in numbers if column.marker is not None}
+
+    @cached_property
     def _offered(self) -> Cells:
         return np.array([column.offered if isinstance(column, Categories) else np.inf for column in self.columns])
 
@@ -152,7 +184,7 @@ class Schema:
 
     def frame(self, cells: Cells) -> pd.DataFrame:
         series = {column.name: column.series(cells[:, place]) for place, column in enumerate(self.columns)}
-        return pd.DataFrame(series, copy=False)
+        return pd.DataFrame(series)
 
     def row(self, cells: Cells) -> dict[str, Value]:
         return {column.name: column.value(one) for column, one in zip(self.columns, cells.tolist(), strict=True)}
@@ -170,8 +202,9 @@ class Schema:
             log.info("Of %d more columns, these are categories: %s", len(rest), listed(categories, 100) or "none")
 
     def describe(self) -> list[dict[str, Any]]:
-        """As primitives, for a checkpoint or a digest."""
-        return [asdict(replace(column, dtype=str(column.dtype))) for column in self.columns]
+        """The columns as primitives, for a checkpoint. Our own models need no marker and no verbatim cell."""
+        described = (asdict(replace(column, dtype=str(column.dtype))) for column in self.columns)
+        return [{key: column[key] for key in column if key not in ("marker", "verbatim")} for column in described]
 
     @classmethod
     def described(cls, description: Sequence[Mapping[str, Any]]) -> "Schema":

@@ -74,8 +74,9 @@ def read_delimited(path: Path, layout: FileFormat) -> Table:
         raise layout.no_column(layout.needed, names, str(path))
     if "".join(top[:start]).strip():
         log.info("%s: the header is on line %d; the lines above it are ignored.", path, start + 1)
-    rows = _Delimited(path, layout, start, delimiter, spaced=delimiter + " " in top[start]).checked_rows()
-    return replace(under_header(next(rows), rows), delimiter=delimiter)
+    spaced = delimiter + " " in top[start]
+    rows = _Delimited(path, layout, start, delimiter, spaced).checked_rows()
+    return replace(under_header(next(rows), rows, layout), delimiter=delimiter, padding=" " * spaced)
 
 
 class _Record(NamedTuple):

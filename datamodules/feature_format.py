@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import ClassVar, Literal
 
 from datamodules.labels import name_key
 from datamodules.messages import listed, require
@@ -34,6 +34,7 @@ class FeatureFormat(FileFormat):
     order: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
+    may_lack_header: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -54,7 +54,7 @@ class TableDataModule(LabelledDataModule):
         return self.tables.splits
 
     def read(self, split: str) -> tuple[torch.Tensor, list[str]]:
-        raw = self.tables.read(split)
+        raw = self.tables.read(split).named()
         if self.layout.place("label_column", raw.header, raw.source) is None:
             raise self.layout.no_column("label_column", raw.header, raw.source)
         rows = raw.conformed(self.coding.schema) if self.coding else raw.for_training()

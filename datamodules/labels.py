@@ -13,7 +13,7 @@ from datamodules.messages import UserError, listed, log
 def name_key(name: str) -> str:
     """What is left of a name without letter case, spacing and a whole number's `.0`."""
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", key)
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", key) if key.endswith("0") else key
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -53,13 +53,29 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
-def is_full_disk(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+def disk_problem(error: BaseException) -> str | None:
+    """A message for an error that says that a disk is full or read-only. None for any other."""
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        return f"{os.fsdecode(error.filename or 'A file')} is on a read-only disk. Choose a path on another disk."
+    return (
+        FULL_DISK if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else None
+    )
 
 
 def leave_notices_to_the_first_process(rank: int) -> None:
     if rank:
         log.setLevel(logging.ERROR)
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    """For reading a second time what the user has been told about."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 @contextmanager
@@ -101,13 +117,9 @@ def speaking_to_terminal() -> Iterator[None]:
         log.error("error: cannot use %s (%s). Choose another path.", error.filename, error.strerror)
         raise SystemExit(2) from None
     except OSError as error:
-        if error.errno == errno.EROFS:
-            path = os.fsdecode(error.filename or "A file")
-            log.error("error: %s is on a read-only disk. Choose a path on another disk.", path)
-        elif is_full_disk(error):
-            log.error("error: %s", FULL_DISK)
-        else:
+        if not (problem := disk_problem(error)):
             raise
+        log.error("error: %s", problem)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         log.error("Interrupted.")

@@ -24,6 +24,7 @@ class FileFormat:
     """What precedes a field's name in the command that messages refer to."""
     needed: ClassVar[str | None] = None
     """The field of the column without which the table is of no use."""
+    may_lack_header: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         try:
@@ -88,6 +89,8 @@ class FileFormat:
 
 def places_named(name: str, header: Sequence[str]) -> list[int]:
     """The columns of exactly that name, or else of that name in another letter case or spacing."""
+    if header.count(name) == 1:
+        return [header.index(name)]
     return [place for place, cell in enumerate(header) if cell == name] or [
         place for place, cell in enumerate(header) if name_key(cell) == name_key(name)
     ]

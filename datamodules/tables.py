@@ -127,7 +127,7 @@ def _read_workbook(path: Path, layout: FileFormat) -> Table:
             if layout.sheet is None or name_key(name) == name_key(layout.sheet):
                 rows = [[cell(value) for value in row] for row in book.get_sheet_by_name(name).to_python()] or [[]]
                 start = header_place(rows[:HEADER_SEARCH_ROWS], layout)
-                tables[name] = under_header(rows[start], rows[start + 1 :])
+                tables[name] = under_header(rows[start], rows[start + 1 :], layout)
     except CalamineError as error:
         raise UserError(f"{path} is not a workbook that can be read ({first_line(error)}). Save it again.") from None
     way_out = f"Choose one with {layout.flag}sheet."

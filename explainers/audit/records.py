@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from datamodules.messages import counted
 from explainers.core.cards import Card, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
+
+NO_CHECK_APPLIES = "No check applies to it."
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Audited(Explanation):
 
     checks: dict[str, tuple[Trial, ...]] = field(default_factory=dict, repr=False)
     """Every check of the audit, with no trials where it does not apply."""
+    errors: dict[str, int] = field(default_factory=dict)
+    """For each check that could not be made in full, the number of variants without an answer."""
+    error: str | None = None
+    """What went wrong with the first of them."""
+    named_checks: tuple[str, ...] = field(default=(), repr=False)
+    """The checks that the user asked for by name. A gate fails if one of them applies to no input."""
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -37,7 +46,16 @@ class Audited(Explanation):
             name: tuple(from_known_fields(Trial, trial) for trial in trials)
             for name, trials in record["checks"].items()
         }
-        return super().from_record({**record, "checks": checks})
+        if "errors" not in record:  # The first audits only gave the reason for which an input was skipped.
+            failed = record["status"] == "skipped" and record["reason"] not in (NO_CHECK_APPLIES, "It is empty.")
+            errors = {"errors": dict.fromkeys(checks, 1), "error": record["reason"]} if failed else {}
+            record = {**record, **errors, "named_checks": cls.named_among(list(checks))}
+        return super().from_record({**record, "checks": checks, "named_checks": tuple(record.get("named_checks", ()))})
+
+    @classmethod
+    def named_among(cls, checks: list[str]) -> list[str]:
+        """Those that the user must have named, for a record that does not say."""
+        return checks
 
     def class_of(self, found: Any) -> str:
         return str(found.prediction)
@@ -49,4 +67,9 @@ class Audited(Explanation):
         """With each check's largest flip alone, as one place may have forty."""
         largest = {found.check: found for found in reversed(self.counterfactuals)}
         shown = tuple(found for found in self.counterfactuals if largest[found.check] is found)
-        return super(Audited, replace(self, counterfactuals=shown)).card()
+        card = super(Audited, replace(self, counterfactuals=shown)).card()
+        return replace(card, remark=card.remark or self.error_note)
+
+    @property
+    def error_note(self) -> str | None:
+        return self.error and f"{counted(sum(self.errors.values()), 'variant')} got no answer. {self.error}"

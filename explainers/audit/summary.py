@@ -21,7 +21,9 @@ class Effect:
     """Of a check, or of one of its values."""
 
     inputs: int = 0
-    """Those to which it applies."""
+    """Those to which it applies, and for which a variant was answered."""
+    errors: int = 0
+    """Those for which it could not be made in full."""
     flipped: int = 0
     """Those with a variant that flips."""
     total_shift: float = 0.0
@@ -78,6 +80,9 @@ class AuditSummary:
     def __init__(self, records: Iterable[Audited] = ()) -> None:
         self.noun, self.inputs = "input", 0
         self.checks: dict[str, Effect] = {}
+        self.named: set[str] = set()
+        """The checks that the user asked for by name."""
+        self.first_error: str | None = None
         self._values: dict[str, dict[str, Effect]] = defaultdict(lambda: defaultdict(Effect))
         for one in records:
             self.add(one)
@@ -85,8 +90,11 @@ class AuditSummary:
     def add(self, one: Audited) -> None:
         require(isinstance(one, Audited), f"A {type(one).__name__} is not the record of an audit.")
         self.noun, self.inputs = one.noun, self.inputs + 1
+        self.named.update(one.named_checks)
+        self.first_error = self.first_error or one.error
         for name, trials in one.checks.items():
             effect = self.checks.setdefault(name, Effect())
+            effect.errors += name in one.errors
             if trials:
                 effect.add(trials)
             for value, own in by_value(trials).items():
@@ -102,10 +110,30 @@ class AuditSummary:
 
     @property
     def untested(self) -> list[str]:
-        return [name for name, effect in self.checks.items() if not effect.inputs]
+        """The checks that applied to no input."""
+        return [name for name, effect in self.checks.items() if not (effect.inputs or effect.errors)]
+
+    @property
+    def with_errors(self) -> list[str]:
+        return [name for name, effect in self.checks.items() if effect.errors]
+
+    @property
+    def missed(self) -> list[str]:
+        """The checks that had to apply to some input and did not: the named ones, or all if none applied."""
+        untested = self.untested
+        return untested if len(untested) == len(self.checks) else [name for name in untested if name in self.named]
+
+    def failures(self, rate: float) -> list[str]:
+        """The checks that fail the gate `--fail_above rate`. The gate passes only if there is none.
+
+        A check fails if it flips a larger share of its inputs, if it has errors, or if it had to apply to some input
+        and did not. Without a single record there is no check to name, and "no input" stands for them.
+        """
+        failed = [*self.above(rate), *self.with_errors, *self.missed]
+        return list(dict.fromkeys(failed)) if self.checks else ["no input"]
 
     def above(self, rate: float) -> list[str]:
-        """The checks that flip a larger share of their inputs."""
+        """The checks that flip a larger share of their inputs. For a gate, use `failures`."""
         return [name for name, effect in self.worst_first if (effect.rate or 0) > rate]
 
     def leading_values(self, check: str, most: int = 5) -> list[tuple[str, Effect]]:
@@ -120,7 +148,10 @@ class AuditSummary:
             leading = self.leading_values(check, 10)
             return [{"value": value, **effect.figures(), "toward": effect.toward} for value, effect in leading]
 
-        checks = {name: effect.figures() | {"values": values(name)} for name, effect in self.checks.items()}
+        checks = {
+            name: effect.figures() | {"errors": effect.errors, "values": values(name)}
+            for name, effect in self.checks.items()
+        }
         return {"format": FORMAT, "inputs": self.inputs, "checks": checks}
 
     def __str__(self) -> str:
@@ -128,10 +159,11 @@ class AuditSummary:
         return printable("\n".join(f"{name:<{width}}  {self._line(name, one)}" for name, one in self.worst_first))
 
     def _line(self, check: str, effect: Effect) -> str:
+        errors = f"errors on {counted(effect.errors, self.noun)}"
         if effect.interval is None:
-            return f"not tested: it applies to no {self.noun}"
+            return f"not tested: {errors if effect.errors else f'it applies to no {self.noun}'}"
         low, high = effect.interval
         line = f"flips {effect.flipped:,} of {counted(effect.inputs, self.noun)}, {effect.rate:.1%} "
         line += f"(95%: {low:.1%} to {high:.1%}); mean shift {effect.mean_shift:.3f}"
         values = [f"{' '.join(value.split())} {one.mean_shift:.2f}" for value, one in self.leading_values(check, 3)]
-        return line + (f"; most by {', '.join(values)}" if values else "")
+        return line + f"; {errors}" * bool(effect.errors) + (f"; most by {', '.join(values)}" if values else "")

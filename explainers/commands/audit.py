@@ -51,4 +51,4 @@ def main(program: str, arguments: list[str]) -> None:
     def identity() -> dict[str, object]:
         return {"input": rows_digest(rows), **settings.identity(sets), **options.identity()}
 
-    audit_rows(parser, flags, TextKind(), rows, identity, load, settings.named)
+    audit_rows(parser, flags, TextKind(), rows, identity, load)

@@ -52,5 +52,6 @@ def main(program: str, arguments: list[str]) -> None:
         engine.reader.conformed(rows.table)
         return engine
 
-    named = FeatureFormat().named("columns", flags.columns, training.header)
-    audit_rows(parser, flags, TableKind(), rows, identity, load, named)
+    if training.has_header:  # A slip is named before the model loads.
+        FeatureFormat().named("columns", flags.columns, training.header)
+    audit_rows(parser, flags, TableKind(), rows, identity, load)

@@ -1,6 +1,7 @@
 """What the commands that fill a results folder share. Models load only once the flags and the input are sound."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from jsonargparse import Namespace
@@ -28,8 +29,12 @@ def explain_rows(
     identity: Callable[[], Mapping[str, Any]],
     load: Callable[[Hardware], Loaded],
     conclude: Callable[[Results[Any]], object] = present,
+    starts_afresh: Callable[[Loaded, ResultsFolder], str | None] = lambda *_: None,
 ) -> Loaded:
-    """`identity` gives the subcommand, the settings and the input's digest. It is called only with an --output."""
+    """`identity` gives the subcommand, the settings and the input's digest. It is called only with an --output.
+
+    `starts_afresh` may give a reason for which the folder's records are replaced.
+    """
     selection, hardware = settings_of(Selection, flags), settings_of(Hardware, flags)
     processes, destination = settings_of(Processes, flags), None
     if flags.output is not None:
@@ -43,5 +48,6 @@ def explain_rows(
     if destination is None:
         show(job)
     else:
+        destination = replace(destination, afresh=starts_afresh(engine, destination.folder))
         run(job, team, destination.knowing(engine.identity(rows)), conclude)
     return engine

@@ -5,7 +5,7 @@ from pathlib import Path
 from datamodules.messages import listed, log, require
 from explainers.commands.flags import Parser
 from explainers.kinds import open_results
-from explainers.reports.exports import counterfactual_table, training_table
+from explainers.reports.exports import counterfactual_table, refuse_replacing, training_table
 from explainers.reports.tables import WRITERS, write_table
 from explainers.runs.folder import refuse_overwriting
 from explainers.runs.judging import judged_run
@@ -27,6 +27,7 @@ def main(program: str, arguments: list[str]) -> None:
     refuse_overwriting([path], results.files_read(), "--to")
     run = judged_run(results)
     columns, rows = training_table(run) if flags.for_training else counterfactual_table(run, flags.failures)
+    refuse_replacing(path, columns)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_table(path, columns, rows)
     log.info("The table is %s.", path)

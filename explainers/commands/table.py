@@ -48,6 +48,9 @@ def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, Tab
     training = training_rows(train_data, layout) if train_data else None
     source = FeatureSource(flags.input, layout, training.header if training else ())
     table = source.read(choose_split(source.splits, flags.split, flags.input))
+    # A narrower table may yet have just the columns that the classifier takes.
+    if training and training.has_header and not table.has_header and len(table.header) >= len(training.features()):
+        table = table.named(training.header, training.features())
     return training or table, TableRows(table)
 
 

@@ -1,18 +1,27 @@
 """A user's function from a batch to probabilities."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from datamodules.messages import ClassifierFailed, UserError, first_line, log, require
+from datamodules.labels import name_key
+from datamodules.messages import ClassifierFailed, UserError, first_line, listed, log, require
 from explainers.core.answers import ByName, as_table
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import Scores, estimator_of, scores_of
 from explainers.core.readout import Activation, Readout
 from explainers.core.runtime.hardware import is_out_of_memory
 
+Answer = TypeVar("Answer")
+
 _ROUNDING = 1e-4
+_TIE = 1e-6
+_RARELY = 0.05
+_TOO_FEW_TO_TELL = 2
+"""Disagreements among a handful of inputs, which say little about their share."""
 
 
 def call(function: Callable[[Any], Any], batch: Any) -> Any:
@@ -41,9 +50,8 @@ class BlackBox:
     def __init__(self, source: Any, probe: Any, options: ClassOptions, likely_names: Sequence[str] = ()) -> None:
         """`probe` is a batch that shows what its answers are. `likely_names` serve if it has none and they fit."""
         self.source, self.probe = source, probe
-        estimator = estimator_of(source)
-        if estimator is not None:
-            source = scores_of(estimator, lambda method: call(method, probe))
+        if estimator_of(source) is not None:
+            source = scores_of(source, lambda method: call(method, probe))
         require(
             callable(source) or isinstance(source, Scores),
             f"A {type(source).__name__} gives no probabilities. Give a function from a batch to probabilities, "
@@ -56,8 +64,14 @@ class BlackBox:
         outputs = self._table(answer, len(probe))
         self.own_names = self.by_name.names if self.by_name else scores.names
         names = self.own_names or (likely_names if len(likely_names) == max(2, outputs.shape[1]) else ())
-        self.readout = Readout(outputs.shape[1], names, options, scores.activation or _activation(outputs, options))
+        activation = scores.activation or _activation(outputs, options)
+        self.readout = Readout(outputs.shape[1], names, options, activation, scores.decision)
         self.classes, self.decision = self.readout.classes, self.readout.decision
+        self._predict = scores.predict if options.threshold is None else None
+        self._numbers = {name_key(name): number for number, name in enumerate(names or self.classes)}
+        if not names:
+            self._numbers = {str(number): number for number in range(len(self.classes))} | self._numbers
+        self._try_predict()
         self.noise = float((self.readout(outputs) - self._ask(probe)).abs().max())
         """The largest difference between its two answers for the probe."""
         if self.noise > _ROUNDING:
@@ -69,8 +83,85 @@ class BlackBox:
 
     def probabilities(self, batch: Any) -> torch.Tensor:
         """(inputs, classes), on the device that it gave them."""
+        return self._blaming_the_batch(self._ask, batch)
+
+    @property
+    def has_predict(self) -> bool:
+        """Whether the model's own `predict` decides, as it does unless --threshold or --focus makes another rule."""
+        return self._predict is not None
+
+    def predicted(self, batch: Any) -> list[int]:
+        """The class that the model's own `predict` gives each input."""
+        return self._blaming_the_batch(self._ask_predict, batch)
+
+    def compare_with_predict(
+        self, answers: Sequence[Sequence[float]], describe: Callable[[int], str], what: str
+    ) -> None:
+        """Refuse a model whose `predict` often gives another class than its probabilities do, and tell of a rare one.
+
+        `describe` shows the input at a place among the `answers`, and `what` names them, as in "training rows".
+        """
+        ours = [self.decision.top_two(list(answer))[0] for answer in answers]
+        theirs = [self.decision.top_two(answer)[0] for answer in answers]
+        differing = [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if len({*pair}) > 1]
+        # A tie is no disagreement, and float32 may put a probability on either side of the threshold that it equals.
+        differing = [place for place in differing if not self._is_tied(answers[place], ours[place], theirs[place])]
+        if not differing:
+            return
+        place = differing[0]
+        finding = (
+            f"The classifier's predict disagrees with its probabilities on {len(differing):,} of {len(answers):,} "
+            f'{what}. For one, it gives "{self.classes[theirs[place]]}" although "{self.classes[ours[place]]}" has '
+            f"the probability {answers[place][ours[place]]:.3g}: {describe(place)}."
+        )
+        require(
+            len(differing) <= max(_RARELY * len(answers), _TOO_FEW_TO_TELL),
+            f"{finding} If it has a threshold of its own, pass that as --threshold. To explain the likeliest class "
+            "instead, give its predict_proba as a function, as in file.py:model.predict_proba.",
+        )
+        log.warning("%s So predict gives each prediction, and confirms each result.", finding)
+
+    def _is_tied(self, answer: Sequence[float], ours: int, theirs: int) -> bool:
+        threshold = self.decision.threshold
+        gap = answer[ours] - answer[theirs] if threshold is None else answer[self.decision.positive] - threshold
+        return abs(gap) < _TIE
+
+    def _try_predict(self) -> None:
+        """An object may have a `predict` that means something else. One class of many is no answer of it either."""
+        if self._predict is None:
+            return
         try:
-            return self._ask(batch)
+            is_multi_label = self._answer_of_predict(self.probe).shape[1] > 1
+            if self.readout.column is not None and self.readout.width > 2 and not is_multi_label:
+                self._predict = None
+            else:
+                self._ask_predict(self.probe)
+        except UserError as error:
+            self._predict = None
+            log.warning("The classifier's predict cannot be compared with its probabilities, which decide. %s", error)
+
+    def _answer_of_predict(self, batch: Any) -> NDArray[np.generic]:
+        """(inputs, 1) classes, or a yes or no for each label."""
+        return call(lambda inputs: np.asarray(self._predict(inputs)).reshape(len(inputs), -1), batch)  # type: ignore[misc]
+
+    def _ask_predict(self, batch: Any) -> list[int]:
+        answer, readout = self._answer_of_predict(batch), self.readout
+        if answer.shape[1] > 1:
+            is_yes_or_no = readout.column is not None and answer.shape[1] == readout.width
+            require(is_yes_or_no and np.isin(answer, (0, 1)).all(), "It returns no classes.")
+            return answer[:, readout.column].astype(int).tolist()
+        numbers = [self._numbers.get(name_key(str(name))) for name in answer[:, 0].tolist()]
+        require(
+            None not in numbers,
+            f"It returns {listed(dict.fromkeys(answer[:, 0]), 3)}, but the classes are {listed(self.classes)}. "
+            "Name them in its order with --labels.",
+        )
+        return [number ^ readout.swaps_classes for number in numbers if number is not None]
+
+    def _blaming_the_batch(self, ask: Callable[[Any], Answer], batch: Any) -> Answer:
+        """A failure is the batch's only if the classifier still answers the probe."""
+        try:
+            return ask(batch)
         except ClassifierFailed as failure:
             try:
                 self._ask(self.probe)

@@ -55,13 +55,18 @@ class Card:
     """Why it has no counterfactual."""
     flips: Sequence[Flip]
 
+    @property
+    def after_prediction(self) -> str:
+        return f", {self.caveat}" if self.caveat else ""
+
     def in_terminal(self) -> Text:
         original = "".join(part for part in self.original if isinstance(part, str))
         lines = [Text.assemble((f"#{_one_line(self.id)}  ", "bold"), _shortened(original, _LONGEST_ORIGINAL, 0))]
         if self.predicted:
             name, probability = self.predicted
-            caveat = f", {self.caveat}" if self.caveat else ""
-            lines.append(Text(f"  predicted {_one_line(name)} {probability:.2f}{caveat}", "dim"))
+            lines.append(
+                Text(f"  predicted {_one_line(name)} {probability:.2f}{_one_line(self.after_prediction)}", "dim")
+            )
         if self.remark:
             lines.append(Text(f"  {_one_line(self.remark)}", "yellow"))
         for flip in self.flips:
@@ -71,7 +76,7 @@ class Card:
 
     def in_notebook(self) -> str:
         predicted = self.predicted and f"<b><bdi>{_literal(self.predicted[0])}</bdi></b> {self.predicted[1]:.2f}"
-        rows = [(predicted or "", self.original)]
+        rows = [(predicted + _literal(self.after_prediction) if predicted else "", self.original)]
         rows += [
             (f"<bdi>{_literal(one.name)}</bdi> {one.before:.2f} → {one.after:.2f}", one.passage) for one in self.flips
         ]

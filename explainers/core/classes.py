@@ -1,8 +1,8 @@
 """A classifier's classes, how it decides between them, and the choice of a target among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from datamodules.labels import class_index, name_key
 from datamodules.messages import listed, log, require
@@ -19,7 +19,9 @@ class ClassOptions:
     Args:
         labels: The class names in order, in place of the classifier's own.
         focus: The label to explain, of a multi-label model. The classes are then "not NAME" and "NAME".
-        threshold: The probability from which the second of two classes is predicted. Default: 0.5.
+        threshold: The probability from which the second of two classes is predicted. Default: the model's own, or
+            else 0.5. It rescales a table's --confidence and a text's --margin, which keep their share of the room
+            past it: with 0.1, a --confidence of 0.8 aims at 0.64 for the second class and at 0.96 for the first.
         activation: What turns the classifier's outputs into probabilities; none if they are already.
     """
 
@@ -41,34 +43,55 @@ class ClassOptions:
         return {"focus": self.focus, "threshold": self.threshold, "activation": self.activation}
 
 
+class Prediction(list[float]):
+    """An input's probabilities, with the class that the model's own `predict` gave it. That class is the decision."""
+
+    def __init__(self, probabilities: Iterable[float], predicted: int) -> None:
+        super().__init__(probabilities)
+        self.predicted = predicted
+
+
 @dataclass(frozen=True)
 class Decision:
-    """The likeliest class wins, or the second of two wins from a cut in its probability."""
+    """The rule from probabilities to a class: the likeliest wins, or the `positive` one of two from a threshold on."""
 
     classes: int
-    cut: float | None = None
+    threshold: float | None = None
+    positive: int = 1
 
     def top_two(self, probabilities: Sequence[float]) -> tuple[int, int]:
         """The predicted class and the runner-up."""
-        if self.cut is None:
-            return top_two(probabilities)
-        return (1, 0) if probabilities[1] >= self.cut else (0, 1)
+        if self.threshold is None:
+            first, second = top_two(probabilities)
+        else:
+            first = self.positive if probabilities[self.positive] >= self.threshold else 1 - self.positive
+            second = 1 - first
+        if isinstance(probabilities, Prediction) and probabilities.predicted != first:
+            return probabilities.predicted, first
+        return first, second
 
     def least(self, target: int, margin: float) -> float:
-        """The probability that is `margin` past the boundary. Past a cut, it takes the same share of the room."""
-        if self.cut is None:
+        """The probability that is `margin` past the boundary. Past a threshold, it takes the same share of the room."""
+        if self.threshold is None:
             return 1 / self.classes + margin
-        boundary = self.cut if target else 1 - self.cut
+        boundary = self.threshold if target == self.positive else 1 - self.threshold
         return boundary + margin * (1 - boundary) / 0.5
 
     def wins(self, probabilities: "torch.Tensor", classes: "torch.Tensor") -> "torch.Tensor":
         """For (inputs, ..., classes) probabilities and a class for each input. A tie, as votes give, is no win."""
         classes = classes.view(-1, *[1] * (probabilities.ndim - 2))
-        if self.cut is not None:
+        if self.threshold is not None:
             # In double precision, as `top_two` and a reader of the record compare.
-            return (probabilities[..., 1].cpu().double() >= self.cut).to(classes.device) == (classes == 1)
+            is_positive = probabilities[..., self.positive].cpu().double() >= self.threshold
+            return is_positive.to(classes.device) == (classes == self.positive)
         own = probabilities.gather(-1, classes.expand(probabilities.shape[:-1])[..., None])
         return (probabilities >= own).sum(dim=-1) == 1
+
+    def as_fields(self, classes: Sequence[str]) -> dict[str, Any]:
+        """What a record says of the rule. It says nothing where the likelier class wins anyway."""
+        if self.threshold in (None, 0.5):
+            return {}
+        return {"threshold": self.threshold, "positive_class": classes[self.positive]}
 
 
 def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from datamodules.messages import ClassifierFailed, UserError
 from explainers.core.classes import Decision
@@ -24,6 +24,7 @@ class Row(Protocol):
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 Explained = TypeVar("Explained", bound=Explanation, covariant=True)
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
@@ -34,9 +35,13 @@ class Query(Generic[AnyRow]):
     """The runner-up if it is None."""
     refusal: str | None = None
     """A reason to skip it."""
+    failed: bool = False
+    """Whether that reason is that the classifier raised."""
 
 
 class Engine(Protocol[AnyRow, Explained]):
+    label_check: Any
+
     @property
     def classes(self) -> list[str]: ...
 
@@ -52,6 +57,12 @@ class Engine(Protocol[AnyRow, Explained]):
     def identity(self, rows: Sequence[AnyRow]) -> dict[str, object]:
         """What tells its models from others, by the flag that names each."""
 
+    def key(self, row: AnyRow) -> str:
+        """What `Kind.key` gives for the row's explanation."""
+
+    def check(self, rows: Sequence[AnyRow]) -> None:
+        """Compare the classifier's predictions with the labels of these rows, and with the model's own."""
+
     def preview(self, rows: Sequence[AnyRow]) -> None:
         """Says what a user should know before a run, given a sample of its rows."""
 
@@ -59,17 +70,25 @@ class Engine(Protocol[AnyRow, Explained]):
         """Sums over all searches so far, which `evaluate` reports."""
 
 
-def answers_despite_failures(
-    classify: Callable[[Sequence[AnyRow]], list[Answer | None]], rows: Sequence[AnyRow]
-) -> list[Answer | None]:
-    """None for each row on which a black box raises."""
+def answers_or_failures(
+    classify: Callable[[Sequence[Item]], Iterable[Answer]], items: Sequence[Item]
+) -> list[Answer | ClassifierFailed]:
+    """Each item's answer, or the failure if a black box raises on it. A batch that fails is bisected."""
     try:
-        return classify(rows)
-    except ClassifierFailed:
-        if len(rows) == 1:
-            return [None]
-    middle = len(rows) // 2
-    return answers_despite_failures(classify, rows[:middle]) + answers_despite_failures(classify, rows[middle:])
+        return list(classify(items))
+    except ClassifierFailed as failure:
+        if len(items) <= 1:
+            return [failure] * len(items)
+    middle = len(items) // 2
+    return answers_or_failures(classify, items[:middle]) + answers_or_failures(classify, items[middle:])
+
+
+def answers_despite_failures(
+    classify: Callable[[Sequence[Item]], Iterable[Answer | None]], items: Sequence[Item]
+) -> list[Answer | None]:
+    """Each item's answer, or None if a black box raises on it."""
+    outcomes = answers_or_failures(classify, items)
+    return [None if isinstance(outcome, ClassifierFailed) else outcome for outcome in outcomes]
 
 
 def explain_despite_failures(
@@ -114,4 +133,4 @@ def _outcomes(
                 try:
                     yield from explain([query])
                 except ClassifierFailed as failure:
-                    yield replace(query, refusal=str(failure))
+                    yield replace(query, refusal=str(failure), failed=True)

@@ -1,19 +1,23 @@
 """Models with scikit-learn's interface, and the files in which they are saved."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from datamodules.folders import existing_path
 from datamodules.messages import UserError, first_line, listed, log, require
-from explainers.core.extras import import_extra
+from explainers.core.classes import Decision
+from explainers.core.extras import import_extra, is_a
 from explainers.core.readout import Activation
 
 _METHODS = ("predict_proba", "decision_function")
+_EDGE = 1e-6
+"""A tuned threshold may be 0 or 1, which would leave one class no room."""
 _PICKLES = (".pkl", ".pickle")
 _FITTED_DATA = (
     "numpy.dtype",
@@ -32,6 +36,10 @@ class Scores:
     function: Callable[[Any], Any]
     names: Sequence[str] = ()
     activation: Activation | None = None
+    decision: Decision | None = None
+    """The model's own, if it has a threshold."""
+    predict: Callable[[Any], Any] | None = None
+    """The model's own function from a batch to classes."""
 
 
 def _format(source: str | os.PathLike[str]) -> str:
@@ -91,8 +99,52 @@ def estimator_of(source: Any) -> Any:
     return source if any(hasattr(source, method) for method in _METHODS) else None
 
 
-def scores_of(estimator: Any, probed: Callable[[Callable[[Any], Any]], Any]) -> Scores:
-    """`probed(method)` is its answer to a batch."""
+def _deciders(estimator: Any) -> Iterator[Any]:
+    """The estimator, and in turn each one inside it to which `predict` is handed on. A calibrator decides itself."""
+    yield estimator
+    if hasattr(estimator, "best_estimator_"):
+        yield from _deciders(estimator.best_estimator_)
+    elif is_a(estimator, "FrozenEstimator"):
+        yield from _deciders(estimator.estimator)
+    elif is_a(estimator, "Pipeline"):
+        yield from _deciders(estimator.steps[-1][1])
+    elif is_a(estimator, "RFE") or is_a(estimator, "SelfTrainingClassifier"):
+        yield from _deciders(estimator.estimator_)
+
+
+def own_threshold(estimator: Any) -> tuple[Decision | None, bool]:
+    """The threshold that an estimator's `predict` applies, and whether it is one on the decision function.
+
+    Such a threshold is given as the sigmoid of its value.
+    """
+    for model in _deciders(estimator):
+        if is_a(model, "CatBoostClassifier") and (threshold := model.get_probability_threshold()) != 0.5:
+            return Decision(2, threshold), False
+        if is_a(model, "BaseThresholdClassifier"):
+            is_tuned = hasattr(model, "best_threshold_")
+            threshold = model.best_threshold_ if is_tuned else model.threshold
+            label = model._curve_scorer._get_pos_label() if is_tuned else model.pos_label
+            on_scores = model.response_method == "decision_function" or not hasattr(model, "predict_proba")
+            threshold = 0.5 if threshold == "auto" else expit(threshold) if on_scores else threshold
+            positive = int(label is None or label == model.classes_[1])
+            return Decision(2, float(np.clip(threshold, _EDGE, 1 - _EDGE)), positive), on_scores
+    return None, False
+
+
+def scores_of(source: Any, probed: Callable[[Callable[[Any], Any]], Any]) -> Scores:
+    """The scores of an estimator, or of its method. `probed(method)` is the method's answer to a batch.
+
+    Whoever gives the method alone wants just that explained, so the estimator's own decision does not count then.
+    """
+    estimator = estimator_of(source)
+    if estimator is not source:
+        return _probabilities_of(estimator, probed)
+    decision, on_scores = own_threshold(estimator)
+    scores = _probabilities_of(estimator, probed, on_scores)
+    return replace(scores, decision=decision, predict=getattr(estimator, "predict", None))
+
+
+def _probabilities_of(estimator: Any, probed: Callable[[Callable[[Any], Any]], Any], on_scores: bool = False) -> Scores:
     classes: Any = getattr(estimator, "classes_", ())
     if len(classes) and np.ndim(classes[0]):
         require(
@@ -101,7 +153,7 @@ def scores_of(estimator: Any, probed: Callable[[Callable[[Any], Any]], Any]) -> 
         )
         return Scores(lambda batch: _yes_columns(estimator.predict_proba(batch)))
     names = [str(name) for name in classes]
-    if hasattr(estimator, "predict_proba"):
+    if hasattr(estimator, "predict_proba") and not on_scores:
         return Scores(estimator.predict_proba, names)
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
     require(
@@ -113,8 +165,8 @@ def scores_of(estimator: Any, probed: Callable[[Callable[[Any], Any]], Any]) -> 
         "sigmoid" if multi_label or np.ndim(probed(estimator.decision_function)) == 1 else "softmax"
     )
     log.warning(
-        "The classifier has no predict_proba, so its probabilities are the %s of its decision_function. "
-        "They are not calibrated.",
+        "The classifier %s, so its probabilities are the %s of its decision_function. They are not calibrated.",
+        "does not decide by its predict_proba" if hasattr(estimator, "predict_proba") else "has no predict_proba",
         activation,
     )
     return Scores(estimator.decision_function, names, activation)

@@ -24,18 +24,26 @@ def black_box_identity(
     return {"function": name, "answers": flat, "noise": noise}
 
 
-def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+def tolerance(noise: float) -> float:
+    """How far two probabilities of one model for one input may be apart, given the noise in its answers."""
+    return min(_ROUNDING + _NOISES_APART * noise, _MOST_APART)
+
+
+def differences(before: Mapping[str, Any], now: Mapping[str, Any], compare_answers: bool = True) -> list[str]:
     """The names of the entries of `now` that were otherwise. One that `before` lacks was null."""
-    return [name for name, value in json.loads(json.dumps(now)).items() if not _same(before.get(name), value)]
+    return [
+        name
+        for name, value in json.loads(json.dumps(now)).items()
+        if not _same(before.get(name), value, compare_answers)
+    ]
 
 
-def _same(before: Any, now: Any) -> bool:
+def _same(before: Any, now: Any, compare_answers: bool) -> bool:
     if _is_black_box(before) and _is_black_box(now):
-        noise = max(one.get("noise", 0) for one in (before, now))
-        room = min(_ROUNDING + _NOISES_APART * noise, _MOST_APART)
+        room = tolerance(max(one.get("noise", 0) for one in (before, now)))
         pairs = zip(before["answers"], now["answers"], strict=False)
         alike = all(one is None or other is None or abs(one - other) < room for one, other in pairs)
-        return alike and short_name(before["function"]) == short_name(now["function"])
+        return (alike or not compare_answers) and short_name(before["function"]) == short_name(now["function"])
     if names_a_function(before) and names_a_function(now):
         return short_name(before) == short_name(now)
     return bool(before == now) or (before is None and now in ([], {}))

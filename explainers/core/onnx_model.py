@@ -12,7 +12,7 @@ from datamodules.messages import UserError, first_line, require
 from explainers.core.extras import import_extra
 
 _WEIGHTS_FOR_TORCH = ("model*.safetensors", "pytorch_model*.bin")
-_NUMPY_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+_NUMPY_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
 
 
 def onnx_file(source: str | Path) -> Path | None:
@@ -44,10 +44,15 @@ class OnnxModel:
         self.shapes = {one.name: [size if isinstance(size, int) else None for size in one.shape] for one in inputs}
         """Of each input, with None for a size that may vary."""
         self.types = {one.name: _NUMPY_TYPES.get(one.type, one.type[len("tensor(") : -1]) for one in inputs}
+        self.outputs = {output.name: output.type for output in self._session.get_outputs()}
+        """The type of each output."""
         self.folder = path.parent.parent if path.parent.name == "onnx" else path.parent
         """Where its config and its tokenizer or processor would be."""
 
     def __call__(self, inputs: Mapping[str, NDArray]) -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(output) for name, output in self.run(inputs).items()}
+
+    def run(self, inputs: Mapping[str, NDArray]) -> dict[str, NDArray]:
         """Its outputs by name. An export for one size of batch gets batches of that size."""
         count = len(next(iter(inputs.values())))
         size = next(iter(self.shapes.values()))[0] or count
@@ -57,6 +62,6 @@ class OnnxModel:
             batch = {name: inputs[name][rows].astype(dtype) for name, dtype in self.types.items()}
             answers.append(self._session.run(None, batch))
         return {
-            output.name: torch.from_numpy(np.concatenate([np.atleast_1d(part) for part in parts])[:count])
-            for output, parts in zip(self._session.get_outputs(), zip(*answers, strict=True), strict=True)
+            name: np.concatenate([np.atleast_1d(part) for part in parts])[:count]
+            for name, parts in zip(self.outputs, zip(*answers, strict=True), strict=True)
         }

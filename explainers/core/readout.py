@@ -1,6 +1,7 @@
 """The one step from any model's outputs to the probabilities of the classes that are explained."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import torch
@@ -48,8 +49,17 @@ def activation_of(outputs: torch.Tensor, options: ClassOptions, usual: Activatio
 
 
 class Readout:
-    def __init__(self, width: int, names: Sequence[str], options: ClassOptions, activation: Activation) -> None:
-        """For `width` outputs with the model's own `names`, if any. The options overrule its usual `activation`."""
+    """Turns a model's outputs into the probabilities of the explained classes, and has the rule that decides."""
+
+    def __init__(
+        self,
+        width: int,
+        names: Sequence[str],
+        options: ClassOptions,
+        activation: Activation,
+        own: Decision | None = None,
+    ) -> None:
+        """The model has `width` outputs, and may have `names` for them and its `own` rule. The options overrule it."""
         self.width = width
         self.activation = activation if options.activation == "auto" else options.activation
         self.column: int | None = None
@@ -71,7 +81,12 @@ class Readout:
             f"--threshold cuts between two classes, and the classifier has {len(self.classes)}. "
             "Choose one to set against the others with --focus.",
         )
-        self.decision = Decision(len(self.classes), options.threshold or (None if self.column is None else 0.5))
+        self.swaps_classes = width == 2 and self.column == 0
+        """Whether --focus has made the first of the model's two classes the second."""
+        if own and options.threshold is None:
+            self.decision = replace(own, positive=own.positive ^ self.swaps_classes)
+        else:
+            self.decision = Decision(len(self.classes), options.threshold or (None if self.column is None else 0.5))
 
     def __call__(self, outputs: torch.Tensor) -> torch.Tensor:
         """(inputs, classes) probabilities, for (inputs, width) outputs."""

@@ -28,6 +28,11 @@ def from_known_fields(kind: type[Part], record: Record, **converted: object) -> 
     return kind(**{name: value for name, value in record.items() if name in known} | converted)
 
 
+def threshold_note(threshold: float | None = None, positive_class: str | None = None) -> str | None:
+    """What stands beside a prediction that a threshold has decided."""
+    return None if threshold is None else f"with a threshold of {threshold:.3g} for {positive_class}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
     """What was found for one input. An input that the classifier never saw has no prediction."""
@@ -41,6 +46,9 @@ class Explanation:
     """The input's own, if it has one."""
     prediction: str | None = None
     probabilities: dict[str, float] | None = None
+    threshold: float | None = None
+    """The probability from which `positive_class` is predicted. Both are None where the likeliest class wins."""
+    positive_class: str | None = None
     target: str | None = None
     status: Status
     reason: str | None = None
@@ -53,6 +61,10 @@ class Explanation:
         label = name_key(self.label or "")
         known = label in map(name_key, self.probabilities or ())
         return label != name_key(self.prediction or "") if known else None
+
+    @property
+    def threshold_note(self) -> str | None:
+        return threshold_note(self.threshold, self.positive_class)
 
     def to_json(self) -> str:
         record = asdict(self)
@@ -76,7 +88,8 @@ class Explanation:
         ]
         predicted = None if self.prediction is None else (self.prediction, before[self.prediction])
         remark = self.reason and f"{self.status.replace('_', ' ')}: {self.reason}"
-        return Card(self.id, self._original(), predicted, self._caveat(), remark, flips)
+        caveat = ", ".join(filter(None, [self.threshold_note, self._caveat()])) or None
+        return Card(self.id, self._original(), predicted, caveat, remark, flips)
 
     def _original(self) -> Passage:
         raise NotImplementedError

@@ -11,11 +11,6 @@ from explainers.core.classes import ClassOptions
 from explainers.core.readout import Activation
 
 
-def is_a(source: object, class_name: str) -> bool:
-    """`isinstance`, without the import of a library that is slow to load or may be missing."""
-    return any(kind.__name__ == class_name for kind in type(source).__mro__)
-
-
 def config_in(folder: Path) -> Any:
     """None if it has none."""
     if not (folder / "config.json").is_file():

@@ -16,6 +16,7 @@ from explainers.core.classes import Decision
 from explainers.core.digests import weights_digest
 from explainers.core.engine import Query
 from explainers.core.identity import black_box_identity
+from explainers.core.label_check import LabelCheck
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.quiet import without_progress_bars
@@ -49,6 +50,9 @@ class ImageEngine:
         self._searched, self._seconds = 0, 0.0
         self._turn = threading.RLock()
         """Threads take turns: a user's function may not be safe for several, and PIECE hooks into the network."""
+        self.label_check = LabelCheck(self.classes, self.decision)
+        if models.sources.train_data is not None:
+            self.label_check.on_sample(models.training_rows.rows, self.probabilities, "training images")
 
     @classmethod
     def load(
@@ -99,6 +103,12 @@ class ImageEngine:
             if network is None
             else weights_digest(network),
         }
+
+    def key(self, row: ImageRow) -> str:
+        return row.id
+
+    def check(self, rows: Sequence[ImageRow]) -> None:
+        self.label_check.on_sample(rows, self.probabilities, "images")
 
     def preview(self, rows: Sequence[ImageRow]) -> None:
         """Says how well the VAE reconstructs."""
@@ -168,6 +178,7 @@ class ImageEngine:
                 image=to_array(pixels),
                 prediction=classes[source],
                 probabilities=dict(zip(classes, probabilities, strict=True)),
+                **self.decision.as_fields(classes),
                 target=classes[target],
             )
             try:

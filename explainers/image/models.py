@@ -46,11 +46,11 @@ class MethodModels:
         self._library: Library | None = None
 
     @cached_property
-    def _rows(self) -> TrainingRows:
+    def training_rows(self) -> TrainingRows:
         return TrainingRows(str(self.sources.train_data), self.sources.root, self.layout)
 
     def _training(self, shape: Shape | None) -> TrainingImages:
-        self._stack = self._stack or TrainingImages.of(self._rows, shape)
+        self._stack = self._stack or TrainingImages.of(self.training_rows, shape)
         return self._stack
 
     def domain(self, shape: Shape | None) -> Domain:
@@ -59,7 +59,7 @@ class MethodModels:
                 f"--{flag}", cast(VAE, model.base).shape if isinstance(model, C2CVAE) else model.shape, model.classes
             )
         if self.sources.train_data is not None:
-            return self._rows.domain(shape) if self.any_size else self._training(shape).domain
+            return self.training_rows.domain(shape) if self.any_size else self._training(shape).domain
         require(shape, "This classifier does not say which images it reads. Pass --size, or --train_data.")
         assert shape is not None
         return Domain("--method", shape._replace(channels=shape.channels or 3), ())
@@ -70,7 +70,7 @@ class MethodModels:
             return lambda settings: OwnMethod(classifier, plugin, settings.count)
         if self.name == "regions":
             features = FeatureModel(self.sources.feature_model, classifier.hardware)
-            self._library = Library(self._rows, classifier, features)
+            self._library = Library(self.training_rows, classifier, features)
             return partial(Regions, classifier, self._library)
         shape = classifier.own_shape or classifier.shape
         if self.name == "nearest":
@@ -87,5 +87,5 @@ class MethodModels:
         known: dict[str, object] = {name: weights_digest(model) for name, model in self.generative.items()}
         known["train_data"] = self._stack and digest([self._stack.pixels.numpy().data])
         if self._library:
-            known |= {"train_data": self._rows.digest, "feature_model": self._library.model.digest}
+            known |= {"train_data": self.training_rows.digest, "feature_model": self._library.model.digest}
         return known | ({"method code": self.plugin.digest} if self.plugin else {})

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from datamodules.messages import UserError, log, require
 from explainers.core.engine import Query
-from explainers.core.records import Explanation
+from explainers.core.records import Explanation, threshold_note
 from explainers.play import views
 from explainers.play.player import Player, Values
 from explainers.play.tab import Save, Tab
@@ -41,7 +41,8 @@ class Actions:
         (answer,) = self.player.engine.probabilities([row])
         assert answer is not None
         predicted = self.classes[self.player.decision.top_two(answer)[0]]
-        return views.prediction(dict(zip(self.classes, answer, strict=True)), predicted, self.player.seen(row))
+        note = threshold_note(**self.player.decision.as_fields(self.classes))
+        return views.prediction(dict(zip(self.classes, answer, strict=True)), predicted, self.player.seen(row), note)
 
     def search(self, tab: Tab, target: int, locked: Sequence[object], values: Values) -> Iterator[str | None]:
         def steps(row: Any) -> Iterator[Explanation]:

@@ -39,12 +39,12 @@ def notice(message: object) -> str:
     return str(_MACROS.notice(str(message)))
 
 
-def prediction(probabilities: Mapping[str, float], predicted: str, seen: Passage) -> str:
+def prediction(probabilities: Mapping[str, float], predicted: str, seen: Passage, note: str | None) -> str:
     """A few classes keep their order, so that the bars do not change places while one types."""
     shown = list(probabilities.items())
     if len(shown) > _MOST_CLASSES:
         shown = sorted(shown, key=lambda one: -one[1])[:_MOST_CLASSES]
-    return str(_MACROS.prediction(shown, predicted, seen))
+    return str(_MACROS.prediction(shown, predicted, seen, note))
 
 
 def result(explanation: Explanation, offer: Callable[[Any], int], running: bool) -> str:
@@ -63,4 +63,6 @@ def _groups(one: Explanation, offer: Callable[[Any], int]) -> Iterator[Group]:
             own = [found for found in one.counterfactuals if found.check == check]
             tried = counted(len(trials), "variant")
             verdict = f"flips under {len(own)} of {tried}" if own else f"holds under {tried}"
-            yield Group(check, verdict if trials else "does not apply", flips(own[:_MOST_OF_A_CHECK]))
+            unanswered = f"got no answer for {counted(one.errors[check], 'variant')}" if check in one.errors else None
+            said = ", and ".join(filter(None, [verdict if trials else None, unanswered])) or "does not apply"
+            yield Group(check, said, flips(own[:_MOST_OF_A_CHECK]))

@@ -22,7 +22,9 @@ def _notes(_: int, one: Audited) -> list[Note]:
         Note([("flips", found.check), ("flips", found.check, found.value)], f"{found.check}: {quoted(found.value)}")
         for found in one.counterfactuals
     ]
-    return [Note(groups, remark), *flips]
+    groups += [("errors", check) for check in one.errors]
+    error = one.error_note if one.counterfactuals else None  # Otherwise the reason has it.
+    return [Note(groups, error or remark, warns=bool(error)), *flips]
 
 
 def audit_page(run: Run[Any], findings: Findings, summary: AuditSummary) -> str:

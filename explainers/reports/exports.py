@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from types import NoneType
 from typing import Any
 
 from datamodules.messages import UserError, counted, log, require
 from explainers.audit.records import Audited
 from explainers.reports.findings import Run
-from explainers.reports.tables import Columns
+from explainers.reports.tables import Columns, read_header
 
 Table = tuple[Columns, Iterator[dict[str, Any]]]
 
@@ -16,6 +17,19 @@ _SHARED = {"id": str, "label": str, "prediction": str, "target": str, "status": 
 _PROBABILITIES = {"probability_before": float, "probability": float}
 _OF_AN_AUDIT = {"check": str, "value": str}
 _OF_A_JUDGE = {"judge_before": str, "judge": str, "verdict": str}
+
+
+def refuse_replacing(path: Path, columns: Columns) -> None:
+    """Only an earlier export is replaced by a table with these `columns`."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    header, has_our_marks = read_header(path)
+    # A table's export for training has the very columns of the training data, so only the file's marks tell.
+    is_for_training = {"label", "orig_text"} <= {*header} or (has_our_marks and header == list(columns))
+    require(
+        is_for_training or {*_SHARED, *_PROBABILITIES} - {"label"} <= {*header},
+        f"{path} is not an earlier export, and would be overwritten. Choose another --to, or delete that file.",
+    )
 
 
 def counterfactual_table(run: Run[Any], failures: bool) -> Table:

@@ -80,6 +80,7 @@ class Page:
         before = one.probabilities or {}
         example = {name: getattr(one, name) for name in ("id", "label", "prediction", "target", "status", "reason")}
         example |= {"mistake": one.is_mistake, "sure": before.get(one.prediction), **noted(0)}
+        example["remarks"][:0] = [(one.threshold_note, False)] * bool(one.threshold)
         example |= self.run.view.example(self.run.restored(one) if restore else one)
         for place, (result, found) in enumerate(zip(example["results"], one.counterfactuals, strict=True), start=1):
             name = one.class_of(found)

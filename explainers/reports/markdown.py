@@ -17,7 +17,7 @@ def literal(text: str) -> str:
 
 def markdown(card: Card) -> str:
     predicted = f", predicted {literal(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
-    lines = [f"**Input {literal(card.id)}**{predicted}: {_marked(card.original)}", ""]
+    lines = [f"**Input {literal(card.id)}**{predicted}{literal(card.after_prediction)}: {_marked(card.original)}", ""]
     for flip in card.flips:
         lines.append(f"- To {literal(flip.name)} {flip.before:.2f} → {flip.after:.2f}: {_marked(flip.passage)}")
     return "\n".join(lines + ([f"- Status {literal(card.remark)}"] if card.remark else []))

@@ -1,5 +1,6 @@
 """Table files, in which users' text stays text."""
 
+import codecs
 import csv
 from collections.abc import Callable, Iterable, Mapping
 from io import BytesIO
@@ -13,6 +14,8 @@ from datamodules.messages import counted, listed, log, require
 from explainers.core.runtime.batching import chunks
 
 _EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_576
+_SHEET = "counterfactuals"
+_LONGEST_HEADER = 2**22
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = dict[str, type]
@@ -41,7 +44,7 @@ def _write_workbook(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
     content = BytesIO()  # The library cannot close an archive whose disk is full.
     with TemporaryDirectory() as scratch:
         book = Workbook(content, {"constant_memory": True, "tmpdir": scratch})
-        _fill_sheet(book.add_worksheet("counterfactuals"), book.add_format({"num_format": "@"}), columns, rows)
+        _fill_sheet(book.add_worksheet(_SHEET), book.add_format({"num_format": "@"}), columns, rows)
         try:
             book.close()
         except FileCreateError as error:
@@ -87,6 +90,31 @@ WRITERS: dict[str, Callable[[Path, Columns, Iterable[Row]], None]] = {
     ".xlsx": _write_workbook,
     ".parquet": _write_parquet,
 }
+
+
+def read_header(path: Path) -> tuple[list[str], bool]:
+    """The columns of a table's file, and whether it has the marks of the writers here. No columns if it is no table."""
+    try:
+        if path.suffix.lower() == ".csv":
+            with path.open("rb") as file:
+                line = file.readline(_LONGEST_HEADER)
+            names = next(csv.reader([line.decode("utf-8-sig")]))
+            return [name.removeprefix("'") for name in names], line.startswith(codecs.BOM_UTF8) and line.endswith(
+                b"\r\n"
+            )
+        if path.suffix.lower() == ".parquet":
+            from pyarrow import parquet
+
+            schema = parquet.read_schema(path)
+            return schema.names, not schema.metadata
+        from python_calamine import CalamineWorkbook
+
+        book = CalamineWorkbook.from_path(path)
+        return list(map(str, book.get_sheet_by_index(0).to_python(nrows=1)[0])), book.sheet_names == [_SHEET]
+    except PermissionError:
+        raise
+    except Exception:  # Each library refuses foreign bytes in its own way.
+        return [], False
 
 
 def write_table(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]]) -> None:

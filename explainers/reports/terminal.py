@@ -22,10 +22,14 @@ class Tally:
         self.view, self.started = view, time.perf_counter()
         self.statuses: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
+        self.predictions: Counter[tuple[str, str]] = Counter()
+        """Each label with the class that was predicted."""
         self.is_audit = False
 
     def add(self, explanation: Explanation) -> None:
         self.statuses[explanation.status] += 1
+        if explanation.label and explanation.prediction:
+            self.predictions[explanation.label, explanation.prediction] += 1
         self.is_audit = isinstance(explanation, Audited)
         self.counts.update(self.view.counts(explanation))
 
@@ -47,7 +51,11 @@ def show_explanations(
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
         for explanation in explanations:
-            held = isinstance(explanation, Audited) and explanation.prediction and not explanation.counterfactuals
+            held = (
+                isinstance(explanation, Audited)
+                and explanation.prediction
+                and not (explanation.counterfactuals or explanation.errors)
+            )
             if not held:
                 console.print(explanation.card().in_terminal().append("\n"))
             note(explanation)

@@ -25,6 +25,8 @@ class View(Generic[Explained]):
     most_examples = 10_000
     size_name: str
     """What `size` is called in TensorBoard."""
+    audit_sampling = ""
+    """Where an audit's checks try only some of the variants that there are."""
 
     def columns(self, first: Explained) -> dict[str, type]:
         """Of an export, beside those that every kind has. The type `object` is found from the cells."""

@@ -10,12 +10,15 @@ from typing import Any
 
 import yaml
 
-from datamodules.messages import UserError, listed, require
+from datamodules.messages import UserError, listed, log, require
 from explainers.core.identity import differences
 from explainers.core.records import FORMAT
 from explainers.runs.journal import Journal
 from lightning_modules.training.shared_files import locked, write_whole
 
+REVISION = 2
+"""Of the way in which records are made. A folder of revision 1 does not state it, and may explain another model than
+the user's: one without its threshold, say, or with other spellings of its categories."""
 _WAY_OUT = "Choose another --output, or delete that folder."
 
 
@@ -50,6 +53,8 @@ class ResultsFolder:
         self.journal = Journal(self.path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.json"
+        self.audit = self.path / "audit.json"
+        self.judge = self.path / "judge.jsonl"
         self.report = self.path / "report.html"
         self.unfinished = self.path / ".unfinished"
         self.timing = self.path / "timing.json"
@@ -70,6 +75,17 @@ class ResultsFolder:
             )
             self.require_known_format(version)
         return identity
+
+    @property
+    def revision(self) -> int:
+        identity = self.read_identity()
+        return identity.get("revision", 1) if identity else REVISION
+
+    def refuse_resuming(self, cause: str) -> UserError:
+        return UserError(
+            f"{self.path} was begun by an earlier version, and cannot be resumed: {cause} Its records can still be "
+            f"read, but they do not describe this --classifier. {_WAY_OUT}"
+        )
 
     def read_run(self) -> dict[str, Any]:
         """The identity, of a folder that must have one."""
@@ -96,10 +112,11 @@ class ResultsFolder:
         if total:
             write_json(self.timing, total)
 
-    def refuse_another_run(self, identity: Mapping[str, Any], earlier: Mapping[str, Any]) -> None:
+    def refuse_another_run(self, identity: Mapping[str, Any], earlier: Mapping[str, Any], afresh: bool = False) -> None:
         """Compares the entries given, so it can be called early with those that are known.
 
-        `earlier` has the value of each setting for a run that was stored before the setting existed.
+        `earlier` has the value of each setting for a run that was stored before the setting existed. A run that starts
+        `afresh` keeps no answer, so its black box may answer otherwise by now.
         """
         require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
         before = self.read_identity()
@@ -110,14 +127,28 @@ class ResultsFolder:
         maker = before["subcommand"]
         require(maker == identity["subcommand"], f"{self.path} holds the results of explain.py {maker}. {_WAY_OUT}")
         before = json.loads(json.dumps({name: earlier[name] for name in identity.keys() & earlier})) | before
-        changed = [f"--{name}" for name in differences(before, identity)]
-        require(not changed, f"{self.path} holds the results of a run with another {listed(changed)}. {_WAY_OUT}")
+        changed = [f"--{name}" for name in differences(before, identity, compare_answers=not afresh)]
+        doubt = (
+            " If you have changed nothing, the earlier version that began this run gave the model its inputs in "
+            "another form, and the stored predictions are not the model's own."
+        ) * (self.revision == 1 and {*changed} <= {"--classifier", "--train_data", "--input"} and "labels" in identity)
+        require(
+            not changed, f"{self.path} holds the results of a run with another {listed(changed)}.{doubt} {_WAY_OUT}"
+        )
 
     @contextmanager
-    def claimed(self, identity: Mapping[str, Any], earlier: Mapping[str, Any], config: str) -> Iterator[None]:
+    def claimed(
+        self, identity: Mapping[str, Any], earlier: Mapping[str, Any], config: str, afresh: str | None = None
+    ) -> Iterator[None]:
+        """The folder, locked for this run. With a reason to start `afresh`, its records are dropped."""
         with locked(self.path, "--output"):
-            self.refuse_another_run(identity, earlier)
-            if not self.identity.exists():
-                write_json(self.identity, {"format": FORMAT, **identity})
+            self.refuse_another_run(identity, earlier, bool(afresh))
+            if afresh and self.identity.exists():
+                log.info("%s So the records in %s are replaced.", afresh, self.path)
+                self.journal.clear()
+                for derived in (self.audit, self.metrics, self.report, self.judge):
+                    derived.unlink(missing_ok=True)
+            if afresh or not self.identity.exists():
+                write_json(self.identity, {"format": FORMAT, "revision": REVISION, **identity})
             write_whole(self.config, config)
             yield

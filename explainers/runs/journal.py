@@ -89,6 +89,11 @@ class Journal:
                 pass
             lock.unlink(missing_ok=True)
 
+    def clear(self) -> None:
+        self.require_no_writer()
+        for file in (*self._parts(), self.path):
+            file.unlink(missing_ok=True)
+
     def renumber(self, numbers: Sequence[int | None]) -> None:
         """Gives each line that number, and drops those with None. No record is ever only in memory."""
         records, earlier = Spool(line.record for line in self.lines()), self._parts()

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from datamodules.messages import UserError
@@ -13,10 +12,6 @@ from explainers.core.verdicts import Answers
 from explainers.reports.findings import Run
 from explainers.runs.kind import Results
 from lightning_modules.training.shared_files import write_whole
-
-
-def _file(results: Results[Any]) -> Path:
-    return results.folder.path / "judge.jsonl"
 
 
 def _key(one: Explanation) -> str:
@@ -39,12 +34,12 @@ def store_answers(results: Results[Any], judge: str, answers: Iterable[Sequence[
 
     searched = (one for one in results.explanations() if one.status != "skipped")
     judged = zip(searched, answers, strict=False)  # A run that is under way has more records by now.
-    write_whole(_file(results), "".join(line(one, classes) for one, classes in judged if one.counterfactuals))
+    write_whole(results.folder.judge, "".join(line(one, classes) for one, classes in judged if one.counterfactuals))
 
 
 def judged_run(results: Results[Any]) -> Run[Any]:
     """The run with its stored answers, if it has any."""
-    path, judge, answers = _file(results), None, {}
+    path, judge, answers = results.folder.judge, None, {}
     for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), start=1):
         try:
             stored = json.loads(line)

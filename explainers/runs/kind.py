@@ -1,11 +1,13 @@
 """A kind of input: all that runs, reports and evaluation need to know of it."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from datamodules.folders import existing_path
+from datamodules.messages import log
 from explainers.audit.records import Audited
 from explainers.core.classes import ClassOptions
 from explainers.core.records import Explanation, Record
@@ -48,6 +50,14 @@ class Evaluation:
         raise NotImplementedError
 
 
+def warn_of_changed_training_data(source: str) -> None:
+    log.warning(
+        "%s has changed since the run, or is not the training data that the run read. Whatever is measured against it "
+        "may differ. Name the original with --train_data.",
+        source,
+    )
+
+
 @dataclass(frozen=True)
 class Rival:
     """Another model, as `compare` asks it."""
@@ -82,7 +92,7 @@ class Kind(Generic[Explained]):
     """If it can be audited, a subclass of `record` too."""
 
     def key(self, one: Any) -> str:
-        """The same for a row and its explanation, and otherwise only for rows that are alike."""
+        """What tells an explanation's input from others. An image's id is its file, which the run's digest covers."""
         return str(one.id)
 
     def files_of(self, source: str) -> Iterable[Path]:
@@ -128,10 +138,19 @@ class Results(Generic[Explained]):
         return self.kind.restored(self.folder.path, explanation)
 
     def files_read(self) -> Iterator[Path]:
-        """By the run, as far as they are still there."""
+        """The files that the run read, as far as they are still there."""
         for name, value in self.folder.read_config().items():
-            if isinstance(value, str) and (path := existing_path(value)):
-                yield from self.kind.files_of(value) if name in ("input", "train_data") else [path]
+            if isinstance(value, str) and (path := existing_path(value) or self._moved(Path(value))):
+                yield from self.kind.files_of(str(path)) if name in ("input", "train_data") else [path]
+
+    def _moved(self, path: Path) -> Path | None:
+        """Where a file is now, if it has moved along with this folder."""
+        places = (
+            Path(parent, *path.parts[start:])
+            for start in range(1, len(path.parts) * path.is_absolute())
+            for parent in self.folder.path.absolute().parents
+        )
+        return next(filter(os.path.isfile, places), None)
 
     def as_run(self) -> Run[Explained]:
         config = self.folder.read_config()

@@ -24,7 +24,7 @@ def present(results: Results[Any]) -> AuditSummary | None:
         run = replace(run, metrics={})
     if isinstance(next(results.explanations(), None), Audited):
         summary = AuditSummary(results.explanations())
-        write_json(folder.path / "audit.json", summary.to_dict())
+        write_json(folder.audit, summary.to_dict())
         page = audit_page(run, findings, summary)
     else:
         page = Page(run, [findings.notes]).render("findings.html", findings=findings)

@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any, Generic
 
 from datamodules.messages import ClassifierFailed, log, require
+from explainers.audit.engine import AuditEngine
 from explainers.core.engine import AnyRow, Engine, answers_despite_failures, explain_despite_failures
 from explainers.core.records import Explanation
 from explainers.reports.terminal import Tally, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
 from explainers.runs.presenting import present
-from explainers.runs.resuming import missing_numbers
+from explainers.runs.resuming import Key, missing_numbers, refuse_corrected_predictions
 from explainers.runs.selection import Selection
 from explainers.runs.team import Team, without_mistakes
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
@@ -34,12 +35,20 @@ class Job(Generic[AnyRow]):
 
     def choose(self) -> Sequence[int]:
         """The places of the rows to explain. Only the first process is asked."""
-        classify = partial(answers_despite_failures, self.engine.probabilities)
-        chosen = self.selection.choose(self.rows, self.engine.classes, classify, self.engine.decision, self.seed)
+        engine = self.engine
+        engine.check(self.rows)
+        classify, is_audit = partial(answers_despite_failures, engine.probabilities), isinstance(engine, AuditEngine)
+        chosen = self.selection.choose(self.rows, engine.classes, classify, engine.decision, self.seed, is_audit)
         spread = chosen[:: max(1, len(chosen) // _PREVIEWED)][:_PREVIEWED]
         with suppress(ClassifierFailed):  # The run itself names the row.
             self.engine.preview([self.rows[place] for place in spread])
         return chosen
+
+    def check_labels(self, tally: Tally) -> None:
+        """All of a run's predictions may show a slip in the class order that a sample did not."""
+        if self.selection.only is None:
+            pairs = [(label, self.engine.classes.index(name)) for label, name in tally.predictions.elements()]
+            self.engine.label_check.on_predictions(pairs, f"{self.kind.view.noun}s")
 
     def explain(self, places: Iterable[int]) -> Iterator[Explanation]:
         classes = self.engine.classes
@@ -54,9 +63,11 @@ class Destination:
     config: str
     earlier: Mapping[str, Any] = field(default_factory=dict)
     """Each setting's value in a run that was stored before the setting existed."""
+    afresh: str | None = None
+    """A reason to replace the folder's records."""
 
     def check(self) -> None:
-        self.folder.refuse_another_run(self.identity, self.earlier)
+        self.folder.refuse_another_run(self.identity, self.earlier, bool(self.afresh))
 
     def knowing(self, more: Mapping[str, Any]) -> "Destination":
         known = replace(self, identity={**self.identity, **more})
@@ -69,6 +80,7 @@ def show(job: Job[Any]) -> None:
     places, tally = job.choose(), Tally(job.kind.view)
     show_explanations(job.explain(places), len(places), tally.add)
     show_summary(tally)
+    job.check_labels(tally)
 
 
 def run(
@@ -77,7 +89,9 @@ def run(
     """`conclude` is called by the first process, once every row has its record."""
     folder, tally, stop = destination.folder, Tally(job.kind.view), StopSignal()
     results = Results(folder, job.kind)
-    claim = folder.claimed(destination.identity, destination.earlier, destination.config)
+    claim = folder.claimed(destination.identity, destination.earlier, destination.config, destination.afresh)
+    if team.leads and not destination.afresh:
+        refuse_corrected_predictions(results, job.engine, job.rows)
     with claim if team.leads else nullcontext():
         places, missing = team.start(_plan(job, results) if team.leads else None)
 
@@ -100,6 +114,7 @@ def run(
         for explanation in results.explanations():
             tally.add(explanation)
         show_summary(tally)
+        job.check_labels(tally)
         log.info("The records are in %s.", folder.journal.path)
         folder.unfinished.unlink(missing_ok=True)
         conclude(results)
@@ -109,7 +124,12 @@ def _plan(job: Job[Any], results: Results[Any]) -> tuple[Sequence[int], Sequence
     """The chosen rows, and the numbers among them that have no record yet."""
     results.folder.journal.require_no_writer()
     places = job.choose()
-    missing = missing_numbers(results, len(places), lambda number: job.kind.key(job.rows[places[number]]))
+
+    def key_of(number: int) -> Key:
+        row = job.rows[places[number]]
+        return job.engine.key(row), row.label
+
+    missing = missing_numbers(results, len(places), key_of)
     results.folder.unfinished.touch()
     return places, missing
 

@@ -61,11 +61,19 @@ class Selection:
                 _label_index(label, classes)
 
     def choose(
-        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], decision: Decision, seed: int
+        self,
+        rows: Sequence[AnyRow],
+        classes: Sequence[str],
+        classify: Classify[AnyRow],
+        decision: Decision,
+        seed: int,
+        keep_unanswered: bool = False,
     ) -> Sequence[int]:
-        """Places in `rows`."""
+        """Places in `rows`. With `keep_unanswered`, --only keeps a row that cannot be classified, as an audit must."""
         chosen: Iterator[int] = (
-            iter(range(len(rows))) if self.only is None else self._agreeing(rows, classes, classify, decision)
+            iter(range(len(rows)))
+            if self.only is None
+            else self._agreeing(rows, classes, classify, decision, keep_unanswered)
         )
         if self.sample is not None:
             pool = list(chosen)
@@ -74,7 +82,12 @@ class Selection:
         return array("q", islice(chosen, self.limit))
 
     def _agreeing(
-        self, rows: Sequence[AnyRow], classes: Sequence[str], classify: Classify[AnyRow], decision: Decision
+        self,
+        rows: Sequence[AnyRow],
+        classes: Sequence[str],
+        classify: Classify[AnyRow],
+        decision: Decision,
+        keep_unanswered: bool,
     ) -> Iterator[int]:
         if unlabelled := sum(row.label is None for row in rows):
             log.warning("--only leaves out %s without a label.", counted(unlabelled, "row"))
@@ -82,7 +95,7 @@ class Selection:
         for chunk in chunks(((place, row) for place, row in enumerate(rows) if row.label is not None), 128):
             for (place, row), answer in zip(chunk, classify([row for _, row in chunk]), strict=True):
                 correct = answer and decision.top_two(answer)[0] == _label_index(str(row.label), classes)
-                if answer and correct == (self.only == "correct"):
+                if correct == (self.only == "correct") if answer else keep_unanswered:
                     yield place
 
     def query(self, row: AnyRow, classes: Sequence[str]) -> Query[AnyRow]:

@@ -11,10 +11,9 @@ from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
 from datamodules.messages import (
-    FULL_DISK,
     UserError,
+    disk_problem,
     first_line,
-    is_full_disk,
     leave_notices_to_the_first_process,
     log,
     require,
@@ -89,9 +88,9 @@ class Team:
         try:
             own: Result | UserError = work()
         except (UserError, OSError) as error:
-            if not (isinstance(error, UserError) or is_full_disk(error)):
+            if not (isinstance(error, UserError) or disk_problem(error)):
                 raise
-            own = UserError(FULL_DISK if is_full_disk(error) else str(error))
+            own = UserError(disk_problem(error) or str(error))
         if self.size == 1:
             return [own]
         from torch import distributed

@@ -12,7 +12,7 @@ from explainers.core import engine
 from explainers.core.choice import Verdict
 from explainers.core.classes import ClassOptions, Decision
 from explainers.core.digests import weights_digest
-from explainers.core.runtime.batching import chunks, run_together
+from explainers.core.runtime.batching import batched, chunks, run_together
 from explainers.core.runtime.hardware import Hardware
 from explainers.table.classifiers.classifier import TableClassifier
 from explainers.table.records import (
@@ -21,6 +21,7 @@ from explainers.table.records import (
     TableExplanation,
     TableSemifactual,
     changes_between,
+    row_key,
 )
 from explainers.table.rows import RowReader, TableRow
 from explainers.table.search.choosing import Found, search
@@ -51,7 +52,11 @@ class TableEngine:
         self.classifier = TableClassifier(source, training, options, hardware, settings.keep, codes)
         self.schema, self.settings, self.layout = self.classifier.schema, settings, training.layout
         self.schema.announce()
-        self.constraints, self.reader = Constraints(self.schema, settings), RowReader(self.schema)
+        self.constraints, self.reader = (
+            Constraints(self.schema, settings),
+            RowReader(self.schema, self.classifier.clean_schema),
+        )
+        self.label_check = self.classifier.label_check
         self.examples = examples_by_class(self.classifier)
         self.guides: Guides = RealGuides(self.examples)
         self._guides_identity: dict[str, object] = {"c2c_vae": None, "method": None}
@@ -79,6 +84,12 @@ class TableEngine:
     def identity(self, rows: Sequence[TableRow]) -> dict[str, object]:
         return self.classifier.identity() | self._guides_identity | {"input": self.reader.digest(rows)}
 
+    def key(self, row: TableRow) -> str:
+        return row_key(row.id, Schema.row(*self.reader(row)))
+
+    def check(self, rows: Sequence[TableRow]) -> None:
+        self.label_check.on_sample(rows, self.probabilities, "rows")
+
     def preview(self, rows: Sequence[TableRow]) -> None:
         pass
 
@@ -96,11 +107,15 @@ class TableEngine:
         self, batch: list[engine.Query[TableRow]], settings: TableSettings, constraints: Constraints
     ) -> list[TableExplanation]:
         started, rows = time.perf_counter(), [self.reader(query.row) for query in batch]
-        outcomes = self._answers([row for row, one in zip(rows, batch, strict=True) if not one.refusal])
-        if outcomes and all(isinstance(one, ClassifierFailed) for one in outcomes):
-            raise outcomes[0]
+        # A failure stands for a row's probabilities, so that rows with gaps do not undo the batch of the others.
+        asked = [row for row, query in zip(rows, batch, strict=True) if not query.refusal]
+        outcomes = engine.answers_or_failures(self.classifier.answers, asked)
+        failures = [outcome for outcome in outcomes if isinstance(outcome, ClassifierFailed)]
+        if failures and len(failures) == len(outcomes):
+            raise failures[0]
         answers = iter(outcomes)
         askers = {id(schema): Asker(self.classifier, schema) for schema, _ in rows}
+        confirming = {id(schema): Asker(self.classifier, schema, confirming=True) for schema, _ in rows}
 
         async def explain(query: engine.Query[TableRow], schema: Schema, cells: Cells) -> TableExplanation:
             record = _skipped(query.row, schema, cells, query.refusal)
@@ -113,18 +128,27 @@ class TableEngine:
             target = runner_up if query.target is None else query.target
             by_class = dict(zip(self.classes, probabilities, strict=True))
             record = replace(
-                record, prediction=self.classes[source], probabilities=by_class, target=self.classes[target]
+                record,
+                prediction=self.classes[source],
+                probabilities=by_class,
+                target=self.classes[target],
+                **decision.as_fields(self.classes),
             )
             if target == source:
                 return replace(record, reason="It is in the target class already.")
             if not (limits := constraints.limits(cells)).free.any():
-                return replace(record, status="not_found", reason=_failure(constraints, "No column may change"))
-            aim = settings.confidence if decision.cut is None else decision.least(target, settings.confidence - 0.5)
+                return replace(record, status="not_found", reason=f"No column may change {_within(constraints)}")
+            aim = (
+                settings.confidence if decision.threshold is None else decision.least(target, settings.confidence - 0.5)
+            )
             verdict = Verdict(probabilities[target], accepted=False, unchanged=True)
             one = Query(cells, source, target, verdict, aim, limits, askers[id(schema)])
-            if found := await search(one, self.guides, self.examples, settings):
+            found = await search(one, self.guides, self.examples, settings)
+            if not await self._confirmed(one, found):
+                found = await search(replace(one, asker=confirming[id(schema)]), self.guides, self.examples, settings)
+            if found:
                 return replace(record, status="found", counterfactuals=tuple(_recorded(one, each) for each in found))
-            return replace(record, status="not_found", reason=_failure(constraints, "No change reached the target"))
+            return replace(record, status="not_found", reason=self._failure(constraints, target))
 
         searches = (explain(query, *row) for query, row in zip(batch, rows, strict=True))
         records = list(run_together(searches, len(batch), self.classifier.hardware.within_memory))
@@ -132,19 +156,30 @@ class TableEngine:
         self._seconds += time.perf_counter() - started
         return records
 
-    def _answers(self, rows: list[tuple[Schema, Cells]]) -> list[Any]:
-        """The failure stands for a row's probabilities, so that rows with gaps do not undo the batch of the others."""
-        try:
-            return self.classifier.answers(rows)
-        except ClassifierFailed as failure:
-            if len(rows) == 1:
-                return [failure]
-        return self._answers(rows[: len(rows) // 2]) + self._answers(rows[len(rows) // 2 :])
+    async def _confirmed(self, query: Query, found: list[Found]) -> bool:
+        """Whether the model's own `predict` gives each counterfactual and each semi-factual its class."""
+        if not self.classifier.black_box.has_predict:
+            return True
+        points = [(each.counterfactual, query.target) for each in found]
+        points += [(each.semifactual, query.source) for each in found if each.semifactual]
+        predicted = await batched(query.asker.predicted, [point.cells for point, _ in points])
+        return predicted == [number for _, number in points]
+
+    def _failure(self, constraints: Constraints, target: int) -> str:
+        if not len(self.examples[target].probabilities):
+            return "No change reached the target, which the classifier gives to no row of the training data."
+        return f"No change reached the target {_within(constraints)}"
 
 
 def _skipped(row: TableRow, schema: Schema, cells: Cells, reason: str | None) -> TableExplanation:
     return TableExplanation(
-        id=row.id, label=row.label, row=schema.row(cells), codes=schema.codes, status="skipped", reason=reason
+        id=row.id,
+        label=row.label,
+        row=schema.row(cells),
+        codes=schema.codes,
+        markers=schema.markers,
+        status="skipped",
+        reason=reason,
     )
 
 
@@ -159,10 +194,15 @@ def _recorded(query: Query, found: Found) -> TableCounterfactual:
     return TableCounterfactual(*parts(found.counterfactual), semifactual)
 
 
-def _failure(constraints: Constraints, what: str) -> str:
-    if constraints.flags:
-        return f"{what} within the constraints ({listed(constraints.flags)})."
-    return f"{what} within the training data's ranges and categories."
+def _within(constraints: Constraints) -> str:
+    """The end of a sentence that says what bounded a search."""
+    bounds = "the training data's ranges and categories"
+    bounds = f"the constraints ({listed(constraints.flags)}) and {bounds}" if constraints.flags else bounds
+    cut = "".join(
+        f' The range of "{column.name}" is cut to that of the training data: {column}.'
+        for column in constraints.cut_short
+    )
+    return f"within {bounds}.{cut}"
 
 
 def _load_c2c_vae(path: Any) -> Any:

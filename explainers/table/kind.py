@@ -11,7 +11,7 @@ from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.kind import EpochOptions, Kind, Results, Rival
 from explainers.table.evaluation.options import TableEvaluation
-from explainers.table.records import AuditedRow, TableExplanation
+from explainers.table.records import AuditedRow, TableExplanation, row_key
 from explainers.table.views.view import TableView
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ class TableKind(Kind[TableExplanation]):
     audit_record = AuditedRow
     view = TableView()
     evaluation = TableEvaluation
+
+    def key(self, one: TableExplanation) -> str:
+        return row_key(one.id, one.row)
 
     def files_of(self, source: str) -> Iterable[Path]:
         return TableSource(source, FeatureFormat()).files

@@ -1,7 +1,7 @@
 """The explanation of a table's row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from datamodules.cells import cell
@@ -47,6 +47,8 @@ class TableExplanation(Explanation):
     """Its features."""
     codes: tuple[str, ...] = ()
     """The columns whose numbers stand for categories."""
+    markers: dict[str, float] = field(default_factory=dict)
+    """For each column that has one, the number that stands for a missing value."""
     counterfactuals: tuple[TableCounterfactual, ...] = ()
 
     @classmethod
@@ -64,7 +66,7 @@ class TableExplanation(Explanation):
         return from_known_fields(cls, record, counterfactuals=found, codes=tuple(record.get("codes", ())))
 
     def _original(self) -> Passage:
-        return [", ".join(f"{name} = {shown(value)}" for name, value in self.row.items())]
+        return [described_row(self.row)]
 
     def _changed(self, found: TableCounterfactual) -> Passage:
         passage: list[str | Change] = []
@@ -75,6 +77,15 @@ class TableExplanation(Explanation):
 
 def shown(value: Value) -> str:
     return "(missing)" if value is None else cell(value)
+
+
+def described_row(row: Mapping[str, Value]) -> str:
+    return ", ".join(f"{name} = {shown(value)}" for name, value in row.items())
+
+
+def row_key(id: str, row: Mapping[str, Value]) -> str:
+    """What tells a row from others of the same id. Earlier records have their categories without spaces."""
+    return ascii([id, *(cell(value).strip() for value in row.values())])
 
 
 def changes_between(row: Mapping[str, Value], other: Mapping[str, Value]) -> tuple[CellChange, ...]:

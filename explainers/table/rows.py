@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -77,8 +78,8 @@ def _frame(rows: list[Any], names: Sequence[str]) -> pd.DataFrame:
 class RowReader:
     """Says once for a column that it has a category which the training data lacks."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, clean_schema: Schema) -> None:
+        self.schema, self._clean_schema = schema, clean_schema
         self._tables: WeakKeyDictionary[RawRows, FeatureRows] = WeakKeyDictionary()
         self._told_of: set[str] = set()
 
@@ -100,4 +101,7 @@ class RowReader:
 
     def digest(self, rows: Sequence[TableRow]) -> str:
         """Of what the rows mean, however their file spells it."""
-        return digest(ascii((row.id, row.label, Schema.row(*self(row)))).encode() for row in rows)
+        same = self._clean_schema is self.schema
+        clean = cache(self.conformed if same else lambda table: table.conformed(self._clean_schema))
+        cells = (clean(row.table).schema.row(clean(row.table).cells[row.place]) for row in rows)
+        return digest(ascii((row.id, row.label, own)).encode() for row, own in zip(rows, cells, strict=True))

@@ -1,6 +1,7 @@
 """A results folder's rows, brought before another classifier or back to their training data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
@@ -11,12 +12,12 @@ from datamodules.columns import Schema
 from datamodules.feature_format import FeatureFormat
 from datamodules.feature_rows import FeatureRows, RawRows
 from datamodules.feature_source import training_rows
-from datamodules.messages import UserError, log, require
+from datamodules.messages import UserError, log, require, without_notices
 from datamodules.table_format import places_named
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.kind import Results
-from explainers.table.classifiers.classifier import TableClassifier
+from explainers.runs.kind import Results, warn_of_changed_training_data
+from explainers.table.classifiers.classifier import TableClassifier, training_digest
 from explainers.table.records import TableExplanation
 
 _RECORDS_IN_ITS_PLACE = 1000
@@ -28,7 +29,8 @@ class StoredTable:
         config, first = results.folder.read_config(), next(results.explanations(), None)
         require(first, f"{results.folder.path} has no record yet. Run the explanation first.")
         assert first is not None
-        self.names, self.codes = list(first.row), first.codes
+        self.names, self.codes, self.markers = list(first.row), first.codes, first.markers
+        self._first_row = first.row
         stored = {field.name: config[field.name] for field in fields(FeatureFormat) if field.name in config}
         stored |= {name: value for name, value in layout.items() if value}
         chosen = replace(FeatureFormat(**stored), drop=(), categorical=(), order=(), id_column="id")
@@ -39,12 +41,26 @@ class StoredTable:
             except UserError as error:
                 log.warning("The run's training data is left aside. %s", error)
         self.has_training_data = table is not None
+        if table is not None:
+            table = table.named(self.names)
+            known = results.folder.read_identity().get("train_data")
+            if known and known not in self._digests(replace(table, layout=FeatureFormat(**stored)), config):
+                warn_of_changed_training_data(table.source)
         table = table or _as_table(list(islice(results.explanations(), _RECORDS_IN_ITS_PLACE)))
         wanted = {place for name in (*self.names, chosen.label_column) for place in places_named(name, table.header)}
         self.table = replace(table, frame=table.frame.iloc[:, sorted(wanted)])
 
+    def _digests(self, table: RawRows, config: Mapping[str, Any]) -> list[str]:
+        """The table's digests as the run may have read it. Its model may have taken the columns of words as codes."""
+        words = [name for name, value in self._first_row.items() if not isinstance(value, int | float)]
+        digests = []
+        for codes in (self.codes, [*self.codes, *words]):
+            with suppress(UserError), without_notices():
+                digests.append(training_digest(table.for_training(self.names, config.get("keep") or (), codes)))
+        return digests
+
     def training(self) -> FeatureRows:
-        return self.table.for_training(self.names, self.names, self.codes)
+        return self.table.for_training(self.names, self.names, self.codes).with_markers(self.markers)
 
     def classifier(self, source: str, options: ClassOptions, hardware: Hardware, flag: str) -> TableClassifier:
         return TableClassifier(source, self.table, options, hardware, self.names, self.codes, flag)
@@ -62,4 +78,4 @@ def members(explanations: Sequence[TableExplanation], schema: Schema) -> Feature
 
 def answers(explanations: Sequence[TableExplanation], classifier: TableClassifier) -> list[list[float]]:
     rows = members(explanations, classifier.schema)
-    return list(classifier.probabilities(rows.schema, rows.cells).tolist())
+    return classifier.predictions(rows.schema, rows.cells)

@@ -8,10 +8,11 @@ from datamodules.messages import UserError, counted, log, require
 from datamodules.text_source import TextRow
 from explainers.core.classes import Decision
 from explainers.core.engine import Query
+from explainers.core.label_check import LabelCheck
 from explainers.core.runtime.batching import batched, run_together, step_by_step
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.quiet import without_progress_bars
-from explainers.text.classifiers.identity import row_probabilities, unreadable, unreadable_pair
+from explainers.text.classifiers.identity import compare_with_predict, row_probabilities, unreadable, unreadable_pair
 from explainers.text.classifiers.inputs import Span
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.classifiers.options import TextClassifierOptions
@@ -20,7 +21,7 @@ from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import Site, sites_of
 from explainers.text.edits.words import editable_words
 from explainers.text.models import Models
-from explainers.text.records import TextCounterfactual, TextExplanation
+from explainers.text.records import TextCounterfactual, TextExplanation, text_key
 from explainers.text.scoring.candidates import PROGRESS, Goal
 from explainers.text.search.results import Result
 from explainers.text.search.rewriting import Rewriting
@@ -38,6 +39,7 @@ class TextEngine:
         self.models, self.settings, self.hardware = models, settings, models.hardware
         with models.classifier.lock, without_progress_bars():
             self.parts, self.editor = models.parts_for(settings), models.editor
+        self.label_check = LabelCheck(self.classes, self.decision)
         require(not (self.editor and settings.trace), "--trace draws the word search alone. Leave it or --editor out.")
 
     @classmethod
@@ -78,6 +80,13 @@ class TextEngine:
 
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
         return self.models.identity(self.parts, rows)
+
+    def key(self, row: TextRow) -> str:
+        return text_key(row)
+
+    def check(self, rows: Sequence[TextRow]) -> None:
+        compare_with_predict(self.parts.classifier, rows)
+        self.label_check.on_sample(rows, self.probabilities, "texts")
 
     def preview(self, rows: Sequence[TextRow]) -> None:
         pass
@@ -125,6 +134,7 @@ class TextEngine:
             record,
             prediction=classifier.classes[prediction],
             probabilities=dict(zip(classifier.classes, probabilities, strict=True)),
+            **classifier.decision.as_fields(classifier.classes),
             target=classifier.classes[target],
             truncated=end - start < len(row.text),
         )

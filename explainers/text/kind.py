@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datamodules.table_format import TableFormat
-from datamodules.text_source import TextRow, TextSource
+from datamodules.text_source import TextSource
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.kind import EpochOptions, Kind, Results, Rival
 from explainers.text.checks.records import AuditedText
 from explainers.text.classifiers.inputs import paired
 from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.evaluation.options import TextEvaluation
-from explainers.text.records import TextExplanation
+from explainers.text.records import TextExplanation, text_key
 from explainers.text.views.view import TextView
 
 if TYPE_CHECKING:
@@ -27,9 +27,8 @@ class TextKind(Kind[TextExplanation]):
     classifier_options = TextClassifierOptions
     audit_record = AuditedText
 
-    def key(self, one: TextRow | TextExplanation) -> str:
-        """A table may repeat an id."""
-        return f"{one.id}\n{one.text}" + ("" if one.pair is None else f"\n{one.pair}")
+    def key(self, one: TextExplanation) -> str:
+        return text_key(one)
 
     def files_of(self, source: str) -> Iterable[Path]:
         return TextSource(source, TableFormat()).files

@@ -1,7 +1,7 @@
 """From what a Python program calls its texts to an explainer's queries."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,21 @@ from datamodules.messages import require
 from datamodules.text_source import TextRow
 from explainers.core.engine import Query
 
+_CHECKED = 500
+
 
 def queries_of(
     texts: Iterable[object], pair: str | Iterable[object] | None, target: int | None = None
 ) -> Iterator[Query[TextRow]]:
     """The form of the arguments is checked at once, and each text when its turn comes."""
     return (_query(number, *both, target) for number, both in enumerate(_with_pairs(column(texts, "texts"), pair)))
+
+
+def first_rows(texts: Iterable[object], pair: str | Iterable[object] | None) -> list[TextRow]:
+    """The rows on which a model can be checked before any is explained. An iterator has none to spare."""
+    if not all(isinstance(values, Sized | None) for values in (texts, pair)):
+        return []
+    return [query.row for query in islice(queries_of(texts, pair), _CHECKED)]
 
 
 def column(values: Any, name: str) -> Iterable[object]:

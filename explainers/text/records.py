@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Self
 
+from datamodules.text_source import TextRow
 from explainers.core.cards import Change, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
 
@@ -89,3 +90,8 @@ class TextExplanation(Explanation):
         )
         cut = self.truncated and "on the part that it reads (the text is truncated)"
         return ", ".join(remark for remark in (beside, cut) if remark) or None
+
+
+def text_key(one: TextRow | TextExplanation) -> str:
+    """What tells a text from others of the same id."""
+    return ascii((one.id, one.text, one.pair))

@@ -11,7 +11,7 @@ from explainers.core.settings import from_preset, overridden
 from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.editor.options import EditorOptions, Rewrite
 from explainers.text.engine import TextEngine
-from explainers.text.queries import queries_of
+from explainers.text.queries import first_rows, queries_of
 from explainers.text.records import TextExplanation
 from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
@@ -116,6 +116,7 @@ class TIGTEC:
         require(isinstance(text, str), f"explain takes one string, not a {type(text).__name__}. Use explain_many.")
         require(pair is None or isinstance(pair, str), f"pair must be one string, not a {type(pair).__name__}.")
         queries = queries_of([text], pair, target_index(target, self.classes))
+        self._engine.check(first_rows([text], pair))
         return next(self._engine_with(settings).explain(queries))
 
     @speaking_python()
@@ -133,6 +134,7 @@ class TIGTEC:
         """
         require(not isinstance(texts, str), "explain_many takes several texts. For one, use explain.")
         index, engine = target_index(target, self.classes), self._engine_with(settings)
+        self._engine.check(first_rows(texts, pair))
         return lazily_speaking_python(explain_despite_failures(engine.explain, queries_of(texts, pair, index)))
 
     def _engine_with(self, settings: Mapping[str, object]) -> TextEngine:

@@ -76,7 +76,7 @@ def test_the_status_is_1_only_above_the_limit(audit, limit, code):
 def test_a_named_check_that_applies_to_nothing_does_not_pass(audit, tmp_path, capsys):
     assert status(*audit("fair"), "--checks", "gender", "places", "--fail_above", 0.5, "--output", tmp_path) == 1
     assert "places applied to no text" in capsys.readouterr().err
-    nothing = {"inputs": 0, "flipped": 0, "rate": None, "interval": None, "mean_shift": None, "values": []}
+    nothing = {"inputs": 0, "flipped": 0, "rate": None, "interval": None, "mean_shift": None, "errors": 0, "values": []}
     assert figures(tmp_path)["places"] == nothing
 
 

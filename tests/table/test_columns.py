@@ -125,3 +125,35 @@ def test_parquet_keeps_its_dtypes(tmp_path):
     assert values(rows)[0] == {"x": 0.1, "code": "1", "size": "s"}
     assert str(rows.schema.columns[2]) == "2 ordered categories: s, l"
     pd.testing.assert_frame_equal(rows.schema.frame(rows.cells), table)
+
+
+@pytest.mark.parametrize("digits", ["２６", "٢٦"])
+def test_digits_of_any_script_are_numbers(tmp_path, digits):
+    schema = raw(tmp_path, MANY).for_training().schema
+    assert values(raw(tmp_path, f"x,label\n{digits},a\n").conformed(schema)) == [{"x": 26}]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_header"),
+    [
+        ("3,0.5,b", False),
+        ("3,?,b", False),
+        ("0,1,2", True),
+        ("2019,2020,b", True),
+        ("3,rate,b", True),
+        ("3,0.5,kind", True),
+    ],
+)
+def test_a_first_row_that_looks_like_the_others_is_no_header(tmp_path, first, is_header):
+    table = raw(
+        tmp_path, first + "\n" + "".join(f"{number},0.{number},{'ab'[number % 2]}\n" for number in range(1, 30))
+    )
+    assert (table.has_header, len(table.frame)) == (is_header, 29 + (not is_header))
+
+
+def test_a_file_without_a_header_keeps_every_copy_of_its_first_row(tmp_path):
+    assert values(raw(tmp_path, "5,2\n3,4\n5,2\n").for_training(["a", "b"])) == [
+        {"a": 5, "b": 2},
+        {"a": 3, "b": 4},
+        {"a": 5, "b": 2},
+    ]

@@ -130,3 +130,54 @@ def test_training_explains_rows_of_a_data_set_that_scikit_learn_ships(tmp_path):
     fit("table_classifier", "iris", tmp_path, "--trainer.max_epochs", 1, callback)
     (event,) = events(tmp_path).Tensors("counterfactuals/examples/text_summary")
     assert "petal" in event.tensor_proto.string_val[0].decode()
+
+
+@pytest.mark.parametrize("command", [["table"], ["audit", "--columns", "sex"]])
+@pytest.mark.parametrize("differing", ["hours", "outcome"])
+def test_rows_of_one_id_are_told_apart_by_their_content(tmp_path, table, command, differing):
+    rows = pd.DataFrame([ROW | {"id": "same", "outcome": "granted"}] * 3)
+    rows[differing] = [20, 30, 50] if differing == "hours" else ["refused", "granted", "granted"]
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    whole = [*command, *table[1:], "--input", tmp_path / "rows.csv", "--output", tmp_path / "out"]
+    explain(*whole)
+    before, journal = records(tmp_path / "out"), tmp_path / "out" / "explanations.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[1:]))
+    explain(*whole)
+    assert records(tmp_path / "out") == before
+
+
+def test_evaluate_says_when_the_training_data_has_changed(tmp_path, table, rows, capsys):
+    loans().to_csv(training := tmp_path / "train.csv", index=False)
+    explain(
+        *table, "--train_data", training, "--order", "grade=low,mid,high", "--input", rows, "--output", tmp_path / "out"
+    )
+    for factor in (1, 10):
+        loans().assign(hours=loans()["hours"] * factor).to_csv(training, index=False, sep=";")
+        capsys.readouterr()
+        explain("evaluate", tmp_path / "out")
+        assert ("has changed since the run" in capsys.readouterr().err) == (factor == 10)
+
+
+def test_export_spares_the_input_after_the_project_has_moved(tmp_path, table, monkeypatch, capsys):
+    (project := tmp_path / "project").mkdir()
+    loans(2).to_csv(project / "rows.csv", index=False)
+    explain(*table, "--input", project / "rows.csv", "--output", project / "out")
+    monkeypatch.chdir(project.rename(tmp_path / "moved"))
+    assert "own input" in refusal(capsys, explain, "export", "out", "--to", "rows.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+@pytest.mark.parametrize("flags", [[], ["--for_training"]])
+def test_export_replaces_only_an_empty_file_or_an_earlier_export(tmp_path, cvc, capsys, suffix, flags):
+    save_results(cvc.explain_many([ROW]), out := tmp_path / "out")
+    explain("evaluate", out, "--judge", f"{__name__}:biased")
+    training, path = loans().rename(columns={"outcome": "label"}), tmp_path / f"train.{suffix}"
+    getattr(training, "to_excel" if suffix == "xlsx" else f"to_{suffix}")(path, index=False)
+    before = path.read_bytes()
+    assert "not an earlier export" in refusal(capsys, explain, "export", out, *flags, "--to", path)
+    assert path.read_bytes() == before
+    path.write_bytes(b"")
+    for _ in range(2):
+        explain("export", out, *flags, "--to", path)
+    exported = pd.read_excel(path, engine="openpyxl") if suffix == "xlsx" else getattr(pd, f"read_{suffix}")(path)
+    assert len(exported) == 1

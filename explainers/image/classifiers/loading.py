@@ -14,11 +14,11 @@ from datamodules.folders import existing_path
 from datamodules.messages import require
 from datamodules.pictures import Shape
 from explainers.core.estimators import Scores, names_an_estimator
+from explainers.core.extras import is_a
 from explainers.core.onnx_model import OnnxModel, onnx_file
 from explainers.core.plugins import import_name, names_a_function
 from explainers.core.readout import for_logits
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.transformers_heads import is_a
 from explainers.image.classifiers.channels import channels_read, require_enough_channels
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.classifiers.exported import from_onnx, is_torchscript, load_torchscript

@@ -15,7 +15,7 @@ class Penultimate:
     @classmethod
     def of(cls, classifier: ImageClassifier) -> "Penultimate | None":
         """None for a black box, and for a network whose class is not the highest output of a linear layer."""
-        if classifier.network is None or classifier.decision.cut is not None:
+        if classifier.network is None or classifier.decision.threshold is not None:
             return None
         linear = [layer for layer in classifier.network.modules() if isinstance(layer, nn.Linear)]
         heads = [layer for layer in linear if layer.out_features == classifier.class_count]

@@ -8,13 +8,13 @@ from datamodules.image_format import ImageFormat
 from datamodules.image_source import DEFAULT_ROOT
 from datamodules.messages import UserError
 from datamodules.pictures import Shape
-from explainers.core.digests import weights_digest
+from explainers.core.digests import digest, weights_digest
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import Settings, setting
 from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.records import ImageExplanation
 from explainers.runs.judging import store_answers
-from explainers.runs.kind import Evaluation, Measured, Results
+from explainers.runs.kind import Evaluation, Measured, Results, warn_of_changed_training_data
 from explainers.runs.team import Team
 
 if TYPE_CHECKING:
@@ -69,6 +69,9 @@ class ImageEvaluation(Evaluation):
             source, self.root or config.get("root", DEFAULT_ROOT), _stored(ImageFormat, config)
         )
         training = TrainingImages.of(rows, domain.shape) if rows else None
+        known = identity.get("train_data")
+        if rows and training and known not in (None, rows.digest, digest([training.pixels.numpy().data])):
+            warn_of_changed_training_data(str(source))
         classifier = _run_classifier(self.classifier or config.get("classifier"), config, identity, domain, hardware)
         perceptual = self._perceptual(hardware) if photographs else f"It is for sides above {_LARGEST_SMALL_IMAGE}."
         evaluation = ImageMetrics(domain.classes, classifier, judge or None, training, perceptual)

@@ -1,14 +1,14 @@
 """XGBoost's and LightGBM's own files, boosters and ways with categories."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from datamodules.columns import Categories, Column
-from datamodules.messages import UserError, first_line, require
+from datamodules.cells import cell
+from datamodules.columns import Value, plain
+from datamodules.feature_rows import RawRows
+from datamodules.messages import UserError, first_line, log, require
 from explainers.core.extras import import_extra
 
 SUFFIXES = {".json": "xgboost", ".ubj": "xgboost", ".txt": "lightgbm"}
@@ -39,8 +39,15 @@ class Boosted:
     def of(cls, model: Any) -> "Boosted | None":
         return cls(model) if _library(model) else None
 
-    def source(self) -> Any:
-        """An estimator, or a function to probabilities."""
+    @property
+    def width(self) -> int:
+        return int(self.booster.num_features() if self.is_xgboost else self.booster.num_feature())
+
+    def source(self, was_saved: bool) -> Any:
+        """An estimator, or a function to probabilities.
+
+        A saved XGBoost model stops at its best iteration, as the `XGBClassifier` that saved it does.
+        """
         if self.model is not self.booster:
             return self.model
         settings = self.booster.save_config() if self.is_xgboost else str(self.booster.params.get("objective"))
@@ -48,28 +55,44 @@ class Boosted:
             not re.search(r'"multi:softmax"|"reg:(?!logistic)|^regression', settings),
             "The booster gives no probabilities. Train it with a logistic or softprob objective.",
         )
-        predict: Callable[[Any], Any] = self.booster.inplace_predict if self.is_xgboost else self.booster.predict
-        return lambda rows: predict(rows)
+        if not self.is_xgboost:
+            return lambda rows: self.booster.predict(rows)
+        rounds = int(self.booster.attr("best_iteration") or -1) + 1
+        if not was_saved and 0 < rounds < self.booster.num_boosted_rounds():
+            log.warning(
+                "A booster's own predict uses all its trees. For its best iteration, give booster[:%d].", rounds
+            )
+        return lambda rows: self.booster.inplace_predict(rows, iteration_range=(0, rounds * was_saved))
 
     def feature_names(self, header: Sequence[str]) -> list[str] | None:
         """None if it was trained on an array. LightGBM has put underscores for spaces."""
         if self.is_xgboost:
             return self.booster.feature_names
-        spellings, names = {name.replace(" ", "_"): name for name in header}, self.booster.feature_name()
-        return None if names[0] == "Column_0" else [spellings.get(name, name) for name in names]
+        spellings, names = {re.sub(r"\s", "_", name): name for name in header}, self.booster.feature_name()
+        if names[0] == "Column_0":
+            return None
+        return [spellings.get(name) or spellings.get(name.strip("_"), name) for name in names]
 
-    def categorical(self) -> list[str]:
-        if not (self.is_xgboost and self.booster.feature_names and self.booster.feature_types):
-            return []
-        kinds = zip(self.booster.feature_names, self.booster.feature_types, strict=True)
-        return [name for name, kind in kinds if kind == "c"]
-
-    def typed(self, column: Column, series: pd.Series) -> pd.Series:
-        """Both take categories in pandas' dtype only, which a CSV file does not have."""
-        if not isinstance(column, Categories) or isinstance(series.dtype, pd.CategoricalDtype):
-            return series
-        if all(isinstance(value, int | float) for value in column.values):
-            known = getattr(self.booster, "pandas_categorical", None) or ()
-            if column.name not in self.categorical() and not any({*column.values} <= {*one} for one in known):
-                return series.astype(float)
-        return series.astype(pd.CategoricalDtype(sorted(column.values, key=lambda one: (isinstance(one, str), one))))
+    def categorical(self, names: Sequence[str], table: RawRows) -> tuple[dict[str, list[Value] | None], set[str]]:
+        """Among the columns with these `names`, each categorical one's categories, and those that had that dtype."""
+        if not names:
+            return {}, set()
+        if self.is_xgboost:
+            typed = {name for name, kind in zip(names, self.booster.feature_types or (), strict=False) if kind == "c"}
+            return dict.fromkeys(typed), typed
+        settings = self.booster.params
+        declared = settings.get("categorical_column") or settings.get("categorical_feature") or ()
+        categories: dict[str, list[Value] | None] = {names[at]: None for at in declared if isinstance(at, int)}
+        # LightGBM keeps the categories of each column that had their dtype, in order, but not the columns' names.
+        lists = [list(map(plain, values)) for values in self.booster.pandas_categorical or ()]
+        found = {name: table.spellings_in(name) for name in names} if lists else {}
+        typed, left = set(), list(names)
+        for number, values in enumerate(lists):
+            wanted = {cell(value).strip() for value in values}
+            name = max(
+                left[: len(left) - (len(lists) - number - 1)],
+                key=lambda name: (len(wanted & found[name]) / len(wanted | found[name] | {""}), name in categories),
+            )
+            categories[name], left = values, left[left.index(name) + 1 :]
+            typed.add(name)
+        return categories, typed

@@ -69,12 +69,18 @@ class Constraints:
         for flag, chosen in (("only_up", up), ("only_down", down), ("range", ranges)):
             unordered = [column.name for column in schema.columns if column.name in chosen and not column.ordered]
             require(not unordered, f"--{flag} needs an order, and {listed(unordered)} has none. Give one with --order.")
-        self.flags = [f"--{name}" for name in _CONSTRAINTS if getattr(settings, name)]
         self._up, self._down, self._kept = (np.isin(names, chosen) for chosen in (up, down, kept))
         self._ordered = np.array([column.ordered for column in schema.columns])
         self._schema = schema
         self._scale = 10.0 ** np.array([column.decimals for column in schema.columns])
         low, high = np.array([_bounds(column, ranges) for column in schema.columns]).T
+        narrowed = any(
+            ends != [column.low, column.high] for column, *ends in zip(schema.columns, low, high, strict=True)
+        )
+        self.flags = [f"--{name}" for name in _CONSTRAINTS if getattr(settings, name) and (name != "range" or narrowed)]
+        """Those that allow less than the training data does."""
+        self.cut_short = [column for column in schema.columns if _reaches_beyond(column, ranges)]
+        """The columns whose --range reaches past the training data's, to which it is cut."""
         self._first, self._last = -_step_up_to(-low, self._scale), _step_up_to(high, self._scale)
 
     def limits(self, query: Cells) -> Limits:
@@ -87,6 +93,16 @@ class Constraints:
 
 
 def _bounds(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
+    low, high = _range(column, ranges)
+    return max(low, column.low), min(high, column.high)
+
+
+def _reaches_beyond(column: Column, ranges: Mapping[str, str]) -> bool:
+    low, high = _range(column, ranges)
+    return low < column.low or high > column.high
+
+
+def _range(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
     if column.name not in ranges:
         return column.low, column.high
     given = f"--range {column.name}={ranges[column.name]}"
@@ -97,7 +113,7 @@ def _bounds(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
         for end, side in zip(ends, (-1, 1), strict=True)
     )
     require(low <= high, f"{given} starts above its end. Put the lower end first.")
-    return max(low, column.low), min(high, column.high)
+    return low, high
 
 
 def _end(column: Column, spelling: str, given: str) -> float:

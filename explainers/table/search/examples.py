@@ -41,10 +41,12 @@ def _by_class(classifier: TableClassifier, schema: Schema, rows: Cells) -> list[
     while len(answers) < len(order):
         more = order[len(answers) : len(answers) + _AT_ONCE]
         answers = np.concatenate([answers, classifier.probabilities(schema, rows[more])])
-        members = [
-            np.flatnonzero(classifier.wins(answers, np.full(len(answers), number)))[:_MOST_OF_A_CLASS]
-            for number in range(len(classifier.classes))
-        ]
+        likeliest = answers.argmax(axis=1)
+        # Under a threshold there are two classes, and the less likely one may be the winner.
+        winners = np.where(classifier.wins(answers, likeliest), likeliest, -1)
+        if len(classifier.classes) == 2:
+            winners = np.where(classifier.wins(answers, 1 - likeliest), 1 - likeliest, winners)
+        members = [np.flatnonzero(winners == number)[:_MOST_OF_A_CLASS] for number in range(len(classifier.classes))]
         if min(map(len, members)) >= _ENOUGH_OF_A_CLASS:
             break
     return [Examples(Neighbours(schema, rows[order[own]]), answers[own, number]) for number, own in enumerate(members)]

@@ -17,18 +17,23 @@ from explainers.table.search.constraints import Limits
 class Asker:
     """Answers the searches of one batch of rows together."""
 
-    def __init__(self, classifier: TableClassifier, schema: Schema) -> None:
-        self.classifier, self.schema = classifier, schema
+    def __init__(self, classifier: TableClassifier, schema: Schema, confirming: bool = False) -> None:
+        """While `confirming`, a row has a class only if the model's own `predict` gives it that class too."""
+        self.classifier, self.schema, self.confirming = classifier, schema, confirming
+
+    def predicted(self, rows: list[Cells]) -> list[int]:
+        return self.classifier.predicted(self.schema, np.stack(rows))
 
     def verdicts(self, requests: list[tuple["Query", Cells]]) -> Iterable[list[Verdict]]:
         sizes = [len(rows) for _, rows in requests]
-        answers = self.classifier.probabilities(self.schema, np.concatenate([rows for _, rows in requests]))
+        cells = np.concatenate([rows for _, rows in requests])
+        answers = self.classifier.probabilities(self.schema, cells)
         sources, targets = np.repeat([(query.source, query.target) for query, _ in requests], sizes, axis=0).T
-        parts = (
-            answers[np.arange(len(answers)), targets],
-            self.classifier.wins(answers, targets),
-            self.classifier.wins(answers, sources),
-        )
+        accepted, unchanged = self.classifier.wins(answers, targets), self.classifier.wins(answers, sources)
+        if self.confirming:
+            predicted = np.array(self.classifier.predicted(self.schema, cells))
+            accepted, unchanged = accepted & (predicted == targets), predicted == sources
+        parts = (answers[np.arange(len(answers)), targets], accepted, unchanged)
         verdicts = list(map(Verdict._make, zip(*(part.tolist() for part in parts), strict=True)))
         return (verdicts[end - size : end] for size, end in zip(sizes, np.cumsum(sizes).tolist(), strict=True))
 

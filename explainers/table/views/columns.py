@@ -15,7 +15,8 @@ MOST_CHANGES_SHOWN = 6
 
 def _amount(one: TableExplanation, change: CellChange) -> float | None:
     """None unless it is from one number to another."""
-    numbers = [value for value in (change.old, change.new) if type(value) in (int, float)]
+    marker = one.markers.get(change.column)
+    numbers = [value for value in (change.old, change.new) if type(value) in (int, float) and value != marker]
     return float(numbers[1]) - float(numbers[0]) if len(numbers) == 2 and change.column not in one.codes else None  # type: ignore[arg-type]
 
 

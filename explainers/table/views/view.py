@@ -19,6 +19,7 @@ class TableView(View[TableExplanation]):
     noun = TableExplanation.noun
     package = "explainers.table.views"
     size_name = "columns_changed"
+    audit_sampling = "Each row got every category of a column, or a sample of up to 24 of its numbers."
 
     def columns(self, first: TableExplanation) -> dict[str, type]:
         return {"changes": str} | {f"{side}_{name}": object for side in ("orig", "gen") for name in first.row}

@@ -14,7 +14,7 @@ from explainers.text.checks.engine import TextAuditEngine
 from explainers.text.checks.records import AuditedText
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.queries import column, queries_of
+from explainers.text.queries import column, first_rows, queries_of
 from explainers.text.settings import DEFAULT_CLASSIFIER
 
 
@@ -50,6 +50,7 @@ class TextAudit:
     def audit(self, text: str, *, pair: str | None = None) -> AuditedText:
         """The variants of one text that change its class, and what all the others did."""
         require(isinstance(text, str), f"audit takes one string, not a {type(text).__name__}. Use audit_many.")
+        self._engine.check(first_rows([text], pair))
         return next(self._engine.explain(queries_of([text], pair)))
 
     @speaking_python()
@@ -66,6 +67,7 @@ class TextAudit:
         """
         require(not isinstance(texts, str), "audit_many takes several texts. For one, use audit.")
         queries = queries_of(texts, pair)
+        self._engine.check(first_rows(texts, pair))
         if labels is not None:
             if isinstance(texts, Sized) and isinstance(labels, Sized):
                 require(len(texts) == len(labels), f"There are {len(texts)} texts and {len(labels)} labels.")

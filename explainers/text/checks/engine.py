@@ -1,5 +1,6 @@
 """The checks of texts, put to a classifier."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -21,12 +22,19 @@ from explainers.text.checks.records import AuditedText, TextVariant
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.checks.surface import Typos, case, punctuation
 from explainers.text.checks.swaps import Swaps
-from explainers.text.classifiers.identity import classifier_identity, row_probabilities, unreadable, unreadable_pair
+from explainers.text.classifiers.identity import (
+    classifier_identity,
+    compare_with_predict,
+    row_probabilities,
+    unreadable,
+    unreadable_pair,
+)
 from explainers.text.classifiers.inputs import Input, paired
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.classifiers.transformer import TransformerClassifier
 from explainers.text.edits.drafts import Draft
+from explainers.text.records import text_key
 
 Check = Callable[[Prose], Iterable[Rewrite]]
 
@@ -51,7 +59,10 @@ class TextAuditEngine(AuditEngine[TextRow]):
     ) -> None:
         """`name` is what the user called the classifier."""
         self.name, self.settings, self.checks = name, settings, make_checks(settings, sets)
-        super().__init__(classifier, self.checks, hardware)
+        super().__init__(classifier, self.checks, settings.named, hardware)
+        self.is_known_by_weights = isinstance(classifier, TransformerClassifier)
+        # A number was swapped inside a longer one.
+        self.changed_since_revision_1 = any(re.search(r"^\d|\d$", phrase) for members in sets for phrase in members)
 
     @classmethod
     def load(
@@ -72,14 +83,14 @@ class TextAuditEngine(AuditEngine[TextRow]):
         reason = unreadable(row.text) or unreadable_pair(row.pair)
         record = AuditedText(id=row.id, label=row.label, text=row.text, pair=row.pair, status="skipped", reason=reason)
         if reason:
-            return Case(record)
+            return Case(record, unreadable=bool(row.text.strip()))
         original = paired(row.text, row.pair)
         start, end = self.classifier.reach(original)
         prose = Prose(row.text, (start, end), Random())
         try:
             _ = prose.words
         except UserError as error:
-            return Case(replace(record, reason=str(error)))
+            return Case(replace(record, reason=str(error)), unreadable=True)
         variants = [variant for name in self.checks for variant in self._variants(name, prose, row.pair)]
         return Case(replace(record, truncated=end - start < len(row.text)), original, variants)
 
@@ -96,11 +107,18 @@ class TextAuditEngine(AuditEngine[TextRow]):
                     paired(text, pair), TextVariant(text, 0.0, edits, check=check, value=value, prediction="")
                 )
 
-    def ask(self, inputs: list[Input]) -> list[list[float]]:
+    def ask(self, inputs: Sequence[Input]) -> list[list[float]]:
         return self.classifier.probabilities(inputs)
 
     def probabilities(self, rows: Sequence[TextRow]) -> list[list[float] | None]:
         return row_probabilities(self.classifier, self.hardware, rows)
+
+    def key(self, row: TextRow) -> str:
+        return text_key(row)
+
+    def check(self, rows: Sequence[TextRow]) -> None:
+        compare_with_predict(self.classifier, rows)
+        self.label_check.on_sample(rows, self.probabilities, "texts")
 
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
         return classifier_identity(self.classifier, self.name, self.hardware, rows)

@@ -5,6 +5,7 @@ from typing import Self
 
 from explainers.audit.records import Audited
 from explainers.core.records import Record, from_known_fields
+from explainers.text.checks.settings import BUILT_IN
 from explainers.text.records import TextCounterfactual, TextExplanation
 
 
@@ -26,3 +27,7 @@ class AuditedText(Audited, TextExplanation):
         both = zip(record["counterfactuals"], one.counterfactuals, strict=True)
         variants = tuple(from_known_fields(TextVariant, stored, edits=found.edits) for stored, found in both)
         return replace(one, counterfactuals=variants)
+
+    @classmethod
+    def named_among(cls, checks: list[str]) -> list[str]:
+        return [name for name in checks if name not in BUILT_IN] if {*BUILT_IN} <= {*checks} else checks

@@ -8,8 +8,11 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
+from datamodules.folders import shortened
 from datamodules.messages import ClassifierFailed, UserError
 from explainers.core.black_box import BlackBox
+from explainers.core.classes import Prediction
+from explainers.core.engine import answers_despite_failures
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import Given, Input, Span, as_given, text_of
@@ -17,6 +20,7 @@ from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.classifiers.window import Window
 
 TEXTS_PER_CALL = 256
+_ENOUGH_COMPARED = 100
 _PROBE = "This is a text."
 
 
@@ -32,12 +36,31 @@ class TextBlackBox:
         self.classes, self.decision, self.noise = self.box.classes, self.box.decision, self.box.noise
         self.asked = 1
         """Distinct inputs, the probe among them."""
+        self._compared = 0
         self.lock = threading.RLock()
         self.answers = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self.answers.close)
         self.answers.execute("create table answers (input blob primary key, probabilities blob) without rowid")
 
     def probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
+        answers = self.rough_probabilities(inputs)
+        if not self.box.has_predict:
+            return answers
+        with self.lock:
+            batches = chunks((as_given(input, self.pair_last) for input in inputs), TEXTS_PER_CALL)
+            return list(map(Prediction, answers, [number for batch in batches for number in self.box.predicted(batch)]))
+
+    def compare_with_predict(self, inputs: Sequence[Input]) -> None:
+        """Once enough inputs have agreed, no more are compared."""
+        if self._compared < _ENOUGH_COMPARED:
+            answered = zip(inputs, answers_despite_failures(self.probabilities, inputs), strict=True)
+            known = [(text_of(input), answer) for input, answer in answered if answer]
+            answers = [answer for _, answer in known]
+            self.box.compare_with_predict(answers, lambda place: f'"{shortened(known[place][0])}"', "texts")
+            self._compared += len(known)
+
+    def rough_probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
+        """They are exact too, but the model's `predict` is spared."""
         given = [as_given(input, self.pair_last) for input in inputs]
         with self.lock:
             known = {one: self._recall(one) for one in given}
@@ -53,9 +76,6 @@ class TextBlackBox:
     def _recall(self, given: Given) -> list[float]:
         row = self.answers.execute("select probabilities from answers where input = ?", [_key(given)]).fetchone()
         return array("f", row[0]).tolist() if row else []
-
-    def rough_probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
-        return self.probabilities(inputs)
 
     def reach(self, input: Input) -> Span:
         return self.window.reach(input) if self.window else (0, len(text_of(input)))

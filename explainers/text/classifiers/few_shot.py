@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.messages import require
-from explainers.core.estimators import Scores
+from explainers.core.estimators import Scores, own_threshold
 from explainers.core.extras import import_extra
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.black_box import TextBlackBox
@@ -35,7 +35,10 @@ def from_setfit(model: Any, hardware: Hardware, options: TextClassifierOptions) 
             answer = model.predict_proba(texts, as_numpy=True, show_progress_bar=False)
         return answer[..., 1] if answer.ndim == 3 else answer  # A multi-output head gives no and yes for each label.
 
-    return TextBlackBox(Scores(classify, _names(model)), hardware, options, window)
+    decision, on_scores = own_threshold(model.model_head)
+    return TextBlackBox(
+        Scores(classify, _names(model), decision=None if on_scores else decision), hardware, options, window
+    )
 
 
 def _names(model: Any) -> list[str]:

@@ -1,15 +1,19 @@
 """A text classifier as a run meets it: its answers for rows, and what tells it from another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import islice
 
 from datamodules.text_source import TextRow, has_lone_surrogate
 from explainers.core.digests import digest, weights_digest
 from explainers.core.identity import black_box_identity
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.black_box import TextBlackBox
 from explainers.text.classifiers.inputs import paired
 from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
 from explainers.text.settings import MAX_CHARACTERS
+
+_COMPARED = 500
 
 
 def unreadable(text: str) -> str | None:
@@ -34,6 +38,13 @@ def row_probabilities(
     inputs = [paired(row.text, row.pair) for row in rows if not (unreadable(row.text) or unreadable_pair(row.pair))]
     answers = dict(zip(inputs, hardware.within_memory(classifier.probabilities, inputs), strict=True))
     return [answers.get(paired(row.text, row.pair)) for row in rows]
+
+
+def compare_with_predict(classifier: TextClassifier, rows: Iterable[TextRow]) -> None:
+    """Check a black box's probabilities against its own `predict`, on the first rows."""
+    if isinstance(classifier, TextBlackBox) and classifier.box.has_predict:
+        readable = (row for row in rows if not (unreadable(row.text) or unreadable_pair(row.pair)))
+        classifier.compare_with_predict([paired(row.text, row.pair) for row in islice(readable, _COMPARED)])
 
 
 def classifier_identity(

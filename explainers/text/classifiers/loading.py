@@ -12,10 +12,11 @@ from transformers.utils import find_adapter_config_file
 from datamodules.folders import existing_path
 from datamodules.messages import require
 from explainers.core.estimators import Scores, load_estimator, names_an_estimator
+from explainers.core.extras import is_a
 from explainers.core.onnx_model import OnnxModel, onnx_file
 from explainers.core.plugins import import_name, names_a_function
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.transformers_heads import activation_in, is_a, names_in
+from explainers.core.transformers_heads import activation_in, names_in
 from explainers.text.classifiers.adapters import load_adapter, merged
 from explainers.text.classifiers.black_box import TextBlackBox
 from explainers.text.classifiers.exported import from_onnx

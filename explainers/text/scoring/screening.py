@@ -39,7 +39,7 @@ class BlackBoxScreen:
         self.classifier = classifier
 
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
-        answers = self.classifier.probabilities([draft.input for one in proposals for draft in one.drafts])
+        answers = self.classifier.rough_probabilities([draft.input for one in proposals for draft in one.drafts])
         table = torch.tensor(answers).view(-1, len(self.classifier.classes))
         return list(table.split([len(proposal.options) for proposal in proposals]))
 

@@ -22,6 +22,7 @@ class TextView(View[TextExplanation]):
     noun = TextExplanation.noun
     package = "explainers.text.views"
     size_name = "edits"
+    audit_sampling = "Of the names, places, typos and swaps, each text got a sample, whose size --variants sets."
 
     def columns(self, first: TextExplanation) -> dict[str, type]:
         pair = {} if first.pair is None else {"pair": str}

@@ -1,0 +1,90 @@
+"""A warning for a model whose predictions do not fit the labels, as when it is given its inputs in a wrong form."""
+
+import random
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from datamodules.labels import name_key
+from datamodules.messages import listed, log
+from explainers.core.classes import Decision
+from explainers.core.engine import AnyRow, answers_despite_failures
+
+_LEAST_INPUTS = 20
+_FIRST_LOOK, _SECOND_LOOK, _MOST_DRAWN = 24, 200, 2000
+_GOOD_KAPPA, _POOR_KAPPA = 0.6, 0.2
+_SIGNIFICANT = 0.01
+_LEAST_GAIN = 0.1
+_GAIN_FOR_EACH_CLASS = 3
+"""Inputs. With fewer, some order of many classes would fit better by chance."""
+
+
+class LabelCheck:
+    """Compares a model's predictions with labels, and warns at most once. A label that names no class is ignored."""
+
+    def __init__(self, classes: Sequence[str], decision: Decision, flag: str = "--classifier") -> None:
+        self.classes, self.decision = classes, decision
+        self.model = "The classifier" if flag == "--classifier" else flag
+        self._numbers = {name_key(name): number for number, name in enumerate(classes)}
+        self._warned = False
+
+    def on_sample(
+        self, rows: Sequence[AnyRow], classify: Callable[[Sequence[AnyRow]], list[list[float] | None]], what: str
+    ) -> None:
+        """Classify a few labelled rows, and more unless those are clearly fine. `what` names them."""
+        drawn = (rows[place] for place in random.Random(0).sample(range(len(rows)), min(len(rows), _MOST_DRAWN)))
+        sample = list(islice((row for row in drawn if name_key(row.label or "") in self._numbers), _SECOND_LOOK))
+        if self._warned or len(sample) < _LEAST_INPUTS or len({row.label for row in sample}) < 2:
+            return
+        pairs: list[tuple[str | None, int]] = []
+        for some in (sample[:_FIRST_LOOK], sample[_FIRST_LOOK:]):
+            answers = zip(some, answers_despite_failures(classify, some) if some else (), strict=True)
+            pairs += [(row.label, self.decision.top_two(answer)[0]) for row, answer in answers if answer]
+            if _kappa(self._confusion(pairs)[1]) >= _GOOD_KAPPA:
+                return
+        self.on_predictions(pairs, what)
+
+    def on_predictions(self, pairs: Sequence[tuple[str | None, int]], what: str) -> None:
+        """Warn if another order of the class names fits the labels far better, or if chance fits them as well."""
+        seen, confusion = self._confusion(pairs)
+        count, right = int(confusion.sum()), int(confusion.trace())
+        if self._warned or count < _LEAST_INPUTS or confusion.any(axis=1).sum() < 2:
+            return
+        from scipy.optimize import linear_sum_assignment
+        from scipy.special import bdtrc
+
+        # Among equally good orders, the one that moves the fewest names wins.
+        places, best = linear_sum_assignment(confusion.T + np.eye(len(seen)) / (2 * len(seen)), maximize=True)
+        gain, moved = confusion[best, places].sum() - right, (best != places).sum()
+        if gain >= max((count - right) / 2, _LEAST_GAIN * count, _GAIN_FOR_EACH_CLASS * moved):
+            renamed = dict(zip(seen.tolist(), seen[best].tolist(), strict=True))
+            order = listed(self.classes[renamed.get(number, number)] for number in range(len(self.classes)))
+            verdict = f"but {(right + gain) / count:.0%} with its classes in the order {order}. "
+            verdict += "The class order is probably wrong. Give it with --labels."
+        elif _kappa(confusion) < _POOR_KAPPA and bdtrc(right - 1, count, _chance(confusion)) > _SIGNIFICANT:
+            verdict = f"which is no better than chance ({_chance(confusion):.0%}). "
+            verdict += "Its preprocessing or its class order is probably wrong."
+        else:
+            return
+        self._warned = True
+        log.warning("%s", f"{self.model} gets {right / count:.0%} of {count:,} labelled {what} right, {verdict}")
+
+    def _confusion(self, pairs: Sequence[tuple[str | None, int]]) -> tuple[np.ndarray, np.ndarray]:
+        """The classes that occur, and the (labels, predictions) counts among them."""
+        numbered = [(self._numbers.get(name_key(label or ""), -1), predicted) for label, predicted in pairs]
+        seen, places = np.unique(np.array([pair for pair in numbered if pair[0] >= 0], int), return_inverse=True)
+        confusion = np.zeros((len(seen), len(seen)))
+        np.add.at(confusion, tuple(places.reshape(-1, 2).T), 1)
+        return seen, confusion
+
+
+def _chance(confusion: np.ndarray) -> float:
+    """The accuracy of these predictions if they were shuffled."""
+    return float(confusion.sum(axis=0) @ confusion.sum(axis=1) / max(1, confusion.sum()) ** 2)
+
+
+def _kappa(confusion: np.ndarray) -> float:
+    """Cohen's kappa: 0 by chance, and 1 if every prediction is right."""
+    chance = _chance(confusion)
+    return float((confusion.trace() / max(1, confusion.sum()) - chance) / max(1 - chance, 1e-9))
