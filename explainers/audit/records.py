@@ -46,11 +46,18 @@ class Audited(Explanation):
             name: tuple(from_known_fields(Trial, trial) for trial in trials)
             for name, trials in record["checks"].items()
         }
-        if "errors" not in record:  # The first audits only gave the reason for which an input was skipped.
-            failed = record["status"] == "skipped" and record["reason"] not in (NO_CHECK_APPLIES, "It is empty.")
-            errors = {"errors": dict.fromkeys(checks, 1), "error": record["reason"]} if failed else {}
-            record = {**record, **errors, "named_checks": cls.named_among(list(checks))}
-        return super().from_record({**record, "checks": checks, "named_checks": tuple(record.get("named_checks", ()))})
+        record = {**cls.implied(record), **record}
+        return super().from_record({**record, "checks": checks, "named_checks": tuple(record["named_checks"])})
+
+    @classmethod
+    def implied(cls, record: Record) -> dict[str, Any]:
+        """Unless the record says otherwise, an input that was skipped for a fault is an error of every check."""
+        failed = record["status"] == "skipped" and record["reason"] not in (NO_CHECK_APPLIES, "It is empty.")
+        return super().implied(record) | {
+            "errors": dict.fromkeys(record["checks"], 1) if failed else {},
+            "error": record["reason"] if failed else None,
+            "named_checks": tuple(cls.named_among(list(record["checks"]))),
+        }
 
     @classmethod
     def named_among(cls, checks: list[str]) -> list[str]:

@@ -68,8 +68,15 @@ class Explanation:
 
     def to_json(self) -> str:
         record = asdict(self)
+        implied = self.implied(record)
+        record = {name: value for name, value in record.items() if name not in implied or value != implied[name]}
         record["counterfactuals"] = record.pop("counterfactuals")  # After the input, for who reads the file.
         return json.dumps(record, ensure_ascii=False, allow_nan=False)
+
+    @classmethod
+    def implied(cls, record: Record) -> dict[str, Any]:
+        """The value of each field that a record may leave out, as every earlier one does."""
+        return {"threshold": None, "positive_class": None}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

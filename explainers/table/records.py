@@ -52,6 +52,10 @@ class TableExplanation(Explanation):
     counterfactuals: tuple[TableCounterfactual, ...] = ()
 
     @classmethod
+    def implied(cls, record: Record) -> dict[str, Any]:
+        return super().implied(record) | {"markers": {}}
+
+    @classmethod
     def from_record(cls, record: Record) -> Self:
         def changed(kind: Any, one: Record, **more: object) -> Any:
             changes = tuple(from_known_fields(CellChange, change) for change in one["changes"])

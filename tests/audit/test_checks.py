@@ -9,6 +9,7 @@ from rapidfuzz.distance import DamerauLevenshtein
 
 from datamodules.text_source import TextRow
 from explainers import UserError
+from explainers.core.classes import Decision
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.checks.engine import TextAuditEngine
 from explainers.text.checks.names import first_names
@@ -17,6 +18,8 @@ from explainers.text.edits.drafts import Draft
 
 
 class Reader:
+    classes, decision = ("no", "yes"), Decision(2)
+
     def __init__(self, characters=10**6):
         self.reach = lambda text: (0, min(characters, len(text)))
 

@@ -64,7 +64,7 @@ def test_labels_that_are_an_answers_own_names_order_them_and_do_not_rename():
 
 
 def test_a_cut_decides_the_prediction_and_scales_the_margin():
-    decision = Decision(2, cut=0.2)
+    decision = Decision(2, threshold=0.2)
     assert (decision.top_two([0.7, 0.3]), decision.top_two([0.9, 0.1])) == ((1, 0), (0, 1))
     assert decision.wins(torch.tensor([[0.7, 0.3]] * 2), torch.tensor([0, 1])).tolist() == [False, True]
     assert (decision.least(1, 0.25), decision.least(0, 0.25)) == pytest.approx((0.6, 0.9))

@@ -55,9 +55,10 @@ def test_no_cell_of_a_csv_starts_a_formula_and_the_user_is_told(text_run, tmp_pa
 def test_a_text_too_long_for_excel_is_refused_and_the_older_file_stays(text_run, tmp_path, capsys):
     folder = shutil.copytree(text_run, tmp_path / "out")
     (folder / "explanations.jsonl").write_text(json.dumps(records(folder)[0] | {"text": "x" * 40_000}) + "\n")
-    (tmp_path / "old.xlsx").write_text("older")
+    explain("export", text_run, "--to", tmp_path / "old.xlsx")
+    older = (tmp_path / "old.xlsx").read_bytes()
     assert "32,767 characters" in refusal(capsys, explain, "export", folder, "--to", tmp_path / "old.xlsx")
-    assert [path.read_text() for path in tmp_path.glob("old*")] == ["older"]
+    assert [path.read_bytes() for path in tmp_path.glob("old*")] == [older]
 
 
 def test_an_unknown_format_and_the_runs_own_input_are_refused(text_run, capsys):
@@ -85,7 +86,8 @@ def test_a_folder_loads_back_into_what_explain_returns(text_run, image_run, load
 @pytest.mark.parametrize("rows", [3, 300])
 def test_a_full_disk_is_named_and_the_older_file_stays(tmp_path, capsys, suffix, rows):
     save_results([flipped(f"good film {number}", ("good", "bad")) for number in range(rows)], tmp_path / "out")
-    (path := tmp_path / f"old.{suffix}").write_text("older")
+    explain("export", tmp_path / "out", "--to", path := tmp_path / f"old.{suffix}")
+    older = path.read_bytes()
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, usual[1]))
     try:
@@ -94,4 +96,4 @@ def test_a_full_disk_is_named_and_the_older_file_stays(tmp_path, capsys, suffix,
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert "disk is full" in message
-    assert [file.read_text() for file in tmp_path.glob("old*")] == ["older"]
+    assert [file.read_bytes() for file in tmp_path.glob("old*")] == [older]
