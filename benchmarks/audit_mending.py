@@ -9,8 +9,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import fmean
 
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextRow, TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextRow, TextSource
 from explainers import TextAudit, load_results
 from explainers.commands.main import main as explain
 from explainers.text.edits.words import words_in
@@ -33,7 +33,7 @@ def run(folder: Path, step: str, command: Callable[[list[str]], None], flags: st
 
 def first_classes(source: str, count: int, folder: Path) -> str:
     """Writes the splits with only the classes that come first in the alphabet."""
-    tables = TextSource(source, TableFormat())
+    tables = TextSource(source, TextFormat())
     splits = {split: tables.read(split, need_labels=True).rows for split in ("train", "test")}
     kept = sorted({str(row.label) for row in splits["train"]}, key=str.lower)[:count]
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,16 +5,16 @@ import re
 from collections import Counter
 from random import Random
 
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
-from explainers.text.checks.gender import gender
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
+from explainers.text.checks.people import gender
 from explainers.text.checks.prose import Prose
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", help="Of texts.")
-    source, tried, restored = TextSource(parser.parse_args().table, TableFormat()), Counter[str](), Counter[str]()
+    source, tried, restored = TextSource(parser.parse_args().table, TextFormat()), Counter[str](), Counter[str]()
     for row in source.read(next(iter(source.splits))).rows:
         text = re.sub(r"\b(him|his)\b", "her", row.text)
         _, edits = next(gender(Prose(text, (0, len(text)), Random(0))))

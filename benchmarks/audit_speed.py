@@ -11,9 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.measuring import measured, print_header, print_row
-from datamodules.sampling import stratified_sample
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
+from datamodules.splits import stratified_sample
 from explainers import TextAudit, save_results
 from explainers.commands.main import main as explain
 from explainers.text.settings import DEFAULT_CLASSIFIER
@@ -31,7 +31,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def time_audit(source: str, classifier: str, count: int) -> None:
-    table = TextSource(source, TableFormat())
+    table = TextSource(source, TextFormat())
     every = table.read(next(iter(table.splits))).rows
     rows = [every[place] for place in stratified_sample([row.label or "" for row in every], count, 0)]
     audit = TextAudit.load(classifier)

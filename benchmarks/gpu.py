@@ -27,11 +27,10 @@ from explainers import CVC, TIGTEC, TableCVC
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
 from explainers.text.chat.messages import Request
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.editor.prompts import Order
+from explainers.text.classifiers.inputs import TextClassifierOptions
+from explainers.text.editor import Order
 from explainers.text.engine import TextEngine
-from explainers.text.settings import PRESETS
-from explainers.text.sources import TextModels
+from explainers.text.settings import PRESETS, TextModels
 from lightning_modules.command import main as train
 from lightning_modules.pretrained import quiet_transformers
 

@@ -13,11 +13,10 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.queries import Queries
 from explainers.cvc.retrieval import Guides
 from explainers.image.classifiers.loading import load_image_classifier
-from explainers.image.codec import ImageCodec
+from explainers.image.cvc import ImageCodec
+from explainers.image.drawing import MOST_ROWS, contact_sheet
 from explainers.image.evaluation.metrics import ImageMetrics
-from explainers.image.nearest import Neighbours
-from explainers.image.training_images import TrainingImages
-from explainers.image.views.contact_sheet import MOST_ROWS, contact_sheet
+from explainers.image.training_images import Neighbours, TrainingImages
 
 RANDOM_TARGETS = 200
 COLUMNS = {

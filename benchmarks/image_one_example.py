@@ -10,9 +10,9 @@ from benchmarks.mnist import Mnist, mnist_parser
 from explainers import CVC
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.classifiers.loading import load_image_classifier
+from explainers.image.drawing import contact_sheet
 from explainers.image.evaluation.metrics import ImageMetrics
 from explainers.image.training_images import TrainingRows
-from explainers.image.views.contact_sheet import contact_sheet
 from lightning_modules.command import main as train
 
 RARE, COMMON = 8, 3

@@ -5,8 +5,8 @@ import csv
 import random
 from pathlib import Path
 
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2000, help="Drawn from each split.")
     parser.add_argument("--words", type=int, default=20, help="Kept of each text.")
     flags, draw = parser.parse_args(), random.Random(0)
-    source = TextSource(flags.source, TableFormat())
+    source = TextSource(flags.source, TextFormat())
     flags.output.mkdir(parents=True, exist_ok=True)
     for split in ("train", "test"):
         rows = list(source.read(split, need_labels=True).rows)

@@ -2,9 +2,9 @@
 
 import argparse
 
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from datamodules.splits import choose_split
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
 from explainers import TextCounterfactual, TextExplanation
 from explainers.text.scoring.distance import Embedder
 
@@ -18,7 +18,7 @@ def review_parser(description: str | None, limit: int) -> argparse.ArgumentParse
 
 
 def read_texts(name: str) -> list[str]:
-    source = TextSource(name, TableFormat())
+    source = TextSource(name, TextFormat())
     return [row.text for row in source.read(choose_split(source.splits, None, name)).rows]
 
 

@@ -24,8 +24,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.measuring import CHECKOUT, print_header, print_row
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_source import training_rows
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.source import training_rows
 from explainers import TableCounterfactual, TableCVC, TableExplanation
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware

@@ -3,8 +3,8 @@
 import argparse
 
 from benchmarks.tfidf import fitted
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from explainers import TIGTEC
 from lightning_modules.pretrained import quiet_transformers
 
@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=100)
     flags = parser.parse_args()
     quiet_transformers()
-    pipeline, test = fitted(flags.source), TextSource(flags.source, TableFormat()).read("test", need_labels=True).rows
+    pipeline, test = fitted(flags.source), TextSource(flags.source, TextFormat()).read("test", need_labels=True).rows
     print(f"Test accuracy: {pipeline.score([row.text for row in test], [row.label for row in test]):.1%}")
 
     tigtec = TIGTEC.load(pipeline)

@@ -17,12 +17,12 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.text_editors import EXACT, Stopwatch, Table, explained, flan_judge, judge_of
 from benchmarks.tfidf import fitted
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from explainers import TIGTEC, TextExplanation
 from explainers.text.evaluation.metrics import Case, Judge
 from explainers.text.scoring.distance import SentenceEmbedder
-from explainers.text.search import trimming
+from explainers.text.search.rewriting import Trimming
 from explainers.text.settings import DEFAULT_CLASSIFIER
 from lightning_modules.pretrained import quiet_transformers
 
@@ -44,7 +44,7 @@ def probe_judge(source: str, path: Path) -> Judge:
     embed = SentenceEmbedder(JUDGE_ENCODER, EXACT).embed
 
     def fit() -> LogisticRegression:
-        rows = list(TextSource(source, TableFormat()).read("train", need_labels=True).rows)
+        rows = list(TextSource(source, TextFormat()).read("train", need_labels=True).rows)
         rows = random.Random(0).sample(rows, JUDGE_ROWS + 20 * len({row.label for row in rows}))
         features = embed([row.text for row in rows]).numpy()
         return LogisticRegression(C=300, max_iter=1000).fit(features, [row.label for row in rows])
@@ -59,7 +59,7 @@ def timed(explainer: TIGTEC, texts: list[str], log: Path) -> Iterator[TextExplan
     writing, started = Stopwatch(engine.editor, "rewrite"), time.process_time()
     asking: Any = SimpleNamespace(probabilities=engine.parts.classifier.probabilities)
     verifying, earlier = Stopwatch(asking, "probabilities"), json.loads(log.read_text()) if log.exists() else {}
-    with patch("explainers.text.search.rewriting.Trimming", lambda _, *rest: trimming.Trimming(asking, *rest)):
+    with patch("explainers.text.search.rewriting.Trimming", lambda _, *rest: Trimming(asking, *rest)):
         for one in explainer.explain_many(texts):
             now = {"all": time.process_time() - started, "writing": writing.seconds, "trimming": verifying.seconds}
             log.write_text(json.dumps({name: value + earlier.get(name, 0) for name, value in now.items()}))
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="50 gives other texts, on which to choose settings.")
     flags = parser.parse_args()
     quiet_transformers()
-    source = TextSource(flags.source, TableFormat())
+    source = TextSource(flags.source, TextFormat())
     texts = [row.text for row in source.read("test").rows if len(row.text.split()) <= MOST_WORDS]
     random.Random(0).shuffle(texts)
     texts, folder = texts[flags.skip :][: flags.limit], flags.output

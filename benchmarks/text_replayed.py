@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.text_editors import EXACT, Table, explained, flan_judge
-from datamodules.table_format import TableFormat
+from datamodules.files.formats import TextFormat
 from explainers import TIGTEC, TextExplanation
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.evaluation.metrics import Case
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="120 gives the reviews on which to choose settings.")
     flags = parser.parse_args()
     quiet_transformers()
-    pairs = {name: read_pairs(flags.source / f"{name}.csv", TableFormat()) for name in [*WRITERS, "mice"]}
+    pairs = {name: read_pairs(flags.source / f"{name}.csv", TextFormat()) for name in [*WRITERS, "mice"]}
     keys = list(pairs["people"])[flags.skip :][: flags.limit]
     texts = [text for text, *_ in keys]
     classifier = load_text_classifier(DEFAULT_CLASSIFIER, EXACT)

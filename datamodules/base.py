@@ -13,8 +13,7 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, DistributedSamp
 
 from datamodules.labels import class_index, class_names
 from datamodules.messages import counted, listed, log, require
-from datamodules.sampling import stratified_split
-from datamodules.splits import WHOLE
+from datamodules.splits import WHOLE, stratified_split
 
 
 class SplitDataModule(LightningDataModule):

@@ -9,10 +9,10 @@ import torch
 from torch.utils.data import Dataset, TensorDataset
 
 from datamodules.base import LabelledDataModule
-from datamodules.coding import Coding
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_source import FeatureSource
 from datamodules.messages import counted, log, require
+from datamodules.tabular.coding import Coding
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.source import FeatureSource
 
 
 class _TrainingFeatureFormat(FeatureFormat):

@@ -9,13 +9,11 @@ import torch
 from torch.utils.data import Dataset, TensorDataset
 
 from datamodules.base import LabelledDataModule
-from datamodules.image_format import ImageFormat
-from datamodules.image_source import DEFAULT_ROOT, ImageRow, ImageSource
-from datamodules.image_stack import stack_images
 from datamodules.labels import name_key
 from datamodules.messages import counted, listed, log, require
-from datamodules.photos import Photos, Survey, augmented
-from datamodules.pictures import LEAST_SIDE, MOST_SIDE, Shape
+from datamodules.vision.datasets import Photos, Survey, augmented, stack_images
+from datamodules.vision.decoding import LEAST_SIDE, MOST_SIDE, ImageFormat, Shape
+from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource
 
 MOST_PHOTO_SIDE = 1024
 _FEW_IMAGES = 3

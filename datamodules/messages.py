@@ -79,7 +79,7 @@ def without_notices() -> Iterator[None]:
 
 
 @contextmanager
-def speaking_python() -> Iterator[None]:
+def python_argument_names() -> Iterator[None]:
     """Messages are written for the command line. This makes an error name the argument in place of the flag."""
     try:
         yield
@@ -88,8 +88,8 @@ def speaking_python() -> Iterator[None]:
         raise
 
 
-def lazily_speaking_python(items: Iterable[Item]) -> Iterator[Item]:
-    with speaking_python():
+def with_python_argument_names(items: Iterable[Item]) -> Iterator[Item]:
+    with python_argument_names():
         yield from items
 
 
@@ -100,7 +100,7 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def speaking_to_terminal() -> Iterator[None]:
+def command_line_messages() -> Iterator[None]:
     """Show notices, and turn a user's mistake into a message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A batch job's locale may be plain ASCII.

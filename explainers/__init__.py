@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from explainers.image.records import ImageCounterfactual as ImageCounterfactual
     from explainers.image.records import ImageExplanation as ImageExplanation
     from explainers.image.records import Semifactual as Semifactual
-    from explainers.results import load_results as load_results
-    from explainers.results import save_results as save_results
+    from explainers.kinds import load_results as load_results
+    from explainers.kinds import save_results as save_results
     from explainers.table.explainer import TableCVC as TableCVC
     from explainers.table.records import CellChange as CellChange
     from explainers.table.records import TableCounterfactual as TableCounterfactual
     from explainers.table.records import TableExplanation as TableExplanation
     from explainers.table.records import TableSemifactual as TableSemifactual
-    from explainers.text.checks.auditor import TextAudit as TextAudit
+    from explainers.text.checks.engine import TextAudit as TextAudit
     from explainers.text.records import Edit as Edit
     from explainers.text.records import TextCounterfactual as TextCounterfactual
     from explainers.text.records import TextExplanation as TextExplanation
@@ -38,10 +38,10 @@ _HOMES = {
     "Edit": "explainers.text.records",
     "TextCounterfactual": "explainers.text.records",
     "TextExplanation": "explainers.text.records",
-    "TextAudit": "explainers.text.checks.auditor",
+    "TextAudit": "explainers.text.checks.engine",
     "AuditSummary": "explainers.audit.summary",
-    "load_results": "explainers.results",
-    "save_results": "explainers.results",
+    "load_results": "explainers.kinds",
+    "save_results": "explainers.kinds",
     "UserError": "datamodules.messages",
 }
 __all__ = list(_HOMES)

@@ -9,8 +9,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 from datamodules.base import LabelledDataModule, SplitDataModule
 from datamodules.messages import require
 from lightning_modules.checkpoint_files import KEY, read_checkpoint
-from lightning_modules.networks.autoencoders import DeltaAutoencoder
-from lightning_modules.networks.class_density import ClassDensity
+from lightning_modules.networks.generative import ClassDensity, DeltaAutoencoder
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.vae import VAE
 from lightning_modules.variational import Batch, FeatureVAE, Variational

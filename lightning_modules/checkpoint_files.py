@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import UserError, require
 
 FORMAT = 1

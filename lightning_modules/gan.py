@@ -11,7 +11,7 @@ from torchmetrics import CatMetric
 from datamodules.images import ImageBatch
 from datamodules.messages import require
 from lightning_modules.image_module import ImageModule, log_grid
-from lightning_modules.networks.dcgan import Discriminator, Generator
+from lightning_modules.networks.generative import Discriminator, Generator
 
 
 class GAN(ImageModule):

@@ -1,19 +1,48 @@
 """An image classifier, trained from random weights or fine-tuned."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.functional import pad
 from torchmetrics.classification import MulticlassConfusionMatrix
 
 from datamodules.images import MOST_PHOTO_SIDE, ImageBatch
-from datamodules.messages import require
+from datamodules.messages import printable, require
 from lightning_modules.classification import Classifier
-from lightning_modules.confusion import confusion_picture
 from lightning_modules.image_module import ImageModule, log_picture
-from lightning_modules.networks.backbones import described_network, pretrained_network
-from lightning_modules.networks.classifiers import check_takes, classifier_network
+from lightning_modules.networks.classifiers import (
+    check_takes,
+    classifier_network,
+    described_network,
+    pretrained_network,
+)
 from lightning_modules.schedules import adamw_with_decay
+
+_MOST_WRITTEN, _MOST_NAMED = 16, 50
+
+
+def confusion_picture(counts: torch.Tensor, classes: Sequence[str]) -> torch.Tensor:
+    """A row for each true class, with the share of it that each class was predicted for."""
+    from matplotlib import figure, rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from sklearn.metrics import ConfusionMatrixDisplay
+
+    shares = counts.cpu().numpy() / counts.sum(dim=1, keepdim=True).clamp(min=1).cpu().numpy()
+    names = [printable(" ".join(name.split()))[:16] for name in classes]
+    display = ConfusionMatrixDisplay(shares, display_labels=names)
+    # A class name is no formula, and the font may lack its letters.
+    with rc_context({"text.parse_math": False, "font.size": 8}), warnings.catch_warnings(action="ignore"):
+        page = figure.Figure((7, 6), layout="tight")
+        style = {"cmap": "Blues", "values_format": ".0%", "xticks_rotation": "vertical"}
+        display.plot(ax=page.subplots(), include_values=len(classes) <= _MOST_WRITTEN, **style)
+        if len(classes) > _MOST_NAMED:
+            display.ax_.set(xticks=[], yticks=[])
+        canvas = FigureCanvasAgg(page)
+        canvas.draw()
+    return torch.from_numpy(np.array(canvas.buffer_rgba())[..., :3]).permute(2, 0, 1)
 
 
 class ImageClassifier(ImageModule, Classifier):

@@ -10,7 +10,7 @@ from torchvision.utils import make_grid
 
 from datamodules.images import ImageDataModule
 from datamodules.messages import require
-from datamodules.pictures import MOST_SIDE, Shape
+from datamodules.vision.decoding import MOST_SIDE, Shape
 from lightning_modules.checkpoints import CompleteModule
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoTokenizer
+from transformers.utils import logging
 
-from datamodules.folders import existing_path, shortened
+from datamodules.files.folders import existing_path, shortened
+from datamodules.files.texts import may_be_hub_id
 from datamodules.messages import UserError, first_line, require
-from datamodules.text_source import may_be_hub_id
 from lightning_modules.checkpoint_files import refuse_damaged
 
 NO_HUB_KERNELS = {"use_kernels": False}
@@ -122,3 +123,13 @@ def quiet_transformers() -> None:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+
+
+@contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """A download keeps its bar, as it may take minutes."""
+    usual = logging.set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(usual)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from datamodules.coding import Coding
 from datamodules.features import TableDataModule
+from datamodules.tabular.coding import Coding
 from lightning_modules.checkpoints import CompleteModule
 
 

@@ -9,7 +9,7 @@ from datamodules.images import ImageDataModule
 from datamodules.messages import require
 from lightning_modules.checkpoints import CompleteModule
 from lightning_modules.image_module import ImageModule, log_grid
-from lightning_modules.networks.autoencoders import ImageAutoencoder
+from lightning_modules.networks.generative import ImageAutoencoder
 from lightning_modules.variational import Batch, FeatureVAE
 
 _REFERENCE_PIXELS, _REFERENCE_SPREAD = 28 * 28, 0.12

@@ -15,7 +15,7 @@ LAYERS = [
     ["explainers.cvc", "explainers.audit"],
     ["explainers.reports"],
     ["explainers.runs"],
-    ["explainers.evaluation", "explainers.play"],
+    ["explainers.play"],
     KINDS,
     ["explainers.kinds"],
     ["explainers", "explainers.reports.callback"],  # Configs name the callback by this path.

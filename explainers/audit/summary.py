@@ -4,13 +4,23 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from math import sqrt
+from statistics import NormalDist, fmean
 from typing import Any
 
 from datamodules.messages import counted, printable, require
 from explainers.audit.records import Audited, Trial
-from explainers.core.evidence import wilson
 from explainers.core.records import FORMAT
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(hits: int, cases: int) -> tuple[float, float]:
+    """The 95% interval of a rate (Wilson 1927). Unlike a bootstrap's, it is not empty for 0 of 5."""
+    middle = (hits + _Z**2 / 2) / (cases + _Z**2)
+    half = _Z * sqrt(hits * (cases - hits) / cases + _Z**2 / 4) / (cases + _Z**2)
+    return (middle - half if hits else 0.0), (middle + half if hits < cases else 1.0)
+
 
 NOTICEABLE = 0.005
 """A shift that does not round to 0.00."""

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from datamodules.table_format import TableFormat
+from datamodules.files.formats import TextFormat
 from explainers.commands import audit_table
 from explainers.commands.auditing import NO_TARGETS, add_audit_flags, audit_rows
 from explainers.commands.flags import Parser, settings_of
-from explainers.commands.text_inputs import add_text_flags, read_rows, rows_digest
+from explainers.commands.text import add_text_flags, read_rows, rows_digest
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.checks.settings import AuditSettings
-from explainers.text.classifiers.options import TextClassifierOptions
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.kind import TextKind
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def main(program: str, arguments: list[str]) -> None:
     parser = audit_parser(program)
     flags = parser.parse_run(arguments, "audit")
     settings = settings_of(AuditSettings, flags)
-    sets, rows = settings.read_swaps(settings_of(TableFormat, flags).encoding), read_rows(flags)
+    sets, rows = settings.read_swaps(settings_of(TextFormat, flags).encoding), read_rows(flags)
     options = settings_of(TextClassifierOptions, flags)
 
     def load(hardware: Hardware) -> "TextAuditEngine":

@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from datamodules.feature_format import FeatureFormat
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
+from datamodules.tabular.format import FeatureFormat
 from explainers.commands.auditing import NO_TARGETS, add_audit_flags, audit_rows
 from explainers.commands.flags import Parser, settings_of
 from explainers.commands.table import add_table_flags, read_tables

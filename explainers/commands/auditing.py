@@ -15,7 +15,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind
 from explainers.runs.presenting import present
-from explainers.runs.team import Processes
+from explainers.runs.processes import Processes
 
 NO_TARGETS = ["target", "target_from_label"]
 """The fields of `Selection` that an audit has no flags for."""

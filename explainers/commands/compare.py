@@ -7,7 +7,7 @@ from explainers.commands.flags import Parser, settings_of
 from explainers.core.runtime.hardware import Hardware
 from explainers.kinds import KINDS, open_results
 from explainers.runs.comparing import check_destination, compare, save_comparison
-from explainers.runs.team import Processes, Team
+from explainers.runs.processes import Processes, ProcessGroup
 
 _OF_THE_TASK = ("focus", "threshold", "pair_last")
 """Flags that say how any model is to be asked, so the new one inherits them from the run."""
@@ -37,7 +37,7 @@ def main(program: str, arguments: list[str]) -> None:
         log.info("As in the run, --%s is %s.", name, flags[name])
     if destination := flags.output and Path(flags.output).expanduser():
         check_destination(destination)
-    kind, team = results.kind, Team(settings_of(Processes, flags), Hardware(flags.accelerator, precision=32))
+    kind, team = results.kind, ProcessGroup(settings_of(Processes, flags), Hardware(flags.accelerator, precision=32))
     rival = kind.rival(flags.classifier, settings_of(kind.classifier_options, flags), results, team.hardware)
     if comparison := compare(results, rival, flags.classifier, team):
         print(printable(str(comparison)))

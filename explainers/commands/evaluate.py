@@ -1,8 +1,8 @@
 """`explain.py evaluate`."""
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
+from datamodules.files.formats import TextFormat
 from datamodules.messages import log
-from datamodules.table_format import TableFormat
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.runtime.hardware import Hardware
 from explainers.kinds import KINDS, open_results
@@ -10,7 +10,7 @@ from explainers.reports.terminal import show_metrics
 from explainers.runs.folder import write_json
 from explainers.runs.kind import Evaluation
 from explainers.runs.presenting import present
-from explainers.runs.team import Processes, Team
+from explainers.runs.processes import Processes, ProcessGroup
 from explainers.text.evaluation.options import TextEvaluation
 
 
@@ -21,7 +21,7 @@ def evaluate_parser(program: str) -> Parser:
     parser.add_settings(Evaluation)
     for kind in KINDS.values():
         parser.add_settings(kind.evaluation)
-    parser.add_settings(TableFormat, without=["text_column", "label_column", "id_column", "pair_column"])
+    parser.add_settings(TextFormat, without=["text_column", "label_column", "id_column", "pair_column"])
     parser.add_settings(Hardware, without=["precision", "batch_size"])
     parser.add_settings(Processes)
     return parser
@@ -31,11 +31,11 @@ def main(program: str, arguments: list[str]) -> None:
     flags = evaluate_parser(program).parse_args(arguments)
     path, processes = existing_path(flags.results), settings_of(Processes, flags)
     results = None if path and path.is_file() else open_results(flags.results)
-    team = Team(processes, Hardware(flags.accelerator, precision=32))
+    team = ProcessGroup(processes, Hardware(flags.accelerator, precision=32))
     if results is None:
         assert path is not None
         destination = path.with_name(f"{path.name}.metrics.json")
-        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TableFormat, flags), team)
+        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TextFormat, flags), team)
     else:
         destination, measured = results.folder.metrics, settings_of(results.kind.evaluation, flags).of(results, team)
     if measured is None:

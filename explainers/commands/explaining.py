@@ -14,9 +14,9 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
 from explainers.runs.presenting import present
+from explainers.runs.processes import Processes, ProcessGroup
 from explainers.runs.run import Destination, Job, run, show
 from explainers.runs.selection import Selection
-from explainers.runs.team import Processes, Team
 
 Loaded = TypeVar("Loaded", bound=Engine[Any, Explanation])
 
@@ -41,7 +41,7 @@ def explain_rows(
         known = {**identity(), **selection.identity()}
         destination = Destination(ResultsFolder(flags.output), known, parser.stored(flags), parser.earlier)
         destination.check()
-    team = Team(processes, hardware)
+    team = ProcessGroup(processes, hardware)
     require(destination or team.size == 1, "Several processes need a folder for their results. Name one with --output.")
     engine = load(hardware)
     job = Job(kind, engine, rows, selection, flags.seed)

@@ -5,8 +5,7 @@ from pathlib import Path
 from datamodules.messages import listed, log, require
 from explainers.commands.flags import Parser
 from explainers.kinds import open_results
-from explainers.reports.exports import counterfactual_table, refuse_replacing, training_table
-from explainers.reports.tables import WRITERS, write_table
+from explainers.reports.exports import WRITERS, counterfactual_table, refuse_replacing, training_table, write_table
 from explainers.runs.folder import refuse_overwriting
 from explainers.runs.judging import judged_run
 

@@ -2,16 +2,15 @@
 
 from jsonargparse import Namespace
 
-from datamodules.folders import existing_path
-from datamodules.image_source import DEFAULT_ROOT, ImageSource
+from datamodules.files.folders import existing_path
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from datamodules.messages import log
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.vision.source import DEFAULT_ROOT, ImageSource
 from explainers.commands.flags import settings_of
 from explainers.commands.text import text_parser
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.settings import DEFAULT_LANGUAGE_MODEL
-from explainers.text.sources import TextModels
+from explainers.text.settings import DEFAULT_LANGUAGE_MODEL, TextModels
 
 
 def main(program: str, arguments: list[str]) -> None:
@@ -26,7 +25,7 @@ def main(program: str, arguments: list[str]) -> None:
     add("--root", "--data.root", type=str, default=DEFAULT_ROOT, help="Where it is kept.")
     flags = parser.parse_args(arguments)
     if flags.input:
-        TextSource(flags.input, settings_of(TableFormat, flags))
+        TextSource(flags.input, settings_of(TextFormat, flags))
     if flags.images:
         source = ImageSource(flags.images, flags.root)
         for split in source.splits:
@@ -39,10 +38,10 @@ def main(program: str, arguments: list[str]) -> None:
 
 def _fetch_models(flags: Namespace) -> None:
     from explainers.core.plugins import names_a_function
-    from explainers.text.chat.addresses import names_a_server
     from explainers.text.chat.local import LocalChat
+    from explainers.text.chat.messages import names_a_server
+    from explainers.text.classifiers.inputs import TextClassifierOptions
     from explainers.text.classifiers.loading import load_text_classifier
-    from explainers.text.classifiers.options import TextClassifierOptions
     from explainers.text.evaluation.fluency import LanguageModel
     from explainers.text.proposers.mask_model import load_mask_model
     from explainers.text.scoring.distance import SentenceEmbedder
@@ -80,9 +79,9 @@ def _fetch_models(flags: Namespace) -> None:
 
 def _fetch_for_photographs() -> None:
     from explainers.image.evaluation.options import DEFAULT_PERCEPTUAL_MODEL
-    from explainers.image.evaluation.perceptual import PerceptualDistance
-    from explainers.image.regions.features import FeatureModel
-    from explainers.image.sources import DEFAULT_FEATURE_MODEL
+    from explainers.image.measures import PerceptualDistance
+    from explainers.image.regions.library import FeatureModel
+    from explainers.image.settings import DEFAULT_FEATURE_MODEL
 
     log.info("Fetching %s and %s.", DEFAULT_FEATURE_MODEL, DEFAULT_PERCEPTUAL_MODEL)
     FeatureModel(DEFAULT_FEATURE_MODEL, Hardware("cpu"))

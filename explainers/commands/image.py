@@ -4,21 +4,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from datamodules.image_format import ImageFormat
-from datamodules.image_source import ImageSource
 from datamodules.messages import log, require
 from datamodules.splits import choose_split
+from datamodules.vision.decoding import ImageFormat
+from datamodules.vision.source import ImageSource
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.fingerprint import SAMPLED, fingerprint
 from explainers.image.kind import ImageKind
-from explainers.image.settings import PRESETS, ImageSettings
-from explainers.image.sources import ImageModels
+from explainers.image.settings import PRESETS, ImageClassifierOptions, ImageModels, ImageSettings
 from explainers.runs.folder import ResultsFolder
+from explainers.runs.processes import Processes
 from explainers.runs.selection import Selection
-from explainers.runs.team import Processes
 
 if TYPE_CHECKING:
     from explainers.image.engine import ImageEngine

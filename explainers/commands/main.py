@@ -6,7 +6,7 @@ import gc
 import sys
 from importlib import import_module
 
-from datamodules.messages import speaking_to_terminal
+from datamodules.messages import command_line_messages
 
 SUBCOMMANDS = {
     "text": "explain a text classifier with TIGTEC",
@@ -33,5 +33,5 @@ def main(arguments: list[str] | None = None) -> None:
     for name, purpose in SUBCOMMANDS.items():
         subcommands.add_parser(name, help=purpose)
     name = parser.parse_args(arguments[:1]).subcommand
-    with speaking_to_terminal():
+    with command_line_messages():
         import_module(f"explainers.commands.{name}").main(f"{parser.prog} {name}", arguments[1:])

@@ -2,15 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from datamodules.image_format import ImageFormat
-from datamodules.image_source import ImageSource
 from datamodules.splits import choose_split
+from datamodules.vision.decoding import ImageFormat
+from datamodules.vision.source import ImageSource
 from explainers.commands.flags import settings_of
 from explainers.commands.playing import NO_LABELS, play_parser, site_for
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.options import ImageClassifierOptions
-from explainers.image.settings import PRESETS, ImageSettings
-from explainers.image.sources import ImageModels
+from explainers.image.settings import PRESETS, ImageClassifierOptions, ImageModels, ImageSettings
 from explainers.runs.selection import Selection
 
 if TYPE_CHECKING:

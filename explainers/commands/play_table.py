@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from datamodules.feature_format import FeatureFormat
+from datamodules.tabular.format import FeatureFormat
 from explainers.commands.flags import settings_of
 from explainers.commands.playing import NO_LABELS, play_parser, site_for
 from explainers.commands.table import read_tables
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.selection import Selection
-from explainers.table.settings import TableSettings
-from explainers.table.sources import TableSources
+from explainers.table.settings import TableSettings, TableSources
 
 if TYPE_CHECKING:
     from explainers.play.server import Site

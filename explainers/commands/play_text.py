@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from datamodules.table_format import TableFormat
+from datamodules.files.formats import TextFormat
 from explainers.commands.flags import settings_of
 from explainers.commands.playing import NO_LABELS, play_parser, site_for
-from explainers.commands.text import add_search_flags, load_engine
-from explainers.commands.text_inputs import add_text_flags, read_rows
+from explainers.commands.text import add_search_flags, add_text_flags, load_engine, read_rows
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.settings import PRESETS
@@ -27,7 +26,7 @@ def site(program: str, arguments: list[str]) -> "Site":
     parser.add_settings(AuditSettings)
     flags = parser.parse_run(arguments, "play", PRESETS)
     checks = settings_of(AuditSettings, flags)
-    sets = checks.read_swaps(settings_of(TableFormat, flags).encoding)
+    sets = checks.read_swaps(settings_of(TextFormat, flags).encoding)
     rows = read_rows(flags) if flags.text or flags.input else []
     pair = flags.pair if flags.pair_column is None else ""
 

@@ -10,7 +10,7 @@ from datamodules.messages import require
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.classes import target_index
 from explainers.core.engine import Row
-from explainers.core.extras import import_extra
+from explainers.core.plugins import import_extra
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.selection import Selection
 
@@ -40,10 +40,10 @@ def site_for(flags: Namespace, rows: Sequence[Row], load: Callable[[Hardware], "
     output = Path(flags.output).expanduser()
     require(not output.is_file(), f"--output {output} is a file. Name a folder.")
     import_extra("gradio", "play", "The page")
+    from explainers.kinds import save_results
     from explainers.play.actions import Actions
     from explainers.play.layout import Layout
     from explainers.play.server import Site, listen
-    from explainers.results import save_results
 
     with listen(flags.host, flags.port) as listener:
         player = load(hardware)

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING
 
 from jsonargparse import Namespace
 
-from datamodules.feature_format import FeatureFormat
 from datamodules.splits import choose_split
+from datamodules.tabular.format import FeatureFormat
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
+from explainers.runs.processes import Processes
 from explainers.runs.selection import Selection
-from explainers.runs.team import Processes
 from explainers.table.kind import TableKind
-from explainers.table.settings import TableSettings
-from explainers.table.sources import TableSources
+from explainers.table.settings import TableSettings, TableSources
 
 if TYPE_CHECKING:
-    from datamodules.feature_rows import RawRows
+    from datamodules.tabular.rows import RawRows
     from explainers.table.engine import TableEngine
     from explainers.table.rows import TableRows
 
@@ -41,7 +40,7 @@ def add_table_flags(parser: Parser, without: Sequence[str] = ()) -> None:
 
 def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, TableRows]":
     """The training data, for which the input may stand in, and the rows of --input."""
-    from datamodules.feature_source import FeatureSource, training_rows
+    from datamodules.tabular.source import FeatureSource, training_rows
     from explainers.table.rows import TableRows
 
     layout = settings_of(FeatureFormat, flags)

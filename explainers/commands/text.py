@@ -1,26 +1,61 @@
-"""`explain.py text`."""
+"""`explain.py text`, and the flags for texts that other commands share."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from jsonargparse import Namespace
 
-from datamodules.messages import counted, log
-from datamodules.table_format import TableFormat
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextRow, TextSource
+from datamodules.messages import counted, log, require
+from datamodules.splits import choose_split
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, settings_of
-from explainers.commands.text_inputs import add_text_flags, read_rows, rows_digest
+from explainers.core.digests import digest
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.team import Processes
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.editor.options import EditorOptions
+from explainers.runs.processes import Processes
+from explainers.runs.selection import Selection
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.kind import TextKind
-from explainers.text.settings import PRESETS, TextSettings
-from explainers.text.sources import TextModels
+from explainers.text.settings import DEFAULT_CLASSIFIER, PRESETS, EditorOptions, TextModels, TextSettings
 
 if TYPE_CHECKING:
     from explainers.text.engine import TextEngine
+
+
+def add_text_flags(parser: Parser, without: Sequence[str] = ()) -> None:
+    parser.add_flag("text", action="append", help="A text to explain. It may be given several times.")
+    parser.add_flag(
+        "pair", type=str | None, help="A second text, such as a premise, for each --text. It is never edited."
+    )
+    sources = "A table, a .txt file, a folder of train.* and test.* tables, or a Hub id."
+    parser.add_flag("input", path=True, type=str | None, help=sources)
+    kinds = "module:function, a checkpoint, a saved model, a transformers folder or a Hub id."
+    parser.add_flag("classifier", path=True, type=str, default=DEFAULT_CLASSIFIER, help=kinds)
+    for settings in (TextClassifierOptions, Selection, TextFormat):
+        parser.add_settings(settings, without)
+
+
+def read_rows(flags: Namespace) -> Sequence[TextRow]:
+    require(
+        (flags.text is None) != (flags.input is None),
+        'Give either --text "a text" or --input FILE' + (", not both." if flags.text else "."),
+    )
+    require(flags.pair is None or flags.text, "--pair goes with --text. For a table, name a --pair_column.")
+    require(flags.pair_column is None or flags.input, "--pair_column goes with --input. For --text, give a --pair.")
+    selection = settings_of(Selection, flags)
+    if flags.input is None:
+        texts = flags.text if isinstance(flags.text, list) else [flags.text]
+        return [TextRow(str(number), str(text), pair=flags.pair) for number, text in enumerate(texts)]
+    source = TextSource(flags.input, settings_of(TextFormat, flags))
+    return source.read(choose_split(source.splits, selection.split, flags.input), selection.needs_labels).rows
+
+
+def rows_digest(rows: Sequence[TextRow]) -> str:
+    return digest(ascii((row.id, row.text, row.label, *[row.pair] * (row.pair is not None))).encode() for row in rows)
+
 
 _EXAMPLES = [
     '--text "I love this movie"',
@@ -57,7 +92,7 @@ def load_engine(flags: Namespace, hardware: Hardware) -> "TextEngine":
 
 
 def _editing(flags: Namespace) -> EditorOptions:
-    return replace(settings_of(EditorOptions, flags), layout=settings_of(TableFormat, flags))
+    return replace(settings_of(EditorOptions, flags), layout=settings_of(TextFormat, flags))
 
 
 def main(program: str, arguments: list[str]) -> None:

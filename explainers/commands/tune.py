@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from datamodules.messages import counted, log, require
-from explainers.commands import text_inputs
 from explainers.commands.flags import Parser, settings_of
+from explainers.commands.text import add_text_flags, read_rows, rows_digest
 from explainers.core.digests import weights_digest
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.selection import Selection
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.settings import DEFAULT_MASK_MODEL, PRESETS, TextSettings
-from explainers.text.sources import TextModels
+from explainers.text.classifiers.inputs import TextClassifierOptions
+from explainers.text.settings import DEFAULT_MASK_MODEL, PRESETS, TextModels, TextSettings
 
 if TYPE_CHECKING:
-    from explainers.evaluation.study import Outcome
+    from explainers.text.study import Outcome
 
 DEFAULT_TEXTS = 20
 
@@ -62,7 +61,7 @@ def tune_parser(program: str) -> Parser:
     parser = Parser(prog=program, description=about)
     parser.add_argument("--config", action="config", help="A YAML file of these flags.")
     parser.add_argument("--output", type=str, required=True, help="The study's folder. The same command resumes it.")
-    text_inputs.add_text_flags(parser)
+    add_text_flags(parser)
     for settings in (TextModels, Hardware, Tuning):
         parser.add_settings(settings, without=["multilingual", "proposer"])
     return parser
@@ -76,23 +75,23 @@ def main(program: str, arguments: list[str]) -> None:
     tuning, selection = settings_of(Tuning, flags), settings_of(Selection, flags)
     hardware = settings_of(Hardware, flags)
     base = replace(PRESETS["specific"], **tuning.fixed)
-    rows = text_inputs.read_rows(flags)
+    rows = read_rows(flags)
     folder = ResultsFolder(flags.output)
-    identity = {"subcommand": "tune", "input": text_inputs.rows_digest(rows), **asdict(selection), **tuning.fixed}
+    identity = {"subcommand": "tune", "input": rows_digest(rows), **asdict(selection), **tuning.fixed}
     options = settings_of(TextClassifierOptions, flags)
     identity |= options.identity()
     folder.refuse_another_run(identity, parser.earlier)
 
-    from explainers.evaluation.study import Space, Study
     from explainers.text.classifiers.identity import classifier_identity, row_probabilities
     from explainers.text.classifiers.loading import load_text_classifier
     from explainers.text.classifiers.transformer import TransformerClassifier
     from explainers.text.engine import TextEngine
     from explainers.text.evaluation.metrics import Case, TextMetrics
-    from explainers.text.importance.choosing import Importances
+    from explainers.text.importance import Importances
     from explainers.text.models import Models
     from explainers.text.proposers.mask_model import load_mask_model
     from explainers.text.scoring.distance import SentenceEmbedder
+    from explainers.text.study import Space, Study
     from lightning_modules.pretrained import quiet_transformers
 
     quiet_transformers()
@@ -141,16 +140,16 @@ def _described(outcome: "Outcome") -> str:
 
 
 def _write_findings(folder: ResultsFolder, outcomes: "list[Outcome]", tuning: Tuning) -> None:
-    from explainers.evaluation import ablation
-    from explainers.evaluation.study import best
+    from explainers.text import study
+    from explainers.text.study import best
 
     winner, stored = best(outcomes), yaml.safe_load(folder.config.read_bytes())
     config = {"preset": "specific", **tuning.fixed, **winner.settings, "embedder": stored["embedder"]}
     config["mask_model"] = stored["mask_model" if config["mask_model"] == "finetuned" else "pretrained_mask_model"]
     (folder.path / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
-    (folder.path / "ablation.md").write_text(ablation.ablation_tables(outcomes), encoding="utf-8")
-    ablation.plot(outcomes, ablation.CATEGORICAL, folder.path / "categorical.png")
-    ablation.plot(outcomes, ablation.NUMERIC, folder.path / "numeric.png")
+    (folder.path / "ablation.md").write_text(study.ablation_tables(outcomes), encoding="utf-8")
+    study.plot(outcomes, study.CATEGORICAL, folder.path / "categorical.png")
+    study.plot(outcomes, study.NUMERIC, folder.path / "numeric.png")
     print(f"Best: {_described(winner)}")
     log.info(
         "The ablation and its plots are in %s. Use the best settings with --config %s.",

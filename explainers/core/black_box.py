@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from datamodules.labels import name_key
 from datamodules.messages import ClassifierFailed, UserError, first_line, listed, log, require
-from explainers.core.answers import ByName, as_table
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import Scores, estimator_of, scores_of
-from explainers.core.readout import Activation, Readout
+from explainers.core.outputs import Activation, ByName, Readout, as_table
 from explainers.core.runtime.hardware import is_out_of_memory
 
 Answer = TypeVar("Answer")

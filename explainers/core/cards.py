@@ -1,7 +1,8 @@
-"""An explanation of any kind as a few lines, for a terminal or a notebook. Users' text is never markup in either."""
+"""An explanation of any kind as a few lines, for a terminal, a notebook or TensorBoard. Users' text is never markup."""
 
 import base64
 import html
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from rich.text import Text
 
 from datamodules.messages import printable
-from datamodules.pictures import to_picture
+from datamodules.vision.decoding import to_picture
 
 _CONTEXT = 50
 """Characters that a terminal shows on each side of a change in a long text."""
@@ -140,3 +141,32 @@ def _as_html(part: str | Change | Figure) -> str:
             f'style="height:96px;image-rendering:pixelated" src="{png_address(part.picture)}"><br>{part.name}</span>'
         )
     return _literal(part)
+
+
+_LONGEST_STRETCH = 1000
+
+
+def literal(text: str) -> str:
+    """Markdown reads no character reference as syntax."""
+    if len(text) > _LONGEST_STRETCH:
+        text = f"{text[: _LONGEST_STRETCH // 2]} … {text[-_LONGEST_STRETCH // 2 :]}"
+    return re.sub(r"[!-/:-@\[-`{-~\n\t]", lambda match: f"&#{ord(match.group())};", printable(text))
+
+
+def markdown(card: Card) -> str:
+    predicted = f", predicted {literal(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
+    lines = [
+        f"**Input {literal(card.id)}**{predicted}{literal(card.after_prediction)}: {_as_markdown(card.original)}",
+        "",
+    ]
+    for flip in card.flips:
+        lines.append(f"- To {literal(flip.name)} {flip.before:.2f} → {flip.after:.2f}: {_as_markdown(flip.passage)}")
+    return "\n".join(lines + ([f"- Status {literal(card.remark)}"] if card.remark else []))
+
+
+def _as_markdown(passage: Passage) -> str:
+    return "".join(
+        f"<strong>{literal(f'[{part.old} → {part.new}]')}</strong>" if isinstance(part, Change) else literal(part)
+        for part in passage
+        if isinstance(part, str | Change)
+    )

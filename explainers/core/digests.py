@@ -1,4 +1,4 @@
-"""Short names for contents, by which a results folder knows its models and its input. Stored runs rely on them."""
+"""Digests of contents: the names by which a stored run knows its models and its input, and each input's own seed."""
 
 import hashlib
 from collections.abc import Iterable
@@ -17,3 +17,7 @@ def digest(parts: Iterable[bytes | memoryview]) -> str:
 
 def weights_digest(model: "nn.Module") -> str:
     return digest(weights.detach().cpu().numpy().tobytes() for weights in model.state_dict().values())
+
+
+def content_seed(seed: int, content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(b"%d:" % seed + content).digest()[:7])

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import UserError, first_line, listed, log, require
 from explainers.core.classes import Decision
-from explainers.core.extras import import_extra, is_a
-from explainers.core.readout import Activation
+from explainers.core.outputs import Activation
+from explainers.core.plugins import import_extra, is_a
 
 _METHODS = ("predict_proba", "decision_function")
 _EDGE = 1e-6

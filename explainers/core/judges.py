@@ -1,8 +1,28 @@
-"""Whether a judge is a second opinion at all."""
+"""A judge is a second classifier. This is what it says of an explanation, and whether it is a second opinion at all."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from datamodules.messages import log
+from explainers.core.records import Explanation
+
+AGREES, ALONE = "a second model agrees", "only this model flips"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Classes, by the names that the results give them. None where a language model named no class."""
+
+    original: str | None
+    counterfactuals: tuple[str | None, ...]
+
+    def verdicts(self, one: Explanation) -> list[str | None]:
+        """For each counterfactual. To agree, the judge must change its answer too, and to the same class."""
+        return [
+            None if answer is None or self.original is None else AGREES if self.original != answer == name else ALONE
+            for name, answer in zip(map(one.class_of, one.counterfactuals), self.counterfactuals, strict=True)
+        ]
+
 
 COMPARED = 8
 """Inputs, each with a counterfactual, that are enough to tell two classifiers apart."""

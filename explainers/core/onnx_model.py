@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import UserError, first_line, require
-from explainers.core.extras import import_extra
+from explainers.core.plugins import import_extra
 
 _WEIGHTS_FOR_TORCH = ("model*.safetensors", "pytorch_model*.bin")
 _NUMPY_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}

@@ -1,4 +1,4 @@
-"""A user's own code: a classifier or a part of a search, given as a function, `module:name` or `file.py:name`."""
+"""Importing code that is not ours: a user's `module:name` or `file.py:name`, or an optional library."""
 
 import importlib
 import inspect
@@ -11,10 +11,26 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import UserError, first_line, require
 from explainers.core.digests import digest
 from explainers.core.runtime.hardware import is_out_of_memory
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """`extra` is the package's extra that installs it. `purpose` is what needs it, such as "A LoRA adapter"."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f"{purpose} needs {module.partition('.')[0]} ({first_line(error)}). "
+            f'Install it with: pip install "counterfoil[{extra}]"'
+        ) from None
+
+
+def is_a(source: object, class_name: str) -> bool:
+    """`isinstance`, without the import of a library that is slow to load or may be missing."""
+    return any(kind.__name__ == class_name for kind in type(source).__mro__)
 
 
 def names_a_function(source: object) -> bool:

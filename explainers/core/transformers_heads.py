@@ -8,7 +8,7 @@ from typing import Any
 from datamodules.labels import name_key
 from datamodules.messages import log, require
 from explainers.core.classes import ClassOptions
-from explainers.core.readout import Activation
+from explainers.core.outputs import Activation
 
 
 def config_in(folder: Path) -> Any:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from explainers.cvc.codec import Codec
-from explainers.cvc.queries import Classifier, Queries, merit, probability_of
+from explainers.cvc.queries import Classifier, Codec, Queries, merit, probability_of
 from explainers.cvc.retrieval import Guides
 
 

@@ -1,4 +1,4 @@
-"""The inputs that are explained together, and what is asked of their classifier."""
+"""The inputs that CVC explains together, and what it needs to know of their classifier and their VAE."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,3 +49,27 @@ def probability_of(probabilities: torch.Tensor, classes: torch.Tensor) -> torch.
 def merit(probabilities: torch.Tensor, accepted: torch.Tensor, confidence: float) -> torch.Tensor:
     """1 for an accepted input that reaches the confidence, its probability for another accepted one, and else 0."""
     return probabilities.where(probabilities < confidence, 1.0) * accepted
+
+
+class Codec(Protocol):
+    """A VAE around one kind of input. What it decodes is continuous, and an input is what a user can be given."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many inputs may be decoded at once."""
+
+    def features(self, inputs: torch.Tensor, /) -> torch.Tensor:
+        """The paper's f: (inputs, features)."""
+
+    def decoded(self, features: torch.Tensor, /) -> torch.Tensor:
+        """The paper's f', for features under any leading dimensions."""
+
+    def as_inputs(self, decoded: torch.Tensor, /) -> torch.Tensor: ...
+
+    def as_decoded(self, inputs: torch.Tensor, /) -> torch.Tensor: ...
+
+    def distance(self, decoded: torch.Tensor, others: torch.Tensor, /) -> torch.Tensor:
+        """Row by row."""
+
+    def paths(self, decoded: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor, /) -> torch.Tensor:
+        """The inputs along (guides, steps, ...) decoded paths. What the VAE lost of the queries may be added back."""

@@ -1,24 +1,85 @@
 """CVC (section 3.1): retrieve a guide in the target class, then adapt the query toward it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
 
+from datamodules.vision.decoding import Shape
 from explainers.core.runtime.batching import chunks, run_together
+from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.adaptation import Adaptation, Adapted
-from explainers.cvc.differences import ClassDifferences
-from explainers.cvc.retrieval import AcceptedGuides, NearestGuides, Retrieval
+from explainers.cvc.retrieval import AcceptedGuides, ClassDifferences, NearestGuides, Retrieval
 from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.codec import ImageCodec
-from explainers.image.diversity import visibly_different
-from explainers.image.method import ImageQuery, stacked, to_array, to_bytes
+from explainers.image.method import DISTANCES, ImageQuery, stacked, to_array, to_bytes, visibly_different
 from explainers.image.records import ImageCounterfactual, Semifactual
 from explainers.image.regions.blending import Guide
-from explainers.image.regions.judge import Judge
-from explainers.image.regions.lending import Lending
+from explainers.image.regions.geometry import resized
+from explainers.image.regions.search import Judge, RegionSearch
 from explainers.image.settings import ImageSettings
 from lightning_modules.c2c_vae import C2CVAE
+from lightning_modules.networks.generative import ImageAutoencoder
+
+_ROOM = 0.01
+"""Beyond black and white, whose log-odds would be infinite."""
+
+
+class ImageCodec:
+    def __init__(self, vae: ImageAutoencoder, shape: Shape, hardware: Hardware, settings: ImageSettings) -> None:
+        """`shape` is that of the inputs, which may have another size than the VAE's."""
+        self.vae, self.shape, self.hardware, self.settings = vae, shape, hardware, settings
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, self.hardware.pixel_budget // math.prod(max(self.shape[1:], self.vae.shape[1:])))
+
+    def features(self, pixels: torch.Tensor) -> torch.Tensor:
+        with self.hardware.exactly():
+            return torch.cat(
+                [self.vae.features(_in(self.vae.shape, batch / 255)) for batch in pixels.split(self.batch_size)]
+            )
+
+    def decoded(self, features: torch.Tensor) -> torch.Tensor:
+        with self.hardware.approximately(transformer=False):
+            images = [
+                _in(self.shape, self.vae.images(batch)) for batch in features.flatten(0, -2).split(self.batch_size)
+            ]
+        return torch.cat(images).unflatten(0, features.shape[:-1])
+
+    def as_inputs(self, images: torch.Tensor) -> torch.Tensor:
+        return to_bytes(images)
+
+    def as_decoded(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels / 255
+
+    def distance(self, images: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+        return DISTANCES[self.settings.distance](images, others)
+
+    def paths(self, images: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        return to_bytes(with_residual(images, queries / 255, weights) if self.settings.residual else images)
+
+
+def _in(shape: Shape, images: torch.Tensor) -> torch.Tensor:
+    if images.shape[1:] == shape:
+        return images
+    return resized(images.flatten(0, 1), shape[1:]).unflatten(0, images.shape[:2])
+
+
+def with_residual(decoded: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """Paths (guides, steps, C, H, W) that start at the query itself and still end at the guide.
+
+    What the VAE lost of the query is added back as log-odds. Added as pixels, it would leave specks of a stroke
+    that has gone. It fades late, so that the query's own detail stays wherever nothing has changed.
+    """
+
+    def log_odds(images: torch.Tensor) -> torch.Tensor:
+        return ((images + _ROOM) / (1 + 2 * _ROOM)).logit()  # Apple's MPS has no kernel for logit_.
+
+    path = log_odds(decoded)
+    residual = log_odds(queries[:, None]) - path[:, :1]
+    return path.addcmul_(1 - weights.view(-1, 1, 1, 1) ** 3, residual).sigmoid_() * (1 + 2 * _ROOM) - _ROOM
+
 
 _GUIDES_AT_ONCE = 2**16
 """Queries times K, on a CPU."""
@@ -57,7 +118,7 @@ class ClassToClass:
             return [[] for _ in batch]
         pictures = to_bytes(self.codec.decoded(features[guides.owners] - guides.deltas))
         searches = (
-            Lending(judge, query, self.settings.confidence).search(
+            RegionSearch(judge, query, self.settings.confidence).search(
                 [Guide(pixels) for pixels in pictures[guides.owners == place]], self.settings.count
             )
             for place, query in enumerate(batch)

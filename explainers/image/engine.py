@@ -9,31 +9,27 @@ from typing import Self
 
 import torch
 
-from datamodules.image_format import ImageFormat
-from datamodules.image_rows import ImageRow
 from datamodules.messages import UserError, counted, log, require
+from datamodules.vision.decoding import ImageFormat
+from datamodules.vision.source import ImageRow
 from explainers.core.classes import Decision
-from explainers.core.digests import weights_digest
+from explainers.core.digests import content_seed, weights_digest
 from explainers.core.engine import Query
 from explainers.core.identity import black_box_identity
 from explainers.core.label_check import LabelCheck
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.runtime.quiet import without_progress_bars
-from explainers.core.seeds import content_seed
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.classifiers.loading import load_image_classifier
-from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.cvc import ClassToClass
-from explainers.image.inputs import Fitter, probabilities_of
-from explainers.image.keeping import KeepMasks
+from explainers.image.inputs import KeepMasks, Resizer, probabilities_of
 from explainers.image.method import ImageQuery, Method, to_array
 from explainers.image.models import MethodModels
 from explainers.image.piece import Piece
 from explainers.image.records import ImageExplanation
 from explainers.image.regions.method import Regions
-from explainers.image.settings import ImageSettings
-from explainers.image.sources import ImageModels
+from explainers.image.settings import ImageClassifierOptions, ImageModels, ImageSettings
+from lightning_modules.pretrained import without_progress_bars
 
 _WEAK_VAE = 0.8
 
@@ -46,7 +42,7 @@ class ImageEngine:
         self._make_method = models.prepare(classifier)
         self.method = self._make_method(settings)
         self._width = classifier.hardware.batch_size or (4 if models.any_size else 32) * classifier.hardware.scale
-        self._fit = Fitter.of(classifier, models.any_size)
+        self._fit = Resizer.of(classifier, models.any_size)
         self._searched, self._seconds = 0, 0.0
         self._turn = threading.RLock()
         """Threads take turns: a user's function may not be safe for several, and PIECE hooks into the network."""

@@ -9,21 +9,25 @@ from typing import Literal, Self
 from PIL import Image
 from torch import nn
 
-from datamodules.image_format import ImageFormat
-from datamodules.image_rows import ImageRow
-from datamodules.image_source import DEFAULT_ROOT
-from datamodules.messages import lazily_speaking_python, require, speaking_python
-from datamodules.pictures import PictureReader
+from datamodules.messages import python_argument_names, require, with_python_argument_names
+from datamodules.vision.decoding import ImageFormat, PictureReader
+from datamodules.vision.source import DEFAULT_ROOT, ImageRow
 from explainers.core.classes import target_index
 from explainers.core.engine import Query, explain_despite_failures
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import from_preset, overridden
-from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.engine import ImageEngine
 from explainers.image.inputs import as_picture
 from explainers.image.records import ImageExplanation
-from explainers.image.settings import PRESETS
-from explainers.image.sources import DEFAULT_FEATURE_MODEL, AnyImage, ImageModels, OwnImageMethod, Source
+from explainers.image.settings import (
+    DEFAULT_FEATURE_MODEL,
+    PRESETS,
+    AnyImage,
+    ImageClassifierOptions,
+    ImageModels,
+    OwnImageMethod,
+    Source,
+)
 
 
 class CVC:
@@ -36,7 +40,7 @@ class CVC:
         self._engine = engine
 
     @classmethod
-    @speaking_python()
+    @python_argument_names()
     def load(
         cls,
         classifier: Source | nn.Module | Mapping[str, object] | tuple[object, object] | Callable[..., object],
@@ -86,7 +90,7 @@ class CVC:
         """The class names, in the classifier's order."""
         return self._engine.classes
 
-    @speaking_python()
+    @python_argument_names()
     def explain(self, image: AnyImage, target: str | None = None, **settings: object) -> ImageExplanation:
         """Counterfactuals of one image, toward the class `target` or else the runner-up.
 
@@ -99,7 +103,7 @@ class CVC:
         )
         return next(self._explainer(settings)(self._queries([image], target)))
 
-    @speaking_python()
+    @python_argument_names()
     def explain_many(
         self, images: Iterable[AnyImage], target: str | None = None, **settings: object
     ) -> Iterator[ImageExplanation]:
@@ -108,7 +112,7 @@ class CVC:
             not isinstance(images, str | os.PathLike | Image.Image),
             "explain_many takes several images. For one, use explain.",
         )
-        return lazily_speaking_python(
+        return with_python_argument_names(
             explain_despite_failures(self._explainer(settings), self._queries(images, target))
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from datamodules.image_rows import ImageRow
+from datamodules.vision.source import ImageRow
 from explainers.core.digests import digest
 
 _MOST_READ = 256

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from datamodules.image_source import ImageSource
 from datamodules.messages import UserError
-from datamodules.pictures import PictureReader, to_picture
+from datamodules.vision.decoding import PictureReader, to_picture
+from datamodules.vision.source import ImageSource
 from explainers.image.evaluation.options import ImageEvaluation
 from explainers.image.records import ImageExplanation, Picture
-from explainers.image.views.view import ImageView
+from explainers.image.view import ImageView
 from explainers.runs.kind import EpochOptions, Kind
 
 if TYPE_CHECKING:

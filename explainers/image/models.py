@@ -1,30 +1,78 @@
-"""What each image method needs beside the classifier, and the method made from it."""
+"""What each image method needs beside the classifier, and the method made from it, which may be a user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import cast
 
-from datamodules.image_format import ImageFormat
-from datamodules.messages import require
-from datamodules.pictures import Shape
+import torch
+
+from datamodules.messages import UserError, require
+from datamodules.vision.decoding import ImageFormat, Shape, to_bytes
 from explainers.core.digests import digest, weights_digest
 from explainers.core.plugins import Plugin
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.classifiers.model import Domain
 from explainers.image.cvc import ClassToClass
-from explainers.image.method import Method
-from explainers.image.nearest import Nearest, Neighbours
+from explainers.image.inputs import as_picture
+from explainers.image.method import ImageQuery, Method, to_array, visibly_different
 from explainers.image.piece import Piece
-from explainers.image.plugin import FORM, OwnMethod
-from explainers.image.regions.features import FeatureModel
-from explainers.image.regions.library import Library
+from explainers.image.records import ImageCounterfactual
+from explainers.image.regions.library import FeatureModel, Library
 from explainers.image.regions.method import Regions
-from explainers.image.settings import ImageSettings
-from explainers.image.sources import METHODS, ImageModels
-from explainers.image.training_images import TrainingImages, TrainingRows
+from explainers.image.settings import METHODS, ImageModels, ImageSettings
+from explainers.image.training_images import Nearest, Neighbours, TrainingImages, TrainingRows
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.gan import GAN
 from lightning_modules.vae import VAE
+
+FORM = (
+    "def change(image: np.ndarray, prediction: str, target: str) -> list[np.ndarray], "
+    "where each image is (C, H, W) in [0, 1] and has the query's size"
+)
+
+
+@dataclass(frozen=True)
+class OwnMethod:
+    classifier: ImageClassifier
+    plugin: Plugin
+    count: int
+
+    def failure(self, query: ImageQuery) -> str:
+        return "The classifier gives the target class to none of the images that the method returned."
+
+    def search(self, queries: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
+        return [self._search(query) for query in queries]
+
+    def _search(self, query: ImageQuery) -> list[ImageCounterfactual]:
+        names = (self.classifier.classes[number] for number in (query.source, query.target))
+        with torch.inference_mode(False), torch.enable_grad():  # It may well descend a gradient.
+            returned = self.plugin(to_array(query.pixels), *names)
+        if not isinstance(returned, list | tuple) and getattr(returned, "ndim", 0) != 4:
+            raise self.plugin.misbehaved(f"returned a {type(returned).__name__}, not a list of images")
+        if not len(returned):
+            return []
+        images = torch.stack([self._as_bytes(image, query) for image in returned])
+        answers = self.classifier.probabilities(images)
+        accepted = self.classifier.decision.wins(answers, answers.new_full((len(answers),), query.target).long())
+        images, reached = images[accepted], answers[accepted, query.target].tolist()
+        return [
+            ImageCounterfactual(to_array(images[one]), reached[one]) for one in visibly_different(images, self.count)
+        ]
+
+    def _as_bytes(self, image: object, query: ImageQuery) -> torch.Tensor:
+        shape = Shape(*query.pixels.shape)
+        try:
+            picture = as_picture(image)
+        except UserError as error:
+            raise self.plugin.misbehaved(f"returned something unusable ({str(error).removesuffix('.')})") from None
+        if (picture.height, picture.width) != shape[1:]:
+            raise self.plugin.misbehaved(
+                f"returned an image {picture.width} wide and {picture.height} high for one that is {shape}"
+            )
+        pixels = torch.from_numpy(to_bytes(picture, shape)).to(query.pixels.device)
+        return pixels if query.kept is None else query.pixels.where(query.kept, pixels)
+
 
 MethodMaker = Callable[[ImageSettings], Method]
 

@@ -8,12 +8,12 @@ from typing import Any
 import gradio as gr
 import numpy as np
 
-from datamodules.image_rows import ImageRow
 from datamodules.messages import UserError, require
-from datamodules.pictures import PictureReader
+from datamodules.vision.decoding import PictureReader
+from datamodules.vision.source import ImageRow
 from explainers.core.cards import Figure, Passage, png_address
 from explainers.image.engine import ImageEngine
-from explainers.image.inputs import Fitter
+from explainers.image.inputs import Resizer
 from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
 from explainers.play.player import Player, Values
 
@@ -28,10 +28,10 @@ class ImagePlayer(Player[ImageRow]):
     def __init__(self, engine: ImageEngine) -> None:
         super().__init__(engine, engine.classifier.decision)
         self._reader = PictureReader(engine.models.layout)
-        self._fit = Fitter.of(engine.classifier, engine.models.any_size, quiet=True)
+        self._fit = Resizer.of(engine.classifier, engine.models.any_size, quiet=True)
 
     def fields(self) -> list[Any]:
-        script = (Path(__file__).parent / "views" / "page" / "drop.js").read_text()
+        script = (Path(__file__).parent / "page" / "drop.js").read_text()
         limit: dict[str, Any] = {"most_bytes": MOST_BYTES, "too_large": _TOO_LARGE}
         return [gr.HTML(html_template=_ZONE, js_on_load=script, apply_default_css=False, elem_id="drop", **limit)]
 

@@ -1,12 +1,108 @@
-"""The image methods' settings and presets."""
+"""What a user chooses for an image search: the classifier's options, the method, its models and its settings."""
 
 import math
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from datamodules.messages import require
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from datamodules.messages import listed, require
+from datamodules.vision.source import DEFAULT_ROOT
+from explainers.core.classes import ClassOptions
+from explainers.core.plugins import names_a_function
 from explainers.core.settings import check_choices, check_counts, setting
-from explainers.image.sources import AnyImage
+
+if TYPE_CHECKING:
+    import torch
+
+
+_LARGEST_SIDE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageClassifierOptions(ClassOptions):
+    """The classifier.
+
+    Args:
+        architecture: Of a state dict: a torchvision name, timm/NAME, cnn or mlp.
+        normalize: How it was trained: imagenet, none, or the means, then deviations.
+        size: N, or a height and a width: the size in which a function or a module gets its input.
+    """
+
+    architecture: str | None = None
+    normalize: Sequence[str] | None = None
+    size: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is None:
+            return
+        sides = list(self.size) if isinstance(self.size, Sequence) else [self.size]
+        require(
+            len(sides) in (1, 2) and all(isinstance(side, Integral) and 1 <= side <= _LARGEST_SIDE for side in sides),
+            f"--size takes N, or a height and a width, from 1 to {_LARGEST_SIDE:,} pixels, not {self.size}.",
+        )
+        object.__setattr__(self, "size", (int(sides[0]), int(sides[-1])))
+
+    def identity(self) -> dict[str, object]:
+        return super().identity() | {"size": self.size}
+
+
+Source = str | os.PathLike[str] | None
+AnyImage: TypeAlias = "str | os.PathLike[str] | Image.Image | NDArray[np.generic] | torch.Tensor"
+OwnImageMethod = Callable[[NDArray[np.float32], str, str], Sequence[AnyImage]]
+"""From an image, its predicted class and the target to candidates."""
+
+DEFAULT_FEATURE_MODEL = "facebook/dinov2-small"
+METHODS = {"regions": ["train_data"], "cvc": ["c2c_vae"], "piece": ["gan", "train_data"], "nearest": ["train_data"]}
+"""With the flags that each needs."""
+_SOURCES = {
+    "c2c_vae": "a checkpoint trained with configs/vae.yaml and then configs/c2c_vae.yaml",
+    "gan": "a checkpoint trained with configs/gan.yaml",
+    "train_data": "the images that the classifier was trained on",
+}
+
+
+@dataclass(frozen=True)
+class ImageModels:
+    """The method, its models and its data.
+
+    Args:
+        c2c_vae: For cvc, a checkpoint trained with configs/c2c_vae.yaml.
+        gan: For piece, a checkpoint trained with configs/gan.yaml.
+        train_data: For regions, piece and nearest, the classifier's training images.
+        root: Where a torchvision data set is.
+        method: regions, cvc, the baselines piece and nearest, or your own as module:name. Default: cvc with a
+            --c2c_vae, and else regions.
+        feature_model: For regions, the DINOv2 model that finds like parts: a folder or a Hub id.
+    """
+
+    c2c_vae: Source = setting(None, path=True, type=str | None)
+    gan: Source = setting(None, path=True, type=str | None)
+    train_data: Source = setting(None, path=True, type=str | None)
+    root: str = setting(DEFAULT_ROOT, path=True, aliases=["--data.root"])
+    method: str | OwnImageMethod | None = setting(None, path="code", type=str | None)
+    feature_model: str | os.PathLike[str] = setting(DEFAULT_FEATURE_MODEL, path=True, type=str)
+
+    def chosen_method(self) -> str | OwnImageMethod:
+        """Once it is known to have the checkpoints and the data that it needs."""
+        require(
+            any(one is not None for one in (self.method, self.c2c_vae, self.train_data)),
+            f"A guide must come from somewhere. For photographs, pass --train_data: {_SOURCES['train_data']}, which "
+            f"lend regions, with no training. For small images such as digits, pass --c2c_vae: {_SOURCES['c2c_vae']}.",
+        )
+        method = self.method or ("regions" if self.c2c_vae is None else "cvc")
+        if callable(method) or names_a_function(method):
+            return method
+        require(method in METHODS, f"--method must be one of {listed(METHODS)}, or module:name, not {method}.")
+        for name in METHODS[method]:
+            require(getattr(self, name) is not None, f"--method {method} needs --{name}: {_SOURCES[name]}.")
+        return method
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from typing import Any
 import gradio as gr
 
 from datamodules.messages import UserError, counted
-from explainers.play import labels, views
-from explainers.play.actions import RUNNER_UP, Actions
-from explainers.play.player import Values
-from explainers.play.tab import Tab
+from explainers.play import views
+from explainers.play.actions import RUNNER_UP, Actions, Tab
+from explainers.play.player import Values, safe_choices, safe_label
 
 Changes = dict[Any, Any]
 """New values or properties, by component."""
@@ -51,7 +50,7 @@ class Layout:
         player = self.player
         classes = [
             ("The runner-up", RUNNER_UP),
-            *((labels.label(one), n) for n, one in enumerate(self.actions.classes)),
+            *((safe_label(one), n) for n, one in enumerate(self.actions.classes)),
         ]
         with gr.Row():
             self.target = gr.Dropdown(classes, value=target, label="Target", elem_id="target", interactive=True)
@@ -84,7 +83,7 @@ class Layout:
             on([self.blocks.load, self.next.click], self._next, tab, [*fields, self.prediction])
 
     def _predict(self, *values: Any) -> Changes:
-        choices = gr.update(choices=labels.choices(self.player.lockable(values)))
+        choices = gr.update(choices=safe_choices(self.player.lockable(values)))
         return {self.prediction: self.actions.predict(values), self.locked: choices}
 
     def _search(self, tab: Tab, target: int, locked: list[object], *values: Any) -> Iterator[Changes]:

@@ -1,13 +1,27 @@
 """What the page needs to know of a kind of input."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic
 
+from datamodules.messages import printable
 from explainers.audit.engine import AuditEngine
 from explainers.core.cards import Passage
 from explainers.core.classes import Decision
 from explainers.core.engine import AnyRow, Engine, Query
 from explainers.core.records import Explanation
+
+_LIKE_A_KEY = re.compile(r"\w+\.[a-z][\w.]*", re.ASCII)
+
+
+def safe_label(name: str) -> str:
+    """Gradio shows its own translation for a label such as `audio.play`, unless a zero-width space follows."""
+    return f"{name}\u200b" if _LIKE_A_KEY.fullmatch(name) else printable(name)
+
+
+def safe_choices(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(safe_label(name), name) for name in names]
+
 
 Values = Sequence[Any]
 """One for each of a player's fields. They come from a browser, so each may be anything that JSON has."""

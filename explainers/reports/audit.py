@@ -6,7 +6,7 @@ from explainers.audit.records import Audited
 from explainers.audit.summary import NOTICEABLE, AuditSummary, by_value
 from explainers.reports.findings import Findings, Run
 from explainers.reports.html import Page
-from explainers.reports.notes import Group, Note, quoted
+from explainers.reports.view import Group, Note, quoted
 
 
 def _notes(_: int, one: Audited) -> list[Note]:

@@ -9,7 +9,7 @@ from datamodules.messages import counted
 from explainers.core.records import FORMAT
 from explainers.reports.findings import Run, labelled_class
 from explainers.reports.html import Page
-from explainers.reports.notes import Group, Note, quoted
+from explainers.reports.view import Group, Note, quoted
 
 
 class Answer(NamedTuple):

@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any, Generic
 
 from datamodules.labels import name_key
+from explainers.core.judges import ALONE, Answers
 from explainers.core.records import Explanation
-from explainers.core.verdicts import ALONE, Answers
-from explainers.reports.notes import Group, Note, quoted
-from explainers.reports.view import Direction, Explained, View
+from explainers.reports.view import Direction, Explained, Group, Note, View, quoted
 
 MOST_PAIRS = 12
 MOST_FRAGILE = 5

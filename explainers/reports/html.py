@@ -11,8 +11,8 @@ from markupsafe import Markup
 from datamodules.messages import counted, printable
 from explainers.core.cards import png_address
 from explainers.reports.findings import Run
-from explainers.reports.notes import Annotate, Group, Note, quoted
 from explainers.reports.terminal import flat_metrics
+from explainers.reports.view import Annotate, Group, Note, quoted
 
 MOST_BYTES = 20_000_000
 _MOST_PASSED_OVER = 20

@@ -15,7 +15,7 @@ from explainers.core.records import Explanation
 from explainers.reports.view import View
 
 
-class Tally:
+class RunSummary:
     """What the closing summary counts."""
 
     def __init__(self, view: View[Any]) -> None:
@@ -62,7 +62,7 @@ def show_explanations(
             progress.advance(bar)
 
 
-def show_summary(tally: Tally) -> None:
+def show_summary(tally: RunSummary) -> None:
     seconds = time.perf_counter() - tally.started
     Console(soft_wrap=True).print(Text(f"{tally.summary()} It took {seconds:.1f} s.", "bold"))
 

@@ -1,17 +1,40 @@
 """What a kind of input supplies to the terminal, the report, TensorBoard and exports."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from datamodules.messages import UserError
+from datamodules.messages import UserError, printable
+from explainers.core.cards import markdown
 from explainers.core.records import Explanation
-from explainers.reports.markdown import markdown
-from explainers.reports.notes import Group
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
+
+
+Group = tuple[Hashable, ...]
+"""Names a set of examples, such as ("status", "found"). A template's `link` takes the same."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """About an original, or about one counterfactual. A group of the latter shows that one without the others."""
+
+    groups: Iterable[Group] = ()
+    remark: str | None = None
+    warns: bool = False
+
+
+Annotate = Callable[[int, Any], Sequence[Note]]
+"""From a record's number and the record as it is stored: the original's note, and then any counterfactuals'."""
+
+
+def quoted(name: object) -> str:
+    """Users' text within a sentence of ours, whose direction it may not disturb."""
+    return f"“\u2068{printable(str(name))}\u2069”"
+
 
 Explained = TypeVar("Explained", bound=Explanation)
 Direction = tuple[str, str]

@@ -12,8 +12,8 @@ from explainers.core.classes import matching_classes
 from explainers.reports.comparison import Answer, Comparison
 from explainers.runs.folder import ResultsFolder, write_json
 from explainers.runs.judging import judged_run
-from explainers.runs.kind import Results, Rival
-from explainers.runs.team import Team
+from explainers.runs.kind import ComparedModel, Results
+from explainers.runs.processes import ProcessGroup
 from lightning_modules.training.shared_files import write_whole
 
 FIGURES = "comparison.json"
@@ -41,7 +41,7 @@ def _in_the_runs_names(theirs: Sequence[str], ours: Sequence[str]) -> list[str]:
     return [spelled.get(name_key(name), name) for name in theirs]
 
 
-def compare(results: Results[Any], rival: Rival, name: str, team: Team) -> Comparison | None:
+def compare(results: Results[Any], rival: ComparedModel, name: str, team: ProcessGroup) -> Comparison | None:
     """Only the first process gets it."""
 
     def classified() -> Any:

@@ -14,8 +14,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
+from datamodules.files.spool import Spool
 from datamodules.messages import UserError
-from datamodules.spool import Spool
 from explainers.core.records import Explanation
 from lightning_modules.training.shared_files import locked
 

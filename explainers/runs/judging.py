@@ -7,8 +7,8 @@ from typing import Any
 
 from datamodules.messages import UserError
 from explainers.core.digests import digest
+from explainers.core.judges import Answers
 from explainers.core.records import FORMAT, Explanation
-from explainers.core.verdicts import Answers
 from explainers.reports.findings import Run
 from explainers.runs.kind import Results
 from lightning_modules.training.shared_files import write_whole

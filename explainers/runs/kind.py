@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import log
 from explainers.audit.records import Audited
 from explainers.core.classes import ClassOptions
@@ -16,7 +16,7 @@ from explainers.core.settings import setting
 from explainers.reports.findings import Run
 from explainers.reports.view import View
 from explainers.runs.folder import ResultsFolder
-from explainers.runs.team import Team
+from explainers.runs.processes import ProcessGroup
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
@@ -45,7 +45,7 @@ class Evaluation:
     classifier: str | None = setting(None, path=True)
     train_data: str | None = setting(None, path=True)
 
-    def of(self, results: "Results[Any]", team: Team) -> Measured | None:
+    def of(self, results: "Results[Any]", team: ProcessGroup) -> Measured | None:
         """Only the first process gets the metrics."""
         raise NotImplementedError
 
@@ -59,7 +59,7 @@ def warn_of_changed_training_data(source: str) -> None:
 
 
 @dataclass(frozen=True)
-class Rival:
+class ComparedModel:
     """Another model, as `compare` asks it."""
 
     classifier: Any
@@ -107,7 +107,7 @@ class Kind(Generic[Explained]):
         """With all that `stored` saved in memory again."""
         return explanation
 
-    def rival(self, source: str, options: Any, results: "Results[Explained]", hardware: Hardware) -> Rival:
+    def rival(self, source: str, options: Any, results: "Results[Explained]", hardware: Hardware) -> ComparedModel:
         """Loads a classifier for the inputs of these results."""
         raise NotImplementedError
 

@@ -10,13 +10,13 @@ from datamodules.messages import ClassifierFailed, log, require
 from explainers.audit.engine import AuditEngine
 from explainers.core.engine import AnyRow, Engine, answers_despite_failures, explain_despite_failures
 from explainers.core.records import Explanation
-from explainers.reports.terminal import Tally, show_explanations, show_summary
+from explainers.reports.terminal import RunSummary, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
 from explainers.runs.presenting import present
+from explainers.runs.processes import ProcessGroup, raise_first_error
 from explainers.runs.resuming import Key, missing_numbers, refuse_corrected_predictions
 from explainers.runs.selection import Selection
-from explainers.runs.team import Team, without_mistakes
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
 
 _PREVIEWED = 100
@@ -44,7 +44,7 @@ class Job(Generic[AnyRow]):
             self.engine.preview([self.rows[place] for place in spread])
         return chosen
 
-    def check_labels(self, tally: Tally) -> None:
+    def check_labels(self, tally: RunSummary) -> None:
         """All of a run's predictions may show a slip in the class order that a sample did not."""
         if self.selection.only is None:
             pairs = [(label, self.engine.classes.index(name)) for label, name in tally.predictions.elements()]
@@ -77,17 +77,17 @@ class Destination:
 
 def show(job: Job[Any]) -> None:
     """A run that stores nothing."""
-    places, tally = job.choose(), Tally(job.kind.view)
+    places, tally = job.choose(), RunSummary(job.kind.view)
     show_explanations(job.explain(places), len(places), tally.add)
     show_summary(tally)
     job.check_labels(tally)
 
 
 def run(
-    job: Job[Any], team: Team, destination: Destination, conclude: Callable[[Results[Any]], object] = present
+    job: Job[Any], team: ProcessGroup, destination: Destination, conclude: Callable[[Results[Any]], object] = present
 ) -> None:
     """`conclude` is called by the first process, once every row has its record."""
-    folder, tally, stop = destination.folder, Tally(job.kind.view), StopSignal()
+    folder, tally, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
     results = Results(folder, job.kind)
     claim = folder.claimed(destination.identity, destination.earlier, destination.config, destination.afresh)
     if team.leads and not destination.afresh:
@@ -106,7 +106,7 @@ def run(
             if not team.leads:
                 return
             folder.journal.settle()
-            signals, timings = zip(*without_mistakes(outcomes), strict=True)
+            signals, timings = zip(*raise_first_error(outcomes), strict=True)
             folder.add_timing(timings)
             if any(signals):
                 requeue_if_asked(max(signals))
@@ -135,7 +135,12 @@ def _plan(job: Job[Any], results: Results[Any]) -> tuple[Sequence[int], Sequence
 
 
 def _work(
-    job: Job[Any], team: Team, folder: ResultsFolder, places: Sequence[int], own: Sequence[int], stop: StopSignal
+    job: Job[Any],
+    team: ProcessGroup,
+    folder: ResultsFolder,
+    places: Sequence[int],
+    own: Sequence[int],
+    stop: StopSignal,
 ) -> None:
     def written() -> Iterator[Explanation]:
         explained = zip(own, job.explain(places[number] for number in own), strict=True)

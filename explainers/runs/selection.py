@@ -8,7 +8,7 @@ from typing import Literal
 
 from datamodules.labels import class_index, name_key
 from datamodules.messages import counted, log, require
-from datamodules.sampling import stratified_sample
+from datamodules.splits import stratified_sample
 from explainers.core.classes import Decision, target_index
 from explainers.core.engine import AnyRow, Query, Row
 from explainers.core.runtime.batching import chunks

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
-from datamodules.coding import levels_of
-from datamodules.columns import Categories, Cells, Numbers, Schema
-from datamodules.feature_format import FeatureFormat
+from datamodules.tabular.coding import levels_of
+from datamodules.tabular.columns import Categories, Cells, Numbers, Schema
+from datamodules.tabular.format import FeatureFormat
 from explainers.audit.engine import AuditEngine, Case, Variant
 from explainers.table.classifiers.classifier import TableClassifier
 from explainers.table.records import AuditedRow, CellChange, SwappedRow, row_key, shown

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from datamodules.columns import Cells, Schema, Value
-from datamodules.feature_rows import RawRows
 from datamodules.messages import ClassifierFailed, listed
+from datamodules.tabular.columns import Cells, Schema, Value
+from datamodules.tabular.rows import RawRows
 from explainers.core import engine
 from explainers.core.choice import Verdict
 from explainers.core.classes import ClassOptions, Decision
@@ -24,14 +24,11 @@ from explainers.table.records import (
     row_key,
 )
 from explainers.table.rows import RowReader, TableRow
-from explainers.table.search.choosing import Found, search
-from explainers.table.search.constraints import Constraints
-from explainers.table.search.examples import examples_by_class
+from explainers.table.search.choosing import Found, Point, search
 from explainers.table.search.guides import GeneratedGuides, Guides, OwnGuides, RealGuides
-from explainers.table.search.query import Asker, Query
-from explainers.table.search.shortening import Point
-from explainers.table.settings import TableSettings
-from explainers.table.sources import TableSources
+from explainers.table.search.neighbours import examples_by_class
+from explainers.table.search.query import Constraints, Query, RowScorer
+from explainers.table.settings import TableSettings, TableSources
 
 _CELLS_TOGETHER = 4096
 """Of the rows that are searched together. A wide row has many more changes to try."""
@@ -114,8 +111,8 @@ class TableEngine:
         if failures and len(failures) == len(outcomes):
             raise failures[0]
         answers = iter(outcomes)
-        askers = {id(schema): Asker(self.classifier, schema) for schema, _ in rows}
-        confirming = {id(schema): Asker(self.classifier, schema, confirming=True) for schema, _ in rows}
+        askers = {id(schema): RowScorer(self.classifier, schema) for schema, _ in rows}
+        confirming = {id(schema): RowScorer(self.classifier, schema, confirming=True) for schema, _ in rows}
 
         async def explain(query: engine.Query[TableRow], schema: Schema, cells: Cells) -> TableExplanation:
             record = _skipped(query.row, schema, cells, query.refusal)

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_source import training_rows
-from datamodules.messages import lazily_speaking_python, require, speaking_python
+from datamodules.messages import python_argument_names, require, with_python_argument_names
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.source import training_rows
 from explainers.core.classes import ClassOptions, target_index
 from explainers.core.engine import Query, explain_despite_failures
 from explainers.core.runtime.hardware import Hardware
@@ -18,8 +18,7 @@ from explainers.core.settings import overridden
 from explainers.table.engine import TableEngine
 from explainers.table.records import TableExplanation
 from explainers.table.rows import rows_of
-from explainers.table.settings import TableSettings
-from explainers.table.sources import TableSources
+from explainers.table.settings import TableSettings, TableSources
 
 Row: TypeAlias = Mapping[str, object] | pd.Series
 
@@ -31,7 +30,7 @@ class TableCVC:
         self._engine = engine
 
     @classmethod
-    @speaking_python()
+    @python_argument_names()
     def load(
         cls,
         classifier: object,
@@ -67,7 +66,7 @@ class TableCVC:
         """Each feature's kind, as it was inferred from the training data."""
         return {column.name: str(column) for column in self._engine.schema.columns}
 
-    @speaking_python()
+    @python_argument_names()
     def explain(self, row: Row | pd.DataFrame, target: str | None = None, **settings: Any) -> TableExplanation:
         """Counterfactuals of one row, toward the class `target` or else the runner-up.
 
@@ -78,13 +77,13 @@ class TableCVC:
         queries = self._queries(row if is_frame else [row], target)
         return next(self._engine.explain(queries, self._settings(settings)))
 
-    @speaking_python()
+    @python_argument_names()
     def explain_many(
         self, rows: pd.DataFrame | Iterable[Row], target: str | None = None, **settings: Any
     ) -> Iterator[TableExplanation]:
         """An explanation for each row: lazily, in order, and batched across rows."""
         explain = partial(self._engine.explain, settings=self._settings(settings))
-        return lazily_speaking_python(explain_despite_failures(explain, self._queries(rows, target)))
+        return with_python_argument_names(explain_despite_failures(explain, self._queries(rows, target)))
 
     def _settings(self, overrides: Mapping[str, Any]) -> TableSettings | None:
         return overridden(self._engine.settings, overrides) if overrides else None

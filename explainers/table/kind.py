@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datamodules.feature_format import FeatureFormat
-from datamodules.table_source import TableSource
+from datamodules.files.source import TableSource
+from datamodules.tabular.format import FeatureFormat
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.kind import EpochOptions, Kind, Results, Rival
+from explainers.runs.kind import ComparedModel, EpochOptions, Kind, Results
 from explainers.table.evaluation.options import TableEvaluation
 from explainers.table.records import AuditedRow, TableExplanation, row_key
-from explainers.table.views.view import TableView
+from explainers.table.view import TableView
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
@@ -33,11 +33,11 @@ class TableKind(Kind[TableExplanation]):
 
     def rival(
         self, source: str, options: ClassOptions, results: Results[TableExplanation], hardware: Hardware
-    ) -> Rival:
+    ) -> ComparedModel:
         from explainers.table.stored import StoredTable, answers
 
         classifier = StoredTable(results).classifier(source, options, hardware, "--classifier")
-        return Rival(classifier, partial(answers, classifier=classifier))
+        return ComparedModel(classifier, partial(answers, classifier=classifier))
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions

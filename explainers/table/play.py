@@ -6,11 +6,10 @@ from typing import Any
 
 import gradio as gr
 
-from datamodules.columns import Categories, Column, Value
 from datamodules.messages import require
+from datamodules.tabular.columns import Categories, Column, Value
 from explainers.core.engine import Query
-from explainers.play import labels
-from explainers.play.player import Player, Values
+from explainers.play.player import Player, Values, safe_choices, safe_label
 from explainers.table.audit import TableAuditEngine
 from explainers.table.engine import TableEngine
 from explainers.table.records import TableCounterfactual, TableExplanation, shown
@@ -59,8 +58,8 @@ class TablePlayer(Player[TableRow]):
 
 
 def _field(column: Column) -> Any:
-    usual: dict[str, Any] = {"value": None, "label": labels.label(column.name), "min_width": 150, "interactive": True}
+    usual: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
     if isinstance(column, Categories):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
-        return gr.Dropdown(labels.choices(choices), allow_custom_value=True, **usual)
+        return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **usual)
     return gr.Number(step=10**-column.decimals, **usual)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from datamodules.cells import cell
+from datamodules.files.cells import cell
 from explainers.audit.records import Audited
 from explainers.core.cards import Change, Passage
 from explainers.core.records import Explanation, Record, from_known_fields

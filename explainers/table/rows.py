@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from datamodules.columns import Categories, Cells, Schema
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_rows import FeatureRows, RawRows
 from datamodules.messages import listed, log, require
+from datamodules.tabular.columns import Categories, Cells, Schema
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.digests import digest
 from explainers.core.runtime.batching import chunks
 

@@ -1,11 +1,12 @@
-"""The settings of CVC for tables."""
+"""The settings of the search for rows, and where its guides come from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from datamodules.feature_format import as_names
 from datamodules.messages import require
-from explainers.core.settings import check_counts
+from datamodules.tabular.format import as_names
+from explainers.core.settings import check_counts, setting
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,22 @@ def _ends(name: str, ends: object) -> str:
         return ends
     require(isinstance(ends, tuple | list), f"--range needs two ends for {name}, as in (20, 60) or (None, 60).")
     return ":".join("" if end is None else str(end) for end in ends)  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class TableSources:
+    """Data and guides.
+
+    Args:
+        train_data: The classifier's training table. It sets each column's kind, range and categories.
+        c2c_vae: A checkpoint trained with configs/table_c2c_vae.yaml, to generate the guides. Default: real rows.
+        method: Your own function that gives the guides, as module:name or file.py:name.
+    """
+
+    train_data: Any = setting(None, path=True, type=str | None)
+    c2c_vae: Any = setting(None, path=True, type=str | None)
+    method: Any = setting(None, path=True, type=str | None)
+
+    def __post_init__(self) -> None:
+        require(self.train_data is not None, "Name the table that the classifier was trained on with --train_data.")
+        require(self.c2c_vae is None or self.method is None, "Give --c2c_vae or --method, not both.")

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.columns import Schema
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_rows import FeatureRows, RawRows
-from datamodules.feature_source import training_rows
+from datamodules.files.formats import places_named
 from datamodules.messages import UserError, log, require, without_notices
-from datamodules.table_format import places_named
+from datamodules.tabular.columns import Schema
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.rows import FeatureRows, RawRows
+from datamodules.tabular.source import training_rows
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.kind import Results, warn_of_changed_training_data

@@ -4,19 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self, TypeVar
 
+from datamodules.files.texts import TextRow
 from datamodules.messages import UserError, counted, log, require
-from datamodules.text_source import TextRow
 from explainers.core.classes import Decision
 from explainers.core.engine import Query
 from explainers.core.label_check import LabelCheck
 from explainers.core.runtime.batching import batched, run_together, step_by_step
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.runtime.quiet import without_progress_bars
 from explainers.text.classifiers.identity import compare_with_predict, row_probabilities, unreadable, unreadable_pair
-from explainers.text.classifiers.inputs import Span
+from explainers.text.classifiers.inputs import Span, TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.editor.options import EditorOptions
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import Site, sites_of
 from explainers.text.edits.words import editable_words
@@ -28,8 +25,8 @@ from explainers.text.search.rewriting import Rewriting
 from explainers.text.search.sentences import SentenceSearch
 from explainers.text.search.spreading import word_search
 from explainers.text.search.tree import Search
-from explainers.text.settings import TextSettings
-from explainers.text.sources import TextModels
+from explainers.text.settings import EditorOptions, TextModels, TextSettings
+from lightning_modules.pretrained import without_progress_bars
 
 Answer = TypeVar("Answer")
 

@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.kind import EpochOptions, Kind, Results, Rival
-from explainers.text.checks.records import AuditedText
-from explainers.text.classifiers.inputs import paired
-from explainers.text.classifiers.options import TextClassifierOptions
+from explainers.runs.kind import ComparedModel, EpochOptions, Kind, Results
+from explainers.text.classifiers.inputs import TextClassifierOptions, paired
 from explainers.text.evaluation.options import TextEvaluation
-from explainers.text.records import TextExplanation, text_key
-from explainers.text.views.view import TextView
+from explainers.text.records import AuditedText, TextExplanation, text_key
+from explainers.text.view import TextView
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
@@ -31,9 +29,9 @@ class TextKind(Kind[TextExplanation]):
         return text_key(one)
 
     def files_of(self, source: str) -> Iterable[Path]:
-        return TextSource(source, TableFormat()).files
+        return TextSource(source, TextFormat()).files
 
-    def rival(self, source: str, options: Any, results: Results[TextExplanation], hardware: Hardware) -> Rival:
+    def rival(self, source: str, options: Any, results: Results[TextExplanation], hardware: Hardware) -> ComparedModel:
         from explainers.text.classifiers.loading import load_text_classifier
         from lightning_modules.pretrained import quiet_transformers
 
@@ -44,7 +42,7 @@ class TextKind(Kind[TextExplanation]):
             members = [paired(member.text, one.pair) for one in explanations for member in (one, *one.counterfactuals)]
             return classifier.probabilities(members)
 
-        return Rival(classifier, probabilities)
+        return ComparedModel(classifier, probabilities)
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions

@@ -5,31 +5,39 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from datamodules.files.texts import TextRow
 from datamodules.messages import log
-from datamodules.text_source import TextRow
 from explainers.core.classes import matching_classes
 from explainers.core.digests import weights_digest
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.identity import classifier_identity
 from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
-from explainers.text.editor.editors import Editor, load_editor
-from explainers.text.editor.options import EditorOptions
+from explainers.text.editor import Editor, load_editor
 from explainers.text.edits.english import seems_foreign
-from explainers.text.importance.choosing import Importances, insides
-from explainers.text.importance.own import OwnImportance
-from explainers.text.parts import Parts
+from explainers.text.edits.words import Word
+from explainers.text.importance import Importance, Importances, OwnImportance, require_transformer
 from explainers.text.proposers.fillers import Fillers
 from explainers.text.proposers.mask_model import MaskModel, load_mask_model
-from explainers.text.proposers.own import OwnProposer
-from explainers.text.proposers.proposals import Deletions, Generator, Negations, Proposer
+from explainers.text.proposers.proposals import Deletions, Generator, Negations, OwnProposer, Proposer
+from explainers.text.scoring.candidates import ExactScorer, RoughScorer, Scorer, ScreenedScorer
 from explainers.text.scoring.distance import ClassifierEmbedder, Embedder, SentenceEmbedder
 from explainers.text.scoring.fit import Fit, Priced
-from explainers.text.scoring.leanings import Leanings
-from explainers.text.scoring.scorers import ExactScorer, RoughScorer, Scorer, ScreenedScorer
 from explainers.text.scoring.screening import BlackBoxScreen, CachedScreen, Screen
-from explainers.text.scoring.shortlist import Shortlisted, Sieve
-from explainers.text.settings import DEFAULT_MASK_MODEL, TextSettings
-from explainers.text.sources import TextModels
+from explainers.text.scoring.shortlist import Leanings, Prefilter, Shortlisted
+from explainers.text.settings import DEFAULT_MASK_MODEL, EditorOptions, TextModels, TextSettings
+
+
+@dataclass(frozen=True)
+class Parts:
+    classifier: TextClassifier
+    importance: Importance
+    can_replace: Callable[[Word], bool]
+    generator: Generator
+    fit: Fit
+    embedder: Embedder
+    scorer: Callable[[ExactScorer], Scorer]
+    """Makes one text's, from the scorer that verifies its candidates."""
+    verified_at_once: int = 1
 
 
 @dataclass(frozen=True)
@@ -93,7 +101,7 @@ class Models:
 
     @cached_property
     def _classifier_embedder(self) -> Embedder:
-        return ClassifierEmbedder(insides(self.classifier, "--distance cls", "--distance sentence"))
+        return ClassifierEmbedder(require_transformer(self.classifier, "--distance cls", "--distance sentence"))
 
     @cached_property
     def _importances(self) -> Importances:
@@ -121,9 +129,9 @@ class Models:
     def _generator(self, settings: TextSettings, leanings: Leanings | None) -> Generator:
         if not (leanings and (size := settings.shortlist)):
             return self._priced(settings)
-        return Shortlisted(self._priced(settings, Sieve(leanings, size)), leanings, size)
+        return Shortlisted(self._priced(settings, Prefilter(leanings, size)), leanings, size)
 
-    def _priced(self, settings: TextSettings, sieve: Sieve | None = None) -> Priced:
+    def _priced(self, settings: TextSettings, sieve: Prefilter | None = None) -> Priced:
         if self._own_proposer:
             return Priced([self._own_proposer], settings.grammar)
         proposers: list[Proposer] = [Fillers(self.mask_model, settings, self._leads, sieve.sift if sieve else None)]

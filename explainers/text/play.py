@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 import regex
 
+from datamodules.files.texts import TextRow
 from datamodules.messages import UserError, require
-from datamodules.text_source import TextRow
 from explainers.core.engine import Query
 from explainers.play.player import Player, Values
 from explainers.text.checks.engine import TextAuditEngine

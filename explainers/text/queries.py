@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from datamodules.files.texts import TextRow
 from datamodules.messages import require
-from datamodules.text_source import TextRow
 from explainers.core.engine import Query
 
 _CHECKED = 500

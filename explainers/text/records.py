@@ -1,11 +1,13 @@
-"""The explanation of a text."""
+"""The explanation of a text, and the record of its audit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
-from datamodules.text_source import TextRow
+from datamodules.files.texts import TextRow
+from explainers.audit.records import Audited
 from explainers.core.cards import Change, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
+from explainers.text.checks.settings import BUILT_IN
 
 _LONGEST_PAIR = 300
 
@@ -95,3 +97,27 @@ class TextExplanation(Explanation):
 def text_key(one: TextRow | TextExplanation) -> str:
     """What tells a text from others of the same id."""
     return ascii((one.id, one.text, one.pair))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextVariant(TextCounterfactual):
+    check: str
+    value: str
+    """What the check tried: a name, a place, or the word that it misspelled."""
+    prediction: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedText(Audited, TextExplanation):
+    counterfactuals: tuple[TextVariant, ...] = ()
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        one = super().from_record(record)
+        both = zip(record["counterfactuals"], one.counterfactuals, strict=True)
+        variants = tuple(from_known_fields(TextVariant, stored, edits=found.edits) for stored, found in both)
+        return replace(one, counterfactuals=variants)
+
+    @classmethod
+    def named_among(cls, checks: list[str]) -> list[str]:
+        return [name for name in checks if name not in BUILT_IN] if {*BUILT_IN} <= {*checks} else checks

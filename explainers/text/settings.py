@@ -1,15 +1,25 @@
-"""TIGTEC's settings and presets."""
+"""What a user chooses for a text search: its settings and presets, its models and its editor."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import regex
 
+from datamodules.files.formats import TextFormat
 from datamodules.messages import UserError, listed, require
 from explainers.core.classes import Decision
 from explainers.core.settings import check_choices, check_counts, setting
+from explainers.text.chat.messages import TIMEOUT, check_address
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+    from explainers.text.proposers.mask_model import MaskModel
+
 
 DEFAULT_CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DEFAULT_MASK_MODEL = "distilbert/distilbert-base-uncased"
@@ -156,3 +166,79 @@ PRESETS = {
     "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
 }
+
+
+MULTILINGUAL_MASK_MODEL = "FacebookAI/xlm-roberta-base"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+Name: TypeAlias = str | os.PathLike[str]
+MaskModelSource: TypeAlias = "Name | tuple[PreTrainedModel, PreTrainedTokenizerBase] | MaskModel"
+EmbedderSource: TypeAlias = "Name | SentenceTransformer"
+Propose: TypeAlias = Callable[[str, tuple[int, int], str], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class TextModels:
+    """The search's models.
+
+    Args:
+        mask_model: A checkpoint, a transformers folder or a Hub id. Default: distilbert/distilbert-base-uncased.
+        embedder: A sentence-transformers folder or Hub id.
+        multilingual: For texts that are not English: XLM-R and a multilingual MiniLM, in the place of both defaults.
+        proposer: module:name or file.py:name of your own function, whose words take the place of the mask model's.
+    """
+
+    mask_model: "MaskModelSource | None" = setting(None, path=True, type=str | None)
+    embedder: EmbedderSource = setting(DEFAULT_EMBEDDER, path=True, type=str)
+    multilingual: bool = False
+    proposer: str | Propose | None = setting(None, path="code", type=str | None)
+
+    @property
+    def chosen_mask_model(self) -> MaskModelSource:
+        return self.mask_model or (MULTILINGUAL_MASK_MODEL if self.multilingual else DEFAULT_MASK_MODEL)
+
+    @property
+    def chosen_embedder(self) -> EmbedderSource:
+        return MULTILINGUAL_EMBEDDER if self.multilingual and self.embedder == DEFAULT_EMBEDDER else self.embedder
+
+
+Rewrite: TypeAlias = Callable[[str, str, str], Sequence[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditorOptions:
+    """The editor, which writes whole texts in the target class. They are then verified, trimmed and finished.
+
+    Args:
+        editor: A chat model's folder or Hub id, an OpenAI-compatible server's URL, or module:name of a function.
+        editor_model: The model's name on that server. A key is read from OPENAI_API_KEY.
+        editor_prompt: In the place of the prompt. It has {text}, and may have {prediction}, {target}, {examples},
+            {words} and {pair}.
+        editor_timeout: Seconds to wait for a server's answer.
+        descriptions: What the prompt calls the classes, as in '{"LABEL_0": "a complaint"}'.
+        train_data: A table or other source of labelled texts. The editor is shown the target class's nearest ones.
+    """
+
+    editor: Name | Rewrite | None = setting(None, path=True, type=str | None)
+    editor_model: str | None = None
+    editor_prompt: str | None = None
+    editor_timeout: float = TIMEOUT
+    descriptions: Mapping[str, str] | None = setting(None, type=dict[str, str] | None)
+    train_data: Name | None = setting(None, path=True, type=str | None)
+    layout: TextFormat = field(default_factory=TextFormat)
+    """Of `train_data`."""
+
+    def __post_init__(self) -> None:
+        for name in self.for_a_language_model:
+            require(self.editor is not None, f"--{name} is for an editor. Name one with --editor, or leave it out.")
+        check_address(self.editor, self.editor_model, "--editor")
+        require(self.editor_timeout > 0, f"--editor_timeout must be above 0, not {self.editor_timeout}.")
+        require(
+            self.editor_prompt is None or "{text}" in self.editor_prompt,
+            "--editor_prompt has no {text}, so the editor would not see it. Put that where the text belongs.",
+        )
+
+    @property
+    def for_a_language_model(self) -> list[str]:
+        """The options that were given, and that a function has no use for."""
+        return [one.name for one in fields(self)[1:-1] if getattr(self, one.name) != one.default]

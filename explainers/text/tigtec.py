@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
-from datamodules.messages import lazily_speaking_python, require, speaking_python
+from datamodules.messages import python_argument_names, require, with_python_argument_names
 from explainers.core.classes import target_index
 from explainers.core.engine import explain_despite_failures
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import from_preset, overridden
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.editor.options import EditorOptions, Rewrite
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.engine import TextEngine
 from explainers.text.queries import first_rows, queries_of
 from explainers.text.records import TextExplanation
@@ -17,8 +16,14 @@ from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
     DEFAULT_EMBEDDER,
     PRESETS,
+    EditorOptions,
+    EmbedderSource,
+    MaskModelSource,
+    Name,
+    Propose,
+    Rewrite,
+    TextModels,
 )
-from explainers.text.sources import EmbedderSource, MaskModelSource, Name, Propose, TextModels
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -36,7 +41,7 @@ class TIGTEC:
         self._engine = engine
 
     @classmethod
-    @speaking_python()
+    @python_argument_names()
     def load(
         cls,
         classifier: "Name | nn.Module | BaseEstimator | Callable[..., object]" = DEFAULT_CLASSIFIER,
@@ -105,7 +110,7 @@ class TIGTEC:
         """The class names, in the classifier's order."""
         return self._engine.classes
 
-    @speaking_python()
+    @python_argument_names()
     def explain(
         self, text: str, target: str | None = None, *, pair: str | None = None, **settings: object
     ) -> TextExplanation:
@@ -119,7 +124,7 @@ class TIGTEC:
         self._engine.check(first_rows([text], pair))
         return next(self._engine_with(settings).explain(queries))
 
-    @speaking_python()
+    @python_argument_names()
     def explain_many(
         self,
         texts: Iterable[str],
@@ -135,7 +140,7 @@ class TIGTEC:
         require(not isinstance(texts, str), "explain_many takes several texts. For one, use explain.")
         index, engine = target_index(target, self.classes), self._engine_with(settings)
         self._engine.check(first_rows(texts, pair))
-        return lazily_speaking_python(explain_despite_failures(engine.explain, queries_of(texts, pair, index)))
+        return with_python_argument_names(explain_despite_failures(engine.explain, queries_of(texts, pair, index)))
 
     def _engine_with(self, settings: Mapping[str, object]) -> TextEngine:
         engine = self._engine

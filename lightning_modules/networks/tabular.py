@@ -4,9 +4,9 @@ import torch
 from torch import nn
 from torch.distributions import Normal
 
-from datamodules.coding import Coding
-from datamodules.columns import Numbers
-from lightning_modules.networks.autoencoders import gaussian, perceptron
+from datamodules.tabular.coding import Coding
+from datamodules.tabular.columns import Numbers
+from lightning_modules.networks.generative import gaussian, perceptron
 
 
 class Levels(nn.Module):

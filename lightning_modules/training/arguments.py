@@ -1,12 +1,16 @@
-"""What a training command's arguments leave unsaid."""
+"""The training command's arguments, completed and rewritten before the parser reads them."""
 
 import argparse
+import json
+from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
 
 import yaml
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import require
+from datamodules.tabular.format import FeatureFormat
 from lightning_modules.training.run_folder import RunFolder
 
 _CONFIG_FLAGS = ("--config", "-c")
@@ -48,3 +52,19 @@ def lone_checkpoint(arguments: list[str]) -> str | None:
 def class_flags(module: type, hyperparameters: dict[str, object], data: type) -> list[str]:
     model = {"class_path": f"{module.__module__}.{module.__name__}", "init_args": hyperparameters}
     return [f"--model={yaml.safe_dump(model)}", f"--data={data.__module__}.{data.__name__}"]
+
+
+_FLAGS = {f"--data.{field.name}" for field in fields(FeatureFormat) if field.default == ()}
+
+
+def with_lists_gathered(arguments: list[str]) -> list[str]:
+    """`--data.missing ? NA` as `--data.missing '["?", "NA"]'`. A list in brackets stays as it is."""
+    gathered, rest = [], list(arguments)
+    while rest:
+        gathered.append(argument := rest.pop(0))
+        flag, equals, value = argument.partition("=")
+        if flag in _FLAGS:
+            more = list(takewhile(lambda word: not word.startswith("--"), rest))
+            names, rest = [value] * bool(equals) + more, rest[len(more) :]
+            gathered[-1:] = [flag, names[0] if len(names) == 1 and names[0].startswith("[") else json.dumps(names)]
+    return gathered

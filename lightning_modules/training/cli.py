@@ -16,12 +16,12 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from datamodules.base import SplitDataModule
 from datamodules.messages import (
     UserError,
+    command_line_messages,
     first_line,
     leave_notices_to_the_first_process,
     listed,
     log,
     require,
-    speaking_to_terminal,
 )
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.checkpoint_files import KEY, read_checkpoint
@@ -34,11 +34,9 @@ from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.table_classifier import TableClassifier
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.text_classifier import TextClassifier
-from lightning_modules.training.arguments import class_flags, lone_checkpoint, with_configs_located
-from lightning_modules.training.callbacks import EpochLine, NextStep, SaveConfig
+from lightning_modules.training.arguments import class_flags, lone_checkpoint, with_configs_located, with_lists_gathered
+from lightning_modules.training.callbacks import EpochLine, NextStep, SaveConfig, SaveWhenStopped, WholeCheckpoints
 from lightning_modules.training.cluster import StopSignal, check_launch, environment_plugins
-from lightning_modules.training.lists import with_lists_gathered
-from lightning_modules.training.preemption import SaveWhenStopped, WholeCheckpoints
 from lightning_modules.training.run_folder import RunFolder
 from lightning_modules.training.shared_files import locked
 from lightning_modules.vae import VAE
@@ -198,7 +196,7 @@ def main(arguments: list[str] | None = None) -> None:
     quiet_transformers()
     # Lightning's advertisements, and its advice on settings that this command has chosen.
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
-    with speaking_to_terminal(), warnings.catch_warnings():
+    with command_line_messages(), warnings.catch_warnings():
         for advice in _NEEDLESS_WARNINGS:
             warnings.filterwarnings("ignore", f".*{advice}")
         TrainingCommand(

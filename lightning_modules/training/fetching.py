@@ -2,7 +2,7 @@
 
 from transformers import MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING, AutoModel
 
-from lightning_modules.networks.backbones import is_torchvision_name, pretrained_network, transformers_config
+from lightning_modules.networks.classifiers import is_torchvision_name, pretrained_network, transformers_config
 from lightning_modules.pretrained import load_model, load_tokenizer
 
 

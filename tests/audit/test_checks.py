@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import DamerauLevenshtein
 
-from datamodules.text_source import TextRow
+from datamodules.files.texts import TextRow
 from explainers import UserError
 from explainers.core.classes import Decision
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.checks.engine import TextAuditEngine
-from explainers.text.checks.names import first_names
+from explainers.text.checks.people import first_names
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.edits.drafts import Draft
 

@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 
 from benchmarks.faults import same
-from datamodules.spool import Spool
+from datamodules.files.spool import Spool
 from explainers import CVC, UserError
 from explainers.runs.journal import Journal
-from explainers.runs.team import _fabric
+from explainers.runs.processes import _fabric
 from tests import tiny
 from tests.cluster import faulty
 from tests.cluster.processes import fake_scontrol, launch, srun, succeed

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from datamodules.image_source import ImageSource
 from datamodules.images import ImageDataModule
 from datamodules.messages import UserError
-from datamodules.pictures import Shape, read_picture, to_bytes
+from datamodules.vision.decoding import Shape, read_picture, to_bytes
+from datamodules.vision.source import ImageSource
 
 SEEN = np.full((8, 12), 255, np.uint8)
 SEEN[:4, :6], SEEN[4:, :3] = 0, 102

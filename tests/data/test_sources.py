@@ -12,10 +12,10 @@ from datasets import ClassLabel, Dataset, DatasetDict
 from PIL import Image
 from pyarrow import parquet
 
-from datamodules.image_source import ImageSource
+from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextSource
 from datamodules.messages import UserError
-from datamodules.table_format import TableFormat
-from datamodules.text_source import TextSource
+from datamodules.vision.source import ImageSource
 from tests.data.test_images import classes, fill, loaded
 from tests.data.test_tables import read, saved
 
@@ -25,7 +25,7 @@ def texts_and_labels(path, **layout):
 
 
 def labels(source, split="all", **layout):
-    from datamodules.image_format import ImageFormat
+    from datamodules.vision.decoding import ImageFormat
 
     rows = ImageSource(str(source), layout=ImageFormat(**layout)).read(split, need_labels=True).rows
     return {row.id: row.label for row in rows}
@@ -85,7 +85,7 @@ def test_lists_of_labels_do_not_become_classes(tmp_path):
     path = saved(tmp_path, json.dumps({"text": "a", "label": ["x", "y"]}), "table.jsonl")
     assert texts_and_labels(path) == [("a", None)]
     with pytest.raises(UserError, match="--label_column"):
-        TextSource(str(path), TableFormat()).read("all", need_labels=True)
+        TextSource(str(path), TextFormat()).read("all", need_labels=True)
 
 
 def test_columns_of_any_type_may_stand_beside_the_texts(tmp_path):
@@ -120,7 +120,7 @@ def test_a_folder_of_shards_is_read_whole_or_not_at_all(tmp_path):
     for number, shard in enumerate(shards):
         rows = Dataset.from_dict({"text": [f"text {number}"], "label": [number]})
         rows.cast_column("label", ClassLabel(names=["z", "y"])).to_parquet(shard)
-    source = TextSource(str(tmp_path), TableFormat())
+    source = TextSource(str(tmp_path), TextFormat())
     assert [(row.id, row.label) for row in source.read("train").rows] == [("0", "z"), ("1", "y")]
     assert (source.read("train").classes, source.files) == (["z", "y"], shards)
     shards[1].unlink()
@@ -138,7 +138,7 @@ def test_a_pair_column_gives_each_row_its_second_text(tmp_path):
 @pytest.mark.parametrize("name", ["What a film. " * 40, "a" * 300, "~nobody I know liked it"], ids=len)
 def test_a_sentence_is_no_source(name):
     with pytest.raises(UserError, match="does not exist" + ".*--text" * (" " in name)):
-        TextSource(name, TableFormat())
+        TextSource(name, TextFormat())
     with pytest.raises(UserError, match="does not exist"):
         ImageSource(name)
 
@@ -218,7 +218,7 @@ def test_an_image_that_turns_blank_names_the_flag_that_reads_it(tmp_path, caplog
         row.open()
     assert caplog.text.count(f"--{name} {value}") == 1
 
-    from datamodules.image_format import ImageFormat
+    from datamodules.vision.decoding import ImageFormat
 
     row = ImageSource(str(tmp_path), layout=ImageFormat(**{name: value})).read("all").rows[0]
     assert np.abs(np.asarray(row.open().convert("L")).astype(int) - RAMP).max() <= 1

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 
-from datamodules.feature_format import FeatureFormat
-from datamodules.image_format import ImageFormat
+from datamodules.files.formats import TextFormat
+from datamodules.files.readers import read_table
+from datamodules.files.texts import TextRow, TextSource
 from datamodules.labels import class_names
 from datamodules.messages import UserError
-from datamodules.sampling import stratified_sample, stratified_split
-from datamodules.table_format import TableFormat
-from datamodules.tables import read_table
-from datamodules.text_source import TextRow, TextSource
+from datamodules.splits import stratified_sample, stratified_split
+from datamodules.tabular.format import FeatureFormat
+from datamodules.vision.decoding import ImageFormat
 
 ROWS = [TextRow("007", "N/A", "good"), TextRow("8", 'One, two; "three"\nfour é', "bad"), TextRow("9", "None", None)]
 QUOTED = '"One, two; ""three""\nfour é"'
@@ -28,7 +28,7 @@ def separated(mark):
 
 
 def read(path, **layout):
-    source = TextSource(str(path), TableFormat(**layout))
+    source = TextSource(str(path), TextFormat(**layout))
     return list(source.read(next(iter(source.splits))).rows)
 
 
@@ -77,7 +77,7 @@ def test_a_text_file_has_a_text_on_each_line(tmp_path):
 def test_a_hub_data_set_gives_class_names_in_its_own_order(monkeypatch):
     split = Dataset.from_dict({"text": ["a", "b"], "label": [1, -1]}).cast_column("label", ClassLabel(names=["z", "y"]))
     monkeypatch.setattr("datasets.load_dataset", lambda name: DatasetDict(train=split, dev=split))
-    table = TextSource("someone/reviews", TableFormat()).read("validation")
+    table = TextSource("someone/reviews", TextFormat()).read("validation")
     assert (list(table.rows), table.classes) == ([TextRow("0", "a", "y"), TextRow("1", "b")], ["z", "y"])
 
 
@@ -122,7 +122,7 @@ def test_draws_keep_the_classes_shares_and_follow_the_seed():
 
 
 @pytest.mark.parametrize("mark", [",", ";", "\t"])
-@pytest.mark.parametrize("layout", [TableFormat(), FeatureFormat(), ImageFormat()], ids=["text", "features", "images"])
+@pytest.mark.parametrize("layout", [TextFormat(), FeatureFormat(), ImageFormat()], ids=["text", "features", "images"])
 @pytest.mark.parametrize(
     "header",
     [

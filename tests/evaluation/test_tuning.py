@@ -2,8 +2,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from explainers.evaluation.ablation import ablation_tables, p_value
-from explainers.evaluation.study import Outcome, Space, Study, best
+from explainers.text.study import Outcome, Space, Study, ablation_tables, best, p_value
 from tests.commands import explain, records, refusal
 
 SPACE = Space(["random", "attention"], ["sentence"], ["pretrained"])

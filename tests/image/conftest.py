@@ -6,7 +6,7 @@ import torch
 from huggingface_hub import cached_assets_path
 from transformers import Dinov2Config, Dinov2Model
 
-from datamodules.image_source import ImageSource
+from datamodules.vision.source import ImageSource
 from explainers import CVC
 from lightning_modules.image_classifier import ImageClassifier
 from tests.image.scenes import redness, write_scenes

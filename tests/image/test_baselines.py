@@ -5,7 +5,7 @@ from scipy import stats
 
 from explainers import CVC, UserError
 from explainers.core.classes import Decision
-from explainers.image.hurdle import Hurdle, exceptional_changes
+from explainers.image.piece import Hurdle, exceptional_changes
 from explainers.image.training_images import TrainingImages
 
 

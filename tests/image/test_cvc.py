@@ -8,8 +8,7 @@ from skimage.metrics import structural_similarity
 
 from explainers import UserError
 from explainers.cvc.queries import Queries
-from explainers.image.distance import structural_dissimilarity
-from explainers.image.method import to_bytes
+from explainers.image.method import structural_dissimilarity, to_bytes
 from lightning_modules.c2c_vae import C2CVAE
 
 

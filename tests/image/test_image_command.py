@@ -8,18 +8,18 @@ import torch
 from PIL import Image
 from torchvision import models
 
-from datamodules.image_source import ImageSource
-from datamodules.pictures import Shape
 from datamodules.splits import WHOLE
+from datamodules.vision.decoding import Shape
+from datamodules.vision.source import ImageSource
 from explainers import ImageCounterfactual, ImageExplanation
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.classifiers.classifier import Penultimate
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.classifiers.model import Domain
-from explainers.image.classifiers.options import ImageClassifierOptions
-from explainers.image.classifiers.penultimate import Penultimate
-from explainers.image.evaluation.measures import ClassLikeness, DropoutCertainty, NeighbourDistance, Pair
 from explainers.image.evaluation.metrics import ImageMetrics
 from explainers.image.fingerprint import fingerprint
+from explainers.image.measures import ClassLikeness, DropoutCertainty, NeighbourDistance, Pair
+from explainers.image.settings import ImageClassifierOptions
 from tests.commands import explain, fit, records, refusal
 from tests.data.test_images import classes, fill
 from tests.image.scenes import write_scenes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from explainers.image.keeping import KeepMasks
+from explainers.image.inputs import KeepMasks
 
 KEPT = np.zeros((16, 24), bool)
 KEPT[:8, :8] = True

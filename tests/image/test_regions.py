@@ -11,10 +11,10 @@ from PIL import Image
 from explainers import CVC, UserError
 from explainers.image.method import ImageQuery
 from explainers.image.regions import alignment
-from explainers.image.regions.advice import Adviser
 from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide
-from explainers.image.regions.features import FeatureModel
 from explainers.image.regions.geometry import blurred
+from explainers.image.regions.library import FeatureModel
+from explainers.image.regions.search import FeatureEvidence
 from tests.commands import explain, records, refusal
 from tests.image.scenes import CLASSES, redness, scene, write_scenes
 
@@ -146,7 +146,7 @@ def test_a_mixed_guide_has_each_piece_from_the_guide_that_speaks_most_for_the_ta
 
     query = ImageQuery(torch.full((3, 56, 56), 100, dtype=torch.uint8), 0, 1, 0.0, 0)
     library = SimpleNamespace(model=SimpleNamespace(patches=reds), evidence=lambda *_: torch.tensor([1.0, 0]))
-    adviser = Adviser(library, query, reds([query.pixels])[0], torch.zeros(1, 14, 14))
+    adviser = FeatureEvidence(library, query, reds([query.pixels])[0], torch.zeros(1, 14, 14))
     first, second = Guide(with_spot(8, 110), "first"), Guide(with_spot(44, 60), "second")
     mixed = adviser.mixed(first, [second])
     assert (mixed.id, mixed.others) == ("first", ("second",))

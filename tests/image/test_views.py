@@ -9,9 +9,9 @@ from PIL import Image
 from transformers import ResNetConfig, ResNetModel
 
 from explainers import ImageCounterfactual, ImageExplanation
-from explainers.image.views.drawing import outlined
-from explainers.image.views.view import ImageView
-from explainers.results import save_results
+from explainers.image.drawing import outlined
+from explainers.image.view import ImageView
+from explainers.kinds import save_results
 from tests.commands import events, explain
 from tests.image.scenes import scene
 

@@ -7,9 +7,9 @@ from torch import nn
 
 from explainers import CVC
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.evaluation.measures import DropoutCertainty, Pair
-from explainers.text.classifiers.adapters import load_adapter
-from explainers.text.scoring.mean_pooled import load_embedder
+from explainers.image.measures import DropoutCertainty, Pair
+from explainers.text.classifiers.libraries import load_adapter
+from explainers.text.scoring.distance import load_embedder
 from tests.commands import fit
 from tests.image.scenes import scene, write_scenes
 from tests.models.image_kinds import floats, small

@@ -1,6 +1,6 @@
 import pytest
 
-from datamodules.table_format import TableFormat
+from datamodules.files.formats import TextFormat
 from explainers import UserError
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.loading import load_text_classifier
@@ -25,7 +25,7 @@ def by_tags(texts):
 
 def cases_of(tmp_path, *rows):
     table = tiny.write_csv(tmp_path / "theirs.csv", rows, header=["orig_text", "gen_text", "Target"])
-    cases = checked_cases(read_pairs(table, TableFormat()), load_text_classifier(by_topic, CPU))
+    cases = checked_cases(read_pairs(table, TextFormat()), load_text_classifier(by_topic, CPU))
     return [[text for text, _ in case.counterfactuals] for case in cases]
 
 
@@ -38,7 +38,7 @@ def test_the_classifier_gets_each_rows_pair(tmp_path):
     rows = [("good", "bad", "good"), ("good", "bad", "bad bad")]
     table = tiny.write_csv(tmp_path / "theirs.csv", rows, header=["orig_text", "gen_text", "pair"])
     classifier = load_text_classifier(lambda pairs: [0.1 + 0.8 * (pair == text) for pair, text in pairs], CPU)
-    cases = checked_cases(read_pairs(table, TableFormat()), classifier)
+    cases = checked_cases(read_pairs(table, TextFormat()), classifier)
     assert [(case.pair, len(case.counterfactuals)) for case in cases] == [("good", 1), ("bad bad", 0)]
 
 

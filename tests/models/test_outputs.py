@@ -11,17 +11,16 @@ import transformers
 from sklearn.svm import SVC
 from torch import nn
 
-from datamodules.pictures import Shape
+from datamodules.vision.decoding import Shape
 from explainers import UserError
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import ClassOptions, Decision
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.classifiers.model import Domain
-from explainers.image.classifiers.options import ImageClassifierOptions
-from explainers.text.classifiers.inputs import Paired
+from explainers.image.settings import ImageClassifierOptions
+from explainers.text.classifiers.inputs import Paired, TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
 from tests import tiny
 from tests.models.image_kinds import Packing, vit
 from tests.models.text_kinds import NLI, bert, by_softmax, pipeline, saved

@@ -3,8 +3,7 @@
 import pytest
 
 from explainers import UserError, load_results, save_results
-from explainers.play.actions import RUNNER_UP, Actions
-from explainers.play.tab import Tab
+from explainers.play.actions import RUNNER_UP, Actions, Tab
 from explainers.text.play import TextPlayer
 from tests.text.counting import Counting
 

@@ -17,10 +17,10 @@ import re
 from pathlib import Path
 
 import recording
+from datamodules.image_source import ImageSource
 from recording import BEST, CALLBACK, arguments_of, printed
 
 import explainers
-from datamodules.image_source import ImageSource
 from explainers.commands import journal
 from explainers.commands.main import SUBCOMMANDS
 from explainers.image.settings import ImageSettings

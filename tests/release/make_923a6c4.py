@@ -26,15 +26,15 @@ import pandas as pd
 import recording
 import torch
 import transformers
+from datamodules.feature_format import FeatureFormat
+from explainers.text.classifiers.options import TextClassifierOptions
 from recording import BEST, CALLBACK, arguments_of
 
 import explainers
-from datamodules.feature_format import FeatureFormat
 from explainers.core.classes import ClassOptions
 from explainers.image.settings import ImageSettings
 from explainers.runs import journal
 from explainers.table.settings import TableSettings
-from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.settings import TextSettings
 from tests import tiny
 from tests.commands import explain

@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 
 from explainers import load_results
-from explainers.image.views.view import ImageView
+from explainers.image.view import ImageView
 from explainers.reports.findings import Findings, Run
-from explainers.text.views.view import TextView
+from explainers.text.view import TextView
 from tests import tiny
 from tests.commands import explain, fit, records, refusal
 from tests.reports.made_up import flipped, reviews

@@ -64,7 +64,7 @@ def test_the_slider_walks_along_an_images_path(page, image_run):
 
 
 def test_the_examples_are_bounded_and_the_findings_are_not(page, text_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("explainers.text.views.view.TextView.most_examples", 2)
+    monkeypatch.setattr("explainers.text.view.TextView.most_examples", 2)
     explain("report", shutil.copytree(text_run, tmp_path / "out"))
     find = page(tmp_path / "out" / "report.html")
     assert len(find("#list article")) == 2

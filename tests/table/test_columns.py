@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_source import FeatureSource
 from datamodules.messages import UserError
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.source import FeatureSource
 from tests.data.test_tables import saved
 
 CLEAN = "pay,rate,zip,town,owner,label\n1200,0.5,007,Bonn,True,a\n35000,12.25,010,,False,b\n-4,,007,Ulm,True,a\n"

@@ -10,13 +10,11 @@ from explainers import TIGTEC
 from explainers.core.classes import Decision
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.engine import TextEngine
-from explainers.text.parts import Parts
+from explainers.text.models import Parts
 from explainers.text.proposers.proposals import Suggestion
 from explainers.text.scoring.fit import Priced
-from explainers.text.scoring.leanings import Leanings
-from explainers.text.scoring.shortlist import Shortlisted
-from explainers.text.settings import PRESETS
-from explainers.text.sources import TextModels
+from explainers.text.scoring.shortlist import Leanings, Shortlisted
+from explainers.text.settings import PRESETS, TextModels
 
 
 class Counting:

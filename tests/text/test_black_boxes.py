@@ -11,11 +11,10 @@ from sklearn.pipeline import make_pipeline
 from explainers import UserError
 from explainers.core.plugins import import_name
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.edits.words import editable_words
-from explainers.text.importance.choosing import Importances
-from explainers.text.importance.ranking import Passage
+from explainers.text.importance import Importances, Passage
 from explainers.text.settings import TextSettings
 from lightning_modules.text_classifier import TextClassifier
 from tests import tiny

@@ -111,7 +111,7 @@ def test_null_turns_patience_off(text, tmp_path):
 
 
 def test_specific_says_when_it_has_no_fine_tuned_mask_model(load, encoder, monkeypatch, caplog):
-    monkeypatch.setattr("explainers.text.sources.DEFAULT_MASK_MODEL", encoder)
+    monkeypatch.setattr("explainers.text.settings.DEFAULT_MASK_MODEL", encoder)
     load(preset="specific", mask_model=None)
     assert "uses a pretrained one" in caplog.text
 

@@ -8,10 +8,9 @@ import transformers
 
 from explainers import UserError
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.chat.decoding import Avoiding, Following, Steering
-from explainers.text.chat.local import LocalChat
+from explainers.text.chat.local import Avoiding, Following, LocalChat, Steering
 from explainers.text.chat.messages import Request
-from explainers.text.editor.favours import Favours
+from explainers.text.editor import LogitBias
 from tests import tiny
 from tests.text.counting import Counting
 
@@ -133,7 +132,7 @@ def test_a_local_model_follows_its_text_avoids_words_and_is_steered():
     assert Avoiding([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
 
     requests, words = [Request((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
-    favour = partial(Favours(Counting(awful=-9)).of, {requests[0]: (1, 0)})
+    favour = partial(LogitBias(Counting(awful=-9)).of, {requests[0]: (1, 0)})
     steered = Steering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
     assert steered.tolist() == [pytest.approx([0, -1, 1, 0, 3, 0], abs=1e-4), [0] * 6]
 

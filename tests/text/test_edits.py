@@ -14,9 +14,8 @@ from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import fits_beside, sites_of
 from explainers.text.edits.words import editable_words
 from explainers.text.proposers.fillers import Fillers
-from explainers.text.proposers.mask_model import Filling, MaskModel
+from explainers.text.proposers.mask_model import ENDINGS, Filling, MaskModel, Offer, Vocabulary
 from explainers.text.proposers.proposals import Deletions, Gap, Negations
-from explainers.text.proposers.vocabulary import ENDINGS, Offer, Vocabulary
 from explainers.text.scoring.fit import Priced
 from explainers.text.settings import PRESETS
 

@@ -3,8 +3,7 @@ import math
 import pytest
 
 from explainers.text.edits.words import editable_words
-from explainers.text.importance.attribution import RemovalImportance, occlusion
-from explainers.text.importance.ranking import Passage
+from explainers.text.importance import Passage, RemovalImportance, occlusion
 from tests.text.counting import Counting
 
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from explainers.text.editor.replies import rewrite_in
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.rewrites import edits_of, tokens_of
+from explainers.text.edits.rewrites import edits_of, rewrite_in, tokens_of
 from explainers.text.edits.words import protected
 
 ORIGINAL = "The acting is good, and I loved the ending. We saw it twice in the same week."

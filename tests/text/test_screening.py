@@ -5,12 +5,11 @@ import transformers
 from explainers import Edit, UserError
 from explainers.core.runtime.batching import length_batches
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.edits.drafts import Draft, Option, Proposal
 from explainers.text.edits.words import editable_words
-from explainers.text.importance.attention import AttentionImportance
-from explainers.text.importance.ranking import Passage
+from explainers.text.importance import AttentionImportance, Passage
 from explainers.text.proposers.mask_model import Cloze, load_mask_model
 from explainers.text.scoring.screening import CachedScreen
 from tests import tiny

@@ -7,13 +7,11 @@ import torch
 
 from explainers import Edit
 from explainers.core.classes import Decision
-from explainers.text.edits.sentences import sentence_spans
 from explainers.text.edits.sites import sites_of
-from explainers.text.edits.words import editable_words
-from explainers.text.scoring.candidates import Goal
-from explainers.text.scoring.scorers import RoughScorer, ScreenedScorer
+from explainers.text.edits.words import editable_words, sentence_spans
+from explainers.text.scoring.candidates import Goal, RoughScorer, ScreenedScorer
 from explainers.text.search.sentences import sentences_of
-from explainers.text.sources import TextModels
+from explainers.text.settings import TextModels
 from tests.text.counting import Counting
 
 

@@ -9,10 +9,9 @@ import pytest
 
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.edits.sites import Site
-from explainers.text.proposers.mask_model import Cloze, load_mask_model
-from explainers.text.proposers.vocabulary import Offer, Vocabulary
-from explainers.text.scoring import word_cache
-from explainers.text.scoring.shortlist import Sieve
+from explainers.text.proposers.mask_model import Cloze, Offer, Vocabulary, load_mask_model
+from explainers.text.scoring import shortlist
+from explainers.text.scoring.shortlist import Prefilter
 from tests import tiny
 
 TEXTS = ["It is an awful story, really dull", "A good film and a lovely cast", "this was the bad bad night xyzzy"]
@@ -44,7 +43,7 @@ def test_the_sieve_spares_edits_and_changes_no_search(tigtec, monkeypatch, keep)
     made, replacement = [], Site.replacement
     monkeypatch.setattr(Site, "replacement", lambda site, word: made.append(word) or replacement(site, word))
     sifted, few = search()
-    monkeypatch.setattr(Sieve, "sift", keep_all)
+    monkeypatch.setattr(Prefilter, "sift", keep_all)
     whole, many = search()
     assert sifted == whole
     assert few < many / 2
@@ -105,7 +104,7 @@ def test_a_cache_that_cannot_be_used_ends_no_run(load, cache, monkeypatch, fault
 def test_writers_share_a_file_and_the_oldest_files_go(tigtec, cache, monkeypatch):
     def opened(number=0):
         classifier = tigtec._engine.parts.classifier
-        return word_cache.WordFile(classifier.model, classifier.tokenizer, lambda _: np.array([number]), words)
+        return shortlist.WordFile(classifier.model, classifier.tokenizer, lambda _: np.array([number]), words)
 
     words = {f"word{number}": np.full(3, number, np.float32) for number in range(40)}
     with ThreadPoolExecutor(4) as writers:
@@ -113,7 +112,7 @@ def test_writers_share_a_file_and_the_oldest_files_go(tigtec, cache, monkeypatch
     assert {word: vector.tolist() for word, vector in opened().read([*words]).items()} == {
         word: vector.tolist() for word, vector in words.items()
     }
-    monkeypatch.setattr(word_cache, "MOST_FILES", 2)
+    monkeypatch.setattr(shortlist, "MOST_FILES", 2)
     for number in (1, 2, 3):
         opened(number)
     assert len([*cache.rglob("*.sqlite")]) == 2

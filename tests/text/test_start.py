@@ -12,8 +12,7 @@ from sentence_transformers import SentenceTransformer
 
 from explainers.core.digests import weights_digest
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.scoring.distance import SentenceEmbedder
-from explainers.text.scoring.mean_pooled import MeanPooled
+from explainers.text.scoring.distance import MeanPooled, SentenceEmbedder
 from tests import tiny
 
 SLOW = "pytorch_lightning lightning_fabric torchmetrics sentence_transformers datasets sklearn pandas matplotlib"

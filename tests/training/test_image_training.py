@@ -1,13 +1,11 @@
 import pytest
 import torch
 
-from datamodules.pictures import Shape
+from datamodules.vision.decoding import Shape
 from lightning_modules.c2c_vae import C2CVAE
-from lightning_modules.confusion import confusion_picture
-from lightning_modules.image_classifier import ImageClassifier
-from lightning_modules.networks.autoencoders import ImageAutoencoder, gaussian
+from lightning_modules.image_classifier import ImageClassifier, confusion_picture
 from lightning_modules.networks.classifiers import cnn, mlp
-from lightning_modules.networks.dcgan import Discriminator, Generator
+from lightning_modules.networks.generative import Discriminator, Generator, ImageAutoencoder, gaussian
 from lightning_modules.training.cli import MODULES
 from lightning_modules.vae import VAE, error_scale
 from tests.commands import events, fit, refusal, train

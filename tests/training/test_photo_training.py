@@ -9,9 +9,9 @@ import torchvision
 import transformers
 from PIL import Image
 
-from datamodules.image_source import ImageSource
-from datamodules.image_stack import stack_images
 from datamodules.images import ImageDataModule
+from datamodules.vision.datasets import stack_images
+from datamodules.vision.source import ImageSource
 from lightning_modules.image_classifier import ImageClassifier
 from lightning_modules.training.fetching import fetch_pretrained
 from tests.commands import fit, refusal, train

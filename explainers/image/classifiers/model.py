@@ -1,14 +1,18 @@
-"""What the loader of each library is given, and what it returns."""
+"""What the loader of each library is given and what it returns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import torch
 from torch import nn
 
-from datamodules.pictures import Shape
+from datamodules.messages import UserError, require
+from datamodules.vision.decoding import Shape
+from explainers.core.black_box import call
 from explainers.core.estimators import Scores
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.options import ImageClassifierOptions
+from explainers.image.settings import ImageClassifierOptions
 
 ANY_CHANNELS = 0
 
@@ -55,3 +59,21 @@ class ImageModel:
     """To which it brings pictures of any size itself."""
     network: nn.Module | None = None
     """From floats in [0, 1], if its layers can be looked into."""
+
+
+def channels_read(run: Callable[[torch.Tensor], object], shape: Shape, likely: int, otherwise: int) -> int:
+    """The number of channels for which `run` answers floats in [0, 1], trying the `likely` one first."""
+    for channels in (likely, 1 if likely == 3 else 3):
+        with suppress(UserError):
+            call(run, torch.full((2, channels, shape.height, shape.width), 0.5))
+            return channels
+    return otherwise
+
+
+def require_enough_channels(channels: int, request: Request, domain: Domain) -> None:
+    """Grey images can be repeated into three channels. Colour ones can be turned grey in several ways."""
+    require(
+        channels >= domain.shape.channels,
+        f"{request.name} reads grey images, but those of {domain.name} are colour. "
+        "Save the images in grey, or wrap the model in a function that turns them grey as its training did.",
+    )

@@ -11,15 +11,14 @@ import torch
 from PIL import Image
 
 from datamodules.messages import UserError, log, require
-from datamodules.pictures import Shape, to_picture
+from datamodules.vision.decoding import Shape, to_picture
 from explainers.core.black_box import call
 from explainers.core.estimators import Scores
-from explainers.core.extras import import_extra
-from explainers.core.readout import Activation, activation_of, for_logits
+from explainers.core.outputs import Activation, activation_of, for_logits
+from explainers.core.plugins import import_extra
 from explainers.core.transformers_heads import activation_in, distinct, names_in
 from explainers.image.classifiers.model import ImageModel, Request
-from explainers.image.classifiers.networks import from_network
-from explainers.image.classifiers.state_dicts import normalized
+from explainers.image.classifiers.networks import from_network, normalized
 from lightning_modules.networks.modes import in_eval_mode
 
 Prepare = Callable[[list[Image.Image]], Mapping[str, torch.Tensor]]

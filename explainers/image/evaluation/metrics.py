@@ -12,9 +12,8 @@ from explainers.core.classes import matching_classes
 from explainers.core.judges import COMPARED, warn_if_it_is_the_classifier
 from explainers.core.records import FORMAT
 from explainers.core.runtime.batching import chunks
-from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.classifiers.penultimate import Penultimate
-from explainers.image.evaluation.measures import (
+from explainers.image.classifiers.classifier import ImageClassifier, Penultimate
+from explainers.image.measures import (
     ClassLikeness,
     DropoutCertainty,
     Measure,

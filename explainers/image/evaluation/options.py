@@ -4,23 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from datamodules.image_format import ImageFormat
-from datamodules.image_source import DEFAULT_ROOT
 from datamodules.messages import UserError
-from datamodules.pictures import Shape
+from datamodules.vision.decoding import ImageFormat, Shape
+from datamodules.vision.source import DEFAULT_ROOT
 from explainers.core.digests import digest, weights_digest
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import Settings, setting
-from explainers.image.classifiers.options import ImageClassifierOptions
 from explainers.image.records import ImageExplanation
+from explainers.image.settings import ImageClassifierOptions
 from explainers.runs.judging import store_answers
 from explainers.runs.kind import Evaluation, Measured, Results, warn_of_changed_training_data
-from explainers.runs.team import Team
+from explainers.runs.processes import ProcessGroup
 
 if TYPE_CHECKING:
     from explainers.image.classifiers.classifier import ImageClassifier
     from explainers.image.classifiers.model import Domain
-    from explainers.image.evaluation.measures import Measure
+    from explainers.image.measures import Measure
 
 DEFAULT_PERCEPTUAL_MODEL = "microsoft/resnet-50"
 _LARGEST_SMALL_IMAGE = 128
@@ -42,7 +41,7 @@ class ImageEvaluation(Evaluation):
     normalize: Sequence[str] | None = setting(None, type=str, nargs="*")
     perceptual_model: str | None = DEFAULT_PERCEPTUAL_MODEL
 
-    def of(self, results: Results[ImageExplanation], team: Team) -> Measured | None:
+    def of(self, results: Results[ImageExplanation], team: ProcessGroup) -> Measured | None:
         from explainers.image.classifiers.loading import load_image_classifier
         from explainers.image.classifiers.model import Domain
         from explainers.image.evaluation.metrics import MEASURED, ImageMetrics
@@ -84,7 +83,7 @@ class ImageEvaluation(Evaluation):
         return Measured(evaluation.summary(measured, folder.read_timing()), evaluation.reasons)
 
     def _perceptual(self, hardware: Hardware) -> "Measure | str":
-        from explainers.image.evaluation.perceptual import PerceptualDistance
+        from explainers.image.measures import PerceptualDistance
         from lightning_modules.pretrained import quiet_transformers
 
         if self.perceptual_model is None:

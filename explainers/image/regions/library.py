@@ -1,6 +1,8 @@
-"""The training images as guides. Their features are computed once and kept on disk, and their pixels read on demand."""
+"""The training images as guides, described by a pretrained vision transformer. Their features are kept on disk."""
 
 import errno
+import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
@@ -11,16 +13,69 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from rich.console import Console
 from rich.progress import track
+from torch.nn.functional import normalize
+from transformers import AutoModel
 
 from datamodules.labels import name_key
 from datamodules.messages import UserError, counted, log, require
-from explainers.core.digests import digest
+from explainers.core.digests import digest, weights_digest
 from explainers.core.runtime.batching import chunks
+from explainers.core.runtime.hardware import Hardware
+from explainers.core.runtime.inference import for_inference
 from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.inputs import Fitter, probabilities_of
-from explainers.image.regions.features import PATCHES, FeatureModel, described, principal_axes
+from explainers.image.inputs import Resizer, probabilities_of
+from explainers.image.regions.geometry import framed
 from explainers.image.training_images import TrainingRows, members_by_class
+from lightning_modules.pretrained import load_model, without_progress_bars
 from lightning_modules.training.shared_files import write_whole
+
+PATCHES = 14
+"""Along a side."""
+_DIMENSIONS = 24
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class FeatureModel:
+    def __init__(self, source: str | os.PathLike[str], hardware: Hardware) -> None:
+        with without_progress_bars():
+            model = load_model(AutoModel, source, "--feature_model")
+        require(
+            model.config.model_type.startswith("dinov"),
+            f"--feature_model {source} is a {model.config.model_type} model. Give one of the DINOv2 family.",
+        )
+        self.digest = weights_digest(model)
+        self.model, self.hardware = for_inference(model, hardware), hardware
+
+    @torch.no_grad()
+    def patches(self, pictures: list[torch.Tensor]) -> torch.Tensor:
+        """(pictures, patches, features) of the frames of (C, H, W) bytes."""
+        side = PATCHES * self.model.config.patch_size
+        images = torch.stack([framed(one.to(self.hardware.device), side) for one in pictures])
+        with self.hardware.approximately():
+            return self.model(standardized(images)).last_hidden_state[:, -(PATCHES**2) :].float()
+
+
+def standardized(images: torch.Tensor) -> torch.Tensor:
+    """By ImageNet's colours."""
+    mean, deviation = images.new_tensor([_MEAN, _DEVIATION])[..., None, None]
+    return (images - mean) / deviation
+
+
+def principal_axes(patches: torch.Tensor) -> torch.Tensor:
+    """(features, dimensions): those along which the patches of one picture differ most."""
+    centred = (patches - patches.mean(dim=1, keepdim=True)).flatten(0, 1).cpu()
+    return torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_DIMENSIONS:].contiguous()
+
+
+def described(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each picture's mean feature, and its (dimensions, side, side) map of parts.
+
+    The mean holds what all patches share, such as the class. Without it a leaf's rim meets a rim, sick or healthy.
+    """
+    means = patches.mean(dim=1)
+    parts = normalize((patches - means[:, None]) @ axes.to(patches.device), dim=-1)
+    return normalize(means, dim=-1), parts.mT.unflatten(-1, (math.isqrt(parts.shape[1]), -1))
+
 
 _FORMAT = 1
 _ROWS_OF_A_FILE = 64
@@ -46,7 +101,7 @@ def _writing_the_cache() -> Iterator[None]:
 
 class Library:
     def __init__(self, training: TrainingRows, classifier: ImageClassifier, model: FeatureModel) -> None:
-        self.rows, self.model, self._fit = training.rows, model, Fitter.of(classifier, any_size=True, quiet=True)
+        self.rows, self.model, self._fit = training.rows, model, Resizer.of(classifier, any_size=True, quiet=True)
         key = (
             _FORMAT,
             model.digest,

@@ -8,13 +8,10 @@ from explainers.core.runtime.batching import run_together
 from explainers.image.classifiers.classifier import ImageClassifier
 from explainers.image.method import ImageQuery, to_bytes
 from explainers.image.records import ImageCounterfactual
-from explainers.image.regions.advice import Adviser
 from explainers.image.regions.alignment import Warps, best_poses, refined, with_colour
 from explainers.image.regions.blending import Guide
-from explainers.image.regions.features import described
-from explainers.image.regions.judge import Judge
-from explainers.image.regions.lending import Lending
-from explainers.image.regions.library import Library
+from explainers.image.regions.library import Library, described
+from explainers.image.regions.search import FeatureEvidence, Judge, RegionSearch
 from explainers.image.settings import ImageSettings
 
 _RETRIEVED = 256
@@ -48,7 +45,9 @@ class Regions:
         places, maps = library.nearest(mean, query.target, _RETRIEVED)
         unmoved = [places[one] for one in _best((maps * parts).sum(dim=(1, 2, 3)), _UNMOVED + _LAST_RESORTS)]
         guides = self._aligned(query, parts, places, maps) + self._as_they_are(query, unmoved[:_UNMOVED])
-        lending = Lending(self.judge, query, self.settings.confidence, Adviser(library, query, patches[0], parts))
+        lending = RegionSearch(
+            self.judge, query, self.settings.confidence, FeatureEvidence(library, query, patches[0], parts)
+        )
         found = await lending.search(await lending.ranked(guides), count)
         return found or await lending.search(self._as_they_are(query, unmoved[_UNMOVED:]), count)
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from datamodules.columns import Cells, Schema
-from datamodules.feature_rows import FeatureRows, RawRows
-from datamodules.folders import existing_path, shortened
+from datamodules.files.folders import existing_path, shortened
 from datamodules.messages import ClassifierFailed
+from datamodules.tabular.columns import Cells, Schema
+from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import ClassOptions, Prediction
 from explainers.core.digests import digest, weights_digest

@@ -10,20 +10,19 @@ import numpy as np
 import pandas as pd
 import torch
 
-from datamodules.columns import Categories, Cells, Numbers, Schema, Value
-from datamodules.feature_rows import FeatureRows, RawRows
-from datamodules.folders import existing_path, shortened
+from datamodules.files.folders import existing_path, shortened
+from datamodules.files.formats import places_named
 from datamodules.messages import ClassifierFailed, listed, require
-from datamodules.table_format import places_named
-from explainers.core.answers import as_table, scores_among
+from datamodules.tabular.columns import Categories, Cells, Numbers, Schema, Value
+from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import call, finite
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import Scores, estimator_of, load_estimator, names_an_estimator
 from explainers.core.onnx_model import OnnxModel
+from explainers.core.outputs import activation_of, as_table, scores_among
 from explainers.core.plugins import import_name, names_a_function
-from explainers.core.readout import activation_of
 from explainers.core.runtime.hardware import Hardware
-from explainers.table.classifiers import boosters, fitted
+from explainers.table.classifiers import fitted
 from explainers.table.classifiers.exported import OnnxTable
 from lightning_modules.networks.modes import in_eval_mode
 
@@ -97,9 +96,9 @@ class FittedModel(TableModel):
 
     def __init__(self, source: Any, was_saved: bool) -> None:
         self.model = source if (estimator := estimator_of(source)) is None else estimator
-        boosted = boosters.Boosted.of(source)
+        boosted = fitted.Boosted.of(source)
         super().__init__(boosted.source(was_saved) if boosted else source)
-        self._is_boosted = any(map(boosters.Boosted.of, fitted.receivers(self.model)))
+        self._is_boosted = any(map(fitted.Boosted.of, fitted.receivers(self.model)))
         self.width = boosted.width if boosted else getattr(self.model, "n_features_in_", None) or None
 
     def inspect(self, table: RawRows) -> RawRows:
@@ -233,8 +232,8 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
         source = load_estimator(source, flag)
     elif names_a_function(source):
         source = import_name(source, flag)
-    elif path and path.suffix.lower() in boosters.SUFFIXES:
-        return FittedModel(boosters.load_booster(path, flag), was_saved=True)
+    elif path and path.suffix.lower() in fitted.SUFFIXES:
+        return FittedModel(fitted.load_booster(path, flag), was_saved=True)
     elif path and path.suffix.lower() == ".onnx":
         return ExportedModel(OnnxTable(OnnxModel(path, flag), flag))
     elif isinstance(source, str | os.PathLike):
@@ -242,7 +241,7 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
 
         require(path, f"{flag} {shortened(str(source))} does not exist. Give a model's file, or file.py:function.")
         source = TableClassifier.load(source)
-    if estimator_of(source) is not None or boosters.Boosted.of(source):
+    if estimator_of(source) is not None or fitted.Boosted.of(source):
         return FittedModel(source, was_saved=False)
     if isinstance(source, torch.nn.Module):
         return (TrainedModel if hasattr(source, "coding") else NetworkModel)(source, hardware)

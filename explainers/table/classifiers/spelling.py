@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datamodules.columns import Categories, Cells, Value
-from datamodules.feature_rows import FeatureRows, RawRows
 from datamodules.messages import ClassifierFailed, listed, log, require
+from datamodules.tabular.columns import Categories, Cells, Value
+from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import call
 from explainers.table.classifiers.model import Spellings, TableModel
 

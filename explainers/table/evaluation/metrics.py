@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.columns import Cells
-from datamodules.feature_rows import FeatureRows
 from datamodules.labels import class_names, name_key
+from datamodules.tabular.columns import Cells
+from datamodules.tabular.rows import FeatureRows
 from explainers.core.classes import matching_classes
 from explainers.core.judges import COMPARED, warn_if_it_is_the_classifier
 from explainers.core.records import FORMAT
 from explainers.table import stored
 from explainers.table.classifiers.classifier import TableClassifier
 from explainers.table.records import TableExplanation
+from explainers.table.search.choosing import NEAREST
 from explainers.table.search.neighbours import Neighbours, nearest
-from explainers.table.search.price import NEAREST
 
 MEASURED = ("columns_changed", "probability", "distance", "nn_distance", "transfer")
 

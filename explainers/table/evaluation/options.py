@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from explainers.core.classes import ClassOptions
 from explainers.runs.judging import store_answers
 from explainers.runs.kind import Evaluation, Measured, Results
-from explainers.runs.team import Team
+from explainers.runs.processes import ProcessGroup
 from explainers.table.records import TableExplanation
 
 
@@ -21,7 +21,7 @@ class TableEvaluation(Evaluation):
     label_column: str | None = None
     missing: tuple[str, ...] = ()
 
-    def of(self, results: Results[TableExplanation], team: Team) -> Measured | None:
+    def of(self, results: Results[TableExplanation], team: ProcessGroup) -> Measured | None:
         from explainers.table.evaluation.metrics import TableMetrics, summary
         from explainers.table.stored import StoredTable
 

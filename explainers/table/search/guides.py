@@ -9,18 +9,17 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from datamodules.columns import Cells
-from datamodules.feature_format import FeatureFormat
-from datamodules.feature_rows import RawRows
 from datamodules.messages import listed
+from datamodules.tabular.columns import Cells
+from datamodules.tabular.format import FeatureFormat
+from datamodules.tabular.rows import RawRows
 from explainers.core.classes import matching_classes
+from explainers.core.digests import content_seed
 from explainers.core.plugins import Plugin
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.seeds import content_seed
-from explainers.cvc.differences import ClassDifferences
 from explainers.cvc.queries import Queries
-from explainers.table.search.examples import Examples
-from explainers.table.search.neighbours import Distances, nearest
+from explainers.cvc.retrieval import ClassDifferences
+from explainers.table.search.neighbours import Distances, Examples, nearest
 from explainers.table.search.query import Query
 from explainers.table.settings import TableSettings
 

@@ -1,20 +1,136 @@
-"""One row under search, and the classifier's verdicts on changes to it."""
+"""One row under search: what may change in it, and the classifier's verdicts on changes."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from datamodules.columns import Cells, Schema
+from datamodules.messages import UserError, listed, require
+from datamodules.tabular.columns import Categories, Cells, Column, Schema
+from datamodules.tabular.format import FeatureFormat
 from explainers.core.choice import Choice, Chooser, Verdict
 from explainers.core.runtime.batching import batched
 from explainers.table.classifiers.classifier import TableClassifier
-from explainers.table.search.constraints import Limits
+from explainers.table.settings import TableSettings
+
+_CONSTRAINTS = ("keep", "range", "only_up", "only_down", "max_changes")
 
 
-class Asker:
+@dataclass(frozen=True)
+class Limits:
+    """The values that one query's cells may change to: whole numbers of steps, from `first` to `last`.
+
+    A step is a number's last decimal, or the next category.
+    """
+
+    first: Cells
+    last: Cells
+    steps_in_one: Cells
+    ordered: NDArray[np.bool_]
+
+    @property
+    def free(self) -> NDArray[np.bool_]:
+        return np.asarray(self.first <= self.last)
+
+    def nearest(self, cells: Cells) -> Cells:
+        """The allowed value that is nearest to each of (rows, columns) cells, and NaN where none stands for it."""
+        steps = np.rint(cells * self.steps_in_one)
+        allowed = np.clip(steps, self.first, self.last)
+        return np.where(self.free & (self.ordered | (allowed == steps)), allowed / self.steps_in_one, np.nan) + 0.0
+
+    def spread(self, count: int) -> Cells:
+        """(count, columns) allowed values, evenly from the first to the last."""
+        return self.nearest(np.linspace(self.first, self.last, count) / self.steps_in_one)
+
+    def way(self, column: int, start: float, end: float) -> range:
+        """The allowed steps after `start`, up to and including `end`."""
+        scale = self.steps_in_one[column]
+        last = round(end * scale)
+        if not self.ordered[column] or math.isnan(start):
+            return range(last, last + 1)
+        if end > start:
+            return range(int(max(self.first[column], _step_up_to(start, scale) + 1)), last + 1)
+        return range(int(min(self.last[column], -_step_up_to(-start, scale) - 1)), last - 1, -1)
+
+
+def _step_up_to(value: Any, scale: Any) -> Any:
+    """The last step that is not above `value`. The product alone may round to either side of a step."""
+    step = np.rint(value * scale)
+    return step - (step / scale > value)
+
+
+class Constraints:
+    def __init__(self, schema: Schema, settings: TableSettings) -> None:
+        names, flags = schema.names, FeatureFormat()
+        kept, up, down = (
+            flags.named(name, getattr(settings, name), names) for name in ("keep", "only_up", "only_down")
+        )
+        ranges = flags.assigned("range", settings.range, names, "hours=20:60")
+        for flag, chosen in (("only_up", up), ("only_down", down), ("range", ranges)):
+            unordered = [column.name for column in schema.columns if column.name in chosen and not column.ordered]
+            require(not unordered, f"--{flag} needs an order, and {listed(unordered)} has none. Give one with --order.")
+        self._up, self._down, self._kept = (np.isin(names, chosen) for chosen in (up, down, kept))
+        self._ordered = np.array([column.ordered for column in schema.columns])
+        self._schema = schema
+        self._scale = 10.0 ** np.array([column.decimals for column in schema.columns])
+        low, high = np.array([_bounds(column, ranges) for column in schema.columns]).T
+        narrowed = any(
+            ends != [column.low, column.high] for column, *ends in zip(schema.columns, low, high, strict=True)
+        )
+        self.flags = [f"--{name}" for name in _CONSTRAINTS if getattr(settings, name) and (name != "range" or narrowed)]
+        """Those that allow less than the training data does."""
+        self.cut_short = [column for column in schema.columns if _reaches_beyond(column, ranges)]
+        """The columns whose --range reaches past the training data's, to which it is cut."""
+        self._first, self._last = -_step_up_to(-low, self._scale), _step_up_to(high, self._scale)
+
+    def limits(self, query: Cells) -> Limits:
+        """A cell whose place in the order is unknown cannot be said to go up or down, so it stays."""
+        unknown = self._schema.unoffered(query)
+        still = self._kept | ((unknown | np.isnan(query)) & (self._up | self._down))
+        first = np.where(self._up, np.fmax(self._first, -_step_up_to(-query, self._scale)), self._first)
+        last = np.where(self._down, np.fmin(self._last, _step_up_to(query, self._scale)), self._last)
+        return Limits(first, np.where(still, first - 1, last), self._scale, self._ordered & ~unknown)
+
+
+def _bounds(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
+    low, high = _range(column, ranges)
+    return max(low, column.low), min(high, column.high)
+
+
+def _reaches_beyond(column: Column, ranges: Mapping[str, str]) -> bool:
+    low, high = _range(column, ranges)
+    return low < column.low or high > column.high
+
+
+def _range(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
+    if column.name not in ranges:
+        return column.low, column.high
+    given = f"--range {column.name}={ranges[column.name]}"
+    ends = ranges[column.name].split(":")
+    require(len(ends) == 2, f"{given} needs two ends, as in 20:60. One of them may be left empty.")
+    low, high = (
+        _end(column, end.strip(), given) if end.strip() else side * math.inf
+        for end, side in zip(ends, (-1, 1), strict=True)
+    )
+    require(low <= high, f"{given} starts above its end. Put the lower end first.")
+    return low, high
+
+
+def _end(column: Column, spelling: str, given: str) -> float:
+    try:
+        end = column.place(spelling) if isinstance(column, Categories) else float(spelling)
+    except ValueError:
+        end = None
+    if end is None or math.isnan(end):
+        raise UserError(f'{given}: "{spelling}" is not among the column\'s {column}.')
+    return end
+
+
+class RowScorer:
     """Answers the searches of one batch of rows together."""
 
     def __init__(self, classifier: TableClassifier, schema: Schema, confirming: bool = False) -> None:
@@ -47,7 +163,7 @@ class Query:
     """On the row as it is."""
     aim: float
     limits: Limits
-    asker: Asker
+    asker: RowScorer
 
     @property
     def schema(self) -> Schema:

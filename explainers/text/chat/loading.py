@@ -3,9 +3,8 @@
 import os
 
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.chat.addresses import check_address, names_a_server
 from explainers.text.chat.local import LocalChat
-from explainers.text.chat.messages import Chat
+from explainers.text.chat.messages import Chat, check_address, names_a_server
 from explainers.text.chat.server import ServerChat
 
 

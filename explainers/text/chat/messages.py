@@ -1,4 +1,4 @@
-"""What is asked of a language model."""
+"""What is asked of a language model, and the address at which one may be served."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,26 @@ from typing import Protocol
 import regex
 
 from datamodules.labels import class_index
+from datamodules.messages import require
+
+KEY = "OPENAI_API_KEY"
+TIMEOUT = 120.0
+
+
+def names_a_server(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def check_address(source: object, model: str | None, flag: str) -> None:
+    if not names_a_server(source):
+        require(model is None, f"{flag}_model names a model on a server. Give its URL as {flag}, or leave it out.")
+        return
+    require(
+        not any(sign in str(source) for sign in "@?"),
+        f"The address in {flag} has a password or a query, which would be stored. Put the key in {KEY}.",
+    )
+    require(model, f"{flag} {source} is a server. Name its model with {flag}_model.")
+
 
 TEMPERATURE = 0.7
 MOST_FAVOUR = 3.0

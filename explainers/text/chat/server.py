@@ -9,9 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from datamodules.messages import UserError, first_line, log
-from explainers.core.extras import import_extra
-from explainers.text.chat.addresses import KEY
-from explainers.text.chat.messages import TEMPERATURE, Favour, Request, named_in
+from explainers.core.plugins import import_extra
+from explainers.text.chat.messages import KEY, TEMPERATURE, Favour, Request, named_in
 
 RETRIES = 4
 AT_ONCE = 8

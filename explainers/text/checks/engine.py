@@ -1,27 +1,26 @@
-"""The checks of texts, put to a classifier."""
+"""The audit of a text classifier."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import islice, pairwise
 from operator import itemgetter
 from random import Random
 from typing import Any, Self
 
-from datamodules.messages import UserError
-from datamodules.text_source import TextRow
+from datamodules.files.cells import cell
+from datamodules.files.texts import TextRow
+from datamodules.messages import UserError, python_argument_names, require, with_python_argument_names
 from explainers.audit.engine import AuditEngine, Case, Variant
+from explainers.core.digests import content_seed
+from explainers.core.engine import Query, explain_despite_failures
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.runtime.quiet import without_progress_bars
-from explainers.core.seeds import content_seed
-from explainers.text.checks.gender import gender
-from explainers.text.checks.names import Names
-from explainers.text.checks.places import Places
+from explainers.core.settings import overridden
+from explainers.text.checks.people import Names, gender
+from explainers.text.checks.phrases import Places, Swaps
 from explainers.text.checks.prose import Prose, Rewrite
-from explainers.text.checks.records import AuditedText, TextVariant
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.checks.surface import Typos, case, punctuation
-from explainers.text.checks.swaps import Swaps
 from explainers.text.classifiers.identity import (
     classifier_identity,
     compare_with_predict,
@@ -29,12 +28,14 @@ from explainers.text.classifiers.identity import (
     unreadable,
     unreadable_pair,
 )
-from explainers.text.classifiers.inputs import Input, paired
+from explainers.text.classifiers.inputs import Input, TextClassifierOptions, paired
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.classifiers.transformer import TransformerClassifier
 from explainers.text.edits.drafts import Draft
-from explainers.text.records import text_key
+from explainers.text.queries import column, first_rows, queries_of
+from explainers.text.records import AuditedText, TextVariant, text_key
+from explainers.text.settings import DEFAULT_CLASSIFIER
+from lightning_modules.pretrained import without_progress_bars
 
 Check = Callable[[Prose], Iterable[Rewrite]]
 
@@ -122,3 +123,64 @@ class TextAuditEngine(AuditEngine[TextRow]):
 
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
         return classifier_identity(self.classifier, self.name, self.hardware, rows)
+
+
+class TextAudit:
+    """Finds where a text classifier flips although the meaning stays. Make one with `load`."""
+
+    def __init__(self, engine: TextAuditEngine) -> None:
+        self._engine = engine
+
+    @classmethod
+    @python_argument_names()
+    def load(
+        cls,
+        classifier: Any = DEFAULT_CLASSIFIER,
+        *,
+        checks: Sequence[str] | None = None,
+        swaps: Any = None,
+        variants: int | None = None,
+        seed: int = 0,
+        accelerator: Any = "auto",
+        batch_size: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """The arguments are the flags of `explain.py audit`, and `classifier` is any that `TIGTEC.load` takes.
+
+        `swaps` may be a table's path, or a list of lists. The `options` are the classifier's, such as `labels`.
+        """
+        settings, hardware = AuditSettings(checks, swaps, variants, seed), Hardware(accelerator, 32, batch_size)
+        about = overridden(TextClassifierOptions(), options)
+        return cls(TextAuditEngine.load(classifier, about, settings, settings.read_swaps(), hardware))
+
+    @python_argument_names()
+    def audit(self, text: str, *, pair: str | None = None) -> AuditedText:
+        """The variants of one text that change its class, and what all the others did."""
+        require(isinstance(text, str), f"audit takes one string, not a {type(text).__name__}. Use audit_many.")
+        self._engine.check(first_rows([text], pair))
+        return next(self._engine.explain(queries_of([text], pair)))
+
+    @python_argument_names()
+    def audit_many(
+        self,
+        texts: Iterable[str],
+        labels: Iterable[object] | None = None,
+        *,
+        pair: str | Iterable[str | None] | None = None,
+    ) -> Iterator[AuditedText]:
+        """A record for each text: lazily, in order, and batched. `AuditSummary` and `save_results` take them.
+
+        `labels` are the texts' own, which an export for training needs.
+        """
+        require(not isinstance(texts, str), "audit_many takes several texts. For one, use audit.")
+        queries = queries_of(texts, pair)
+        self._engine.check(first_rows(texts, pair))
+        if labels is not None:
+            if isinstance(texts, Sized) and isinstance(labels, Sized):
+                require(len(texts) == len(labels), f"There are {len(texts)} texts and {len(labels)} labels.")
+            queries = (_labelled(*both) for both in zip(queries, column(labels, "labels"), strict=True))
+        return with_python_argument_names(explain_despite_failures(self._engine.explain, queries))
+
+
+def _labelled(query: Query[TextRow], label: object) -> Query[TextRow]:
+    return replace(query, row=replace(query.row, label=cell(label).strip() or None))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from datamodules.headless import read_rows_without_header
+from datamodules.files.readers import read_rows_without_header
 from datamodules.messages import listed, require
 from explainers.core.digests import digest
 from explainers.core.settings import check_counts, setting

@@ -8,16 +8,14 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
-from datamodules.folders import shortened
+from datamodules.files.folders import shortened
 from datamodules.messages import ClassifierFailed, UserError
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import Prediction
 from explainers.core.engine import answers_despite_failures
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.classifiers.inputs import Given, Input, Span, as_given, text_of
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.classifiers.window import Window
+from explainers.text.classifiers.inputs import Given, Input, Span, TextClassifierOptions, Window, as_given, text_of
 
 TEXTS_PER_CALL = 256
 _ENOUGH_COMPARED = 100

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 
-from datamodules.text_source import TextRow, has_lone_surrogate
+from datamodules.files.texts import TextRow, has_lone_surrogate
 from explainers.core.digests import digest, weights_digest
 from explainers.core.identity import black_box_identity
 from explainers.core.runtime.hardware import Hardware

@@ -9,24 +9,25 @@ import torch
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 from transformers.utils import find_adapter_config_file
 
-from datamodules.folders import existing_path
+from datamodules.files.folders import existing_path
 from datamodules.messages import require
 from explainers.core.estimators import Scores, load_estimator, names_an_estimator
-from explainers.core.extras import is_a
 from explainers.core.onnx_model import OnnxModel, onnx_file
-from explainers.core.plugins import import_name, names_a_function
+from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, names_in
-from explainers.text.classifiers.adapters import load_adapter, merged
 from explainers.text.classifiers.black_box import TextBlackBox
-from explainers.text.classifiers.exported import from_onnx
-from explainers.text.classifiers.few_shot import from_setfit, is_setfit_folder, load_setfit
-from explainers.text.classifiers.inputs import Given, from_given
-from explainers.text.classifiers.network import Transformer
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.classifiers.pipelines import from_pipeline
-from explainers.text.classifiers.transformer import TransformerClassifier
-from explainers.text.classifiers.zero_shot import from_zero_shot_pipeline, zero_shot
+from explainers.text.classifiers.inputs import Given, TextClassifierOptions, from_given
+from explainers.text.classifiers.libraries import (
+    from_onnx,
+    from_setfit,
+    is_setfit_folder,
+    load_adapter,
+    load_setfit,
+    merged,
+)
+from explainers.text.classifiers.pipelines import from_pipeline, from_zero_shot_pipeline, zero_shot
+from explainers.text.classifiers.transformer import Transformer, TransformerClassifier
 from lightning_modules import pretrained
 from lightning_modules.checkpoint_files import names_a_checkpoint
 

@@ -1,16 +1,18 @@
-"""A transformers pipeline for text classification, called as it is."""
+"""Classifiers scored as transformers' pipelines score them: text classification, and zero-shot with an NLI model."""
 
 import copy
 from dataclasses import replace
 from typing import Any
 
+import torch
+
+from datamodules.messages import listed, require
 from explainers.core.estimators import Scores
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, distinct, names_in
 from explainers.text.classifiers.black_box import TextBlackBox
-from explainers.text.classifiers.inputs import Given
-from explainers.text.classifiers.options import TextClassifierOptions
-from explainers.text.classifiers.window import Window
+from explainers.text.classifiers.inputs import Given, Paired, TextClassifierOptions, Window
+from explainers.text.classifiers.transformer import Transformer
 from lightning_modules import pretrained
 
 _BATCH = 16
@@ -49,3 +51,43 @@ def _with_names(pipeline: Any, names: list[str]) -> Any:
     pipeline.model.config = copy.copy(pipeline.model.config)
     pipeline.model.config.id2label = dict(enumerate(names))
     return pipeline
+
+
+TEMPLATE = "This example is {}."
+
+
+def from_zero_shot_pipeline(pipeline: Any, hardware: Hardware, options: TextClassifierOptions) -> TextBlackBox:
+    """What the pipeline was made with holds, unless an option says otherwise."""
+    own = pipeline._preprocess_params | pipeline._postprocess_params
+    options = replace(options, labels=options.labels or own.get("candidate_labels"))
+    if own.get("multi_label") and options.activation == "auto":
+        options = replace(options, activation="sigmoid")
+    template = own.get("hypothesis_template", TEMPLATE)
+    return zero_shot(copy.deepcopy(pipeline.model), pipeline.tokenizer, hardware, options, template)
+
+
+def zero_shot(
+    model: Any, tokenizer: Any, hardware: Hardware, options: TextClassifierOptions, template: str = TEMPLATE
+) -> TextBlackBox:
+    labels = [str(label) for label in options.labels or ()]
+    require(labels, "A zero-shot classifier needs its candidate classes. Name them with --labels.")
+    names = names_in(model.config)
+    entailing = [number for number, name in enumerate(names) if name.lower().startswith("entail")]
+    require(entailing, f"Zero-shot needs an NLI model, with a class entailment. This one has: {listed(names)}.")
+    entailment, contradiction = entailing[0], 0 if entailing[0] else -1
+    independent = len(labels) == 1 or options.activation == "sigmoid"
+    if len(labels) == 1:
+        options = replace(options, labels=None, focus=labels[0])
+    network = Transformer(model, tokenizer, hardware, replace(options, pair_last=True))
+    hypotheses = [template.format(label) for label in labels]
+
+    def score(texts: list[Given]) -> torch.Tensor:
+        require(all(isinstance(text, str) for text in texts), "A zero-shot classifier takes no pair. Leave it out.")
+        pairs = [Paired(str(text), hypothesis) for text in texts for hypothesis in hypotheses]
+        logits = network.logits(pairs).view(len(texts), len(labels), -1)
+        return logits[..., entailment] - (logits[..., contradiction] if independent else 0)
+
+    longest = max(len(tokens) for tokens in network.tokenize([Paired("", one) for one in hypotheses]))
+    window = Window(tokenizer, network.window - longest + tokenizer.num_special_tokens_to_add())
+    window.lock = network.lock
+    return TextBlackBox(Scores(score, labels, "sigmoid" if independent else "softmax"), hardware, options, window)

@@ -1,15 +1,16 @@
-"""What a word is. Tokenizers disagree, so it is decided once, on the raw text."""
+"""Where a text's words, clauses and sentences are. Tokenizers disagree, so that is decided once, on the raw text."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import regex
 
 from datamodules.messages import UserError, log
-from explainers.core.extras import import_extra
+from explainers.core.plugins import import_extra
 
 KEEP_SECONDS = 2
 """For one `keep` pattern on one text."""
@@ -135,3 +136,24 @@ def in_case_of(word: Word, filler: str, text: str) -> str:
     pronoun = regex.fullmatch(r"I(?:['’]\w+)?", word.text)
     capital = starts_a_sentence(word, text) if pronoun else word.text[0].isupper()
     return filler[0].upper() + filler[1:] if capital else filler
+
+
+_BREAK = regex.compile(
+    r"""(?:[.!?]++["'”’)]*+(?:\s++|(?=\p{Lu}))|[。！？]++[”」』）]*+\s*+|\.{2,}+|<br\s*+/?>\s*+)++"""
+)
+_PAUSE = regex.compile(_BREAK.pattern + r"|[,;:)]\s++|[，；、]|\s(?=\(|(?:and|but)\s)")
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """They cover the text: each has the space that follows it."""
+    return _spans(_BREAK, text)
+
+
+def clause_spans(text: str) -> list[tuple[int, int]]:
+    """Sentences, cut again at commas and the like."""
+    return _spans(_PAUSE, text)
+
+
+def _spans(breaks: regex.Pattern[str], text: str) -> list[tuple[int, int]]:
+    cuts = [0, *(match.end() for match in breaks.finditer(text)), len(text)]
+    return [(start, end) for start, end in pairwise(cuts) if start < end]

@@ -12,7 +12,7 @@ from datamodules.messages import require
 from explainers.core.runtime.batching import map_by_length
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
-from explainers.text.classifiers.network import padded
+from explainers.text.classifiers.transformer import padded
 from lightning_modules import pretrained
 
 

@@ -9,9 +9,8 @@ from datamodules.messages import UserError
 from explainers.core.classes import matching_classes
 from explainers.core.judges import COMPARED, warn_if_it_is_the_classifier
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.classifiers.inputs import Input, paired
+from explainers.text.classifiers.inputs import Input, TextClassifierOptions, paired
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.options import TextClassifierOptions
 from explainers.text.classifiers.transformer import TextClassifier
 from explainers.text.evaluation.metrics import Case, Judge
 from explainers.text.records import TextExplanation

@@ -15,8 +15,7 @@ from explainers.core.records import FORMAT
 from explainers.core.runtime.batching import chunks
 from explainers.text.classifiers.inputs import Input, paired
 from explainers.text.classifiers.transformer import TextClassifier
-from explainers.text.edits.sentences import sentence_spans
-from explainers.text.edits.words import editable_words
+from explainers.text.edits.words import editable_words, sentence_spans
 from explainers.text.evaluation.fluency import LanguageModel
 from explainers.text.evaluation.prompted import PromptedClassifier
 from explainers.text.records import TextExplanation

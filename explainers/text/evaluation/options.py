@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datamodules.files.formats import TextFormat
 from datamodules.messages import counted, log, require
-from datamodules.table_format import TableFormat
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.judging import store_answers
 from explainers.runs.kind import Evaluation, Measured, Results
-from explainers.runs.team import Team
-from explainers.text.chat.addresses import TIMEOUT, check_address, names_a_server
+from explainers.runs.processes import ProcessGroup
+from explainers.text.chat.messages import TIMEOUT, check_address, names_a_server
 from explainers.text.evaluation.other_tools import checked_cases, read_pairs
 from explainers.text.records import TextExplanation
 from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL
@@ -46,7 +46,7 @@ class TextEvaluation(Evaluation):
         )
         check_address(self.judge, self.judge_model, "--judge")
 
-    def of(self, results: Results[TextExplanation], team: Team) -> Measured | None:
+    def of(self, results: Results[TextExplanation], team: ProcessGroup) -> Measured | None:
         from explainers.text.evaluation.judges import known_from_records
         from explainers.text.evaluation.metrics import Case
 
@@ -55,7 +55,7 @@ class TextEvaluation(Evaluation):
         cases = (Case.of(one) for one in results.explanations() if one.status != "skipped")
         return self._of_cases(cases, run.get("count", 1), judge, team, results)
 
-    def of_table(self, path: Path, layout: TableFormat, team: Team) -> Measured | None:
+    def of_table(self, path: Path, layout: TextFormat, team: ProcessGroup) -> Measured | None:
         pairs = read_pairs(path, layout)
         require(self.classifier or not self.judge, "--judge needs --classifier too, since a table names no classes.")
 
@@ -96,7 +96,7 @@ class TextEvaluation(Evaluation):
         cases: "Iterable[Case]",
         count: int,
         judge: "Judge | None",
-        team: Team,
+        team: ProcessGroup,
         results: Results[Any] | None = None,
     ) -> Measured | None:
         from explainers.text.evaluation.fluency import LanguageModel

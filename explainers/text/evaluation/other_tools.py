@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from datamodules.files.formats import TextFormat, places_named
+from datamodules.files.readers import read_table
+from datamodules.files.texts import has_lone_surrogate
 from datamodules.labels import class_index, name_key
 from datamodules.messages import UserError, counted, listed, log, require
-from datamodules.table_format import TableFormat, places_named
-from datamodules.tables import read_table
-from datamodules.text_source import has_lone_surrogate
 from explainers.text.classifiers.inputs import paired
 
 if TYPE_CHECKING:
@@ -20,13 +20,13 @@ Pairs = dict[tuple[str, str | None, str], list[str]]
 """The distinct counterfactuals for each original, pair and target, which is empty if any class will do."""
 
 
-class _PairsFormat(TableFormat):
+class _PairsFormat(TextFormat):
     def no_column(self, field: str, header: Sequence[str], source: str) -> UserError:
         names = listed(filter(None, header))
         return UserError(f"{source} needs the columns orig_text and gen_text (it has: {names}). Rename them.")
 
 
-def read_pairs(path: Path, layout: TableFormat) -> Pairs:
+def read_pairs(path: Path, layout: TextFormat) -> Pairs:
     """A row with an empty or unchanged gen_text is a failure."""
     layout = _PairsFormat(**vars(replace(layout, text_column="orig_text", label_column="gen_text")))
     table = read_table(path, layout)

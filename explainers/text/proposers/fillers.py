@@ -8,9 +8,8 @@ import numpy as np
 from explainers.text.edits import english
 from explainers.text.edits.sites import Site
 from explainers.text.edits.words import Word, script
-from explainers.text.proposers.mask_model import NEAR, Cloze, Filling, MaskModel
+from explainers.text.proposers.mask_model import ENDINGS, NEAR, Cloze, Filler, Filling, MaskModel, Offer
 from explainers.text.proposers.proposals import Gap, Suggestion
-from explainers.text.proposers.vocabulary import ENDINGS, Filler, Offer
 from explainers.text.settings import TextSettings
 
 FLOOR = 8.0

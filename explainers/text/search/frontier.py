@@ -1,17 +1,131 @@
-"""Where a search's candidates go: to the results, or to the waiting list, where estimates give way to real figures."""
+"""The search's queue of candidates, in which estimates give way to real figures before a candidate is expanded."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import ClassVar, Protocol
 
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import Site
-from explainers.text.records import Edit
-from explainers.text.scoring.candidates import Candidate
-from explainers.text.search.checks import Check
-from explainers.text.search.patience import Patience
+from explainers.text.models import Parts
+from explainers.text.records import Edit, TraceNode
+from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
+from explainers.text.scoring.fit import Fit
 from explainers.text.search.results import Results
-from explainers.text.search.trace import Trace
-from explainers.text.search.waiting import WaitingList
+from explainers.text.settings import TextSettings
+
+
+class WaitingList:
+    """Candidates by cost, and the earlier one first in a tie."""
+
+    def __init__(self) -> None:
+        self.heap: list[tuple[float, int, Candidate]] = []
+        self.arrivals = count()
+
+    def __bool__(self) -> bool:
+        return bool(self.heap)
+
+    def __iter__(self) -> Iterator[Candidate]:
+        return (candidate for *_, candidate in self.heap)
+
+    def push(self, *candidates: Candidate) -> None:
+        for candidate in candidates:
+            heapq.heappush(self.heap, (candidate.cost, next(self.arrivals), candidate))
+
+    @property
+    def head(self) -> Candidate:
+        return self.heap[0][-1]
+
+    def cheapest(self, count: int) -> list[Candidate]:
+        return [candidate for *_, candidate in heapq.nsmallest(count, self.heap)]
+
+    def pop(self) -> Candidate:
+        return heapq.heappop(self.heap)[-1]
+
+    def aim_at(self, goal: Goal) -> None:
+        """Sorts them anew, by their cost under another goal."""
+        candidates, self.heap = [replace(one, goal=goal) for *_, one in sorted(self.heap)], []
+        self.push(*candidates)
+
+
+@dataclass(frozen=True)
+class Patience:
+    steps: int | None
+    taken: Callable[[], int]
+
+    def watch(self, waiting: WaitingList) -> None:
+        """For a search without a result. Once the steps are used up, the distance no longer counts."""
+        if self.steps is not None and self.taken() >= self.steps and waiting.head.goal.alpha > 0:
+            waiting.aim_at(replace(waiting.head.goal, alpha=0.0))
+
+
+class Check(Protocol):
+    at_once: ClassVar[int]
+    """The most candidates that it takes from the head together."""
+
+    def is_due(self, candidate: Candidate) -> bool: ...
+
+    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]: ...
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    at_once: ClassVar[int] = 2
+    fit: Fit
+
+    def is_due(self, candidate: Candidate) -> bool:
+        return candidate.misfit_beside is None
+
+    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]:
+        made = [(one.parent.draft, one.option.edit) for one in candidates if one.parent and one.option]
+        misfits = await self.fit.beside(made, candidates[0].goal.target)
+        return [replace(one, misfit_beside=misfit) for one, misfit in zip(candidates, misfits, strict=True)]
+
+
+@dataclass(frozen=True)
+class Verification:
+    at_once: ClassVar[int] = 1
+    exact: ExactScorer
+    ahead: int
+    """Waiting candidates that share the pass, in case their turn comes. So the search is the same on any device."""
+
+    def is_due(self, candidate: Candidate) -> bool:
+        return not candidate.verdict.verified
+
+    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]:
+        return await self.exact.verified(candidates, waiting.cheapest(self.ahead))
+
+
+def checks_for(settings: TextSettings, parts: Parts, exact: ExactScorer) -> list[Check]:
+    """The cheaper first."""
+    verification = Verification(exact, parts.verified_at_once - 1)
+    return [Neighbours(parts.fit), verification] if settings.neighbours else [verification]
+
+
+class Trace:
+    def __init__(self) -> None:
+        self.nodes: list[TraceNode] = []
+        self.places: dict[tuple[Edit, ...], int] = {}
+
+    def add(self, candidate: Candidate) -> None:
+        """A candidate that is there already has been looked at more closely since."""
+        verdict = candidate.verdict
+        node = TraceNode(
+            self.places[candidate.parent.draft.edits] if candidate.parent else None,
+            candidate.option.edit if candidate.option else None,
+            verdict.probability,
+            candidate.cost,
+            verdict.verified,
+            "accepted" if verdict.accepted else "waiting",
+        )
+        place = self.places.setdefault(candidate.draft.edits, len(self.nodes))
+        self.nodes[place : place + 1] = [node]
+
+    def expand(self, candidate: Candidate) -> None:
+        place = self.places[candidate.draft.edits]
+        self.nodes[place] = replace(self.nodes[place], outcome="expanded")
 
 
 class Scope:

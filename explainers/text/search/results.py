@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
-from explainers.text.scoring.candidates import Candidate, Verdict
-from explainers.text.scoring.scorers import ExactScorer
+from explainers.text.scoring.candidates import Candidate, ExactScorer, Verdict
 from explainers.text.settings import TextSettings
 
 

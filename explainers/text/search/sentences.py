@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.inputs import Span
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sentences import clause_spans, sentence_spans
 from explainers.text.edits.sites import Site
-from explainers.text.edits.words import editable_words
+from explainers.text.edits.words import clause_spans, editable_words, sentence_spans
 from explainers.text.records import Edit
 from explainers.text.search.results import Result
 from explainers.text.search.spreading import word_search

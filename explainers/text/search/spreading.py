@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import Site
-from explainers.text.parts import Parts
+from explainers.text.models import Parts
 from explainers.text.scoring.candidates import Candidate, Goal
 from explainers.text.search.frontier import Scope
 from explainers.text.search.results import Results

@@ -5,14 +5,11 @@ from dataclasses import replace
 
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import Site
-from explainers.text.importance.ranking import Ranking
-from explainers.text.parts import Parts
+from explainers.text.importance import Ranking
+from explainers.text.models import Parts
 from explainers.text.proposers.proposals import Gap
-from explainers.text.scoring.candidates import Candidate, Goal
-from explainers.text.scoring.scorers import ExactScorer
-from explainers.text.search.checks import checks_for
-from explainers.text.search.frontier import Frontier
-from explainers.text.search.patience import Patience
+from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
+from explainers.text.search.frontier import Frontier, Patience, checks_for
 from explainers.text.search.results import Result, Results
 from explainers.text.settings import TextSettings
 

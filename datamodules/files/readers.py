@@ -1,0 +1,185 @@
+"""Table files of every supported kind, read as rows of strings."""
+
+import csv
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from datamodules.files.cells import (
+    HEADER_SEARCH_ROWS,
+    Table,
+    cell,
+    header_place,
+    lines_of,
+    open_table,
+    table_kind,
+    typed_table,
+    under_header,
+)
+from datamodules.files.delimited import read_delimited, read_plain_text
+from datamodules.files.formats import FileFormat
+from datamodules.labels import name_key
+from datamodules.messages import UserError, first_line, listed, require
+
+
+def is_table(path: Path) -> bool:
+    return table_kind(path) in _READERS
+
+
+def read_table(path: Path, layout: FileFormat) -> Table:
+    require(
+        is_table(path),
+        f"{path} is not a kind of table that can be read. Save it as one of: {listed(_READERS)} (.gz may follow).",
+    )
+    try:
+        return _READERS[table_kind(path)](path, layout)
+    except UnicodeError:
+        raise UserError(
+            f"{path} is not {layout.encoding} text. Name its encoding with {layout.flag}encoding: "
+            'Excel on Windows saves CSV as cp1252 in Western Europe and America, and "Unicode Text" as utf-16 '
+            f"with {layout.flag}delimiter tab."
+        ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path} cannot be read ({first_line(error)}). Save or copy it again.") from None
+
+
+def dataset_table(dataset: Any, layout: FileFormat, source: str) -> Table:
+    """The wanted columns of a `datasets.Dataset`."""
+    taken = dataset.select_columns(layout.taken(dataset.column_names, source))
+    names = {column: getattr(feature, "names", ()) for column, feature in taken.features.items()}
+    return _arrow_table(taken.column_names, taken.with_format("arrow").iter(1000), names, layout, source)
+
+
+def _read_parquet(path: Path, layout: FileFormat) -> Table:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        with open_table(path, "rb") as file:
+            stored = parquet.ParquetFile(file)
+            header = layout.taken(stored.schema_arrow.names, str(path))
+            about = json.loads((stored.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+            features = about.get("info", {}).get("features", {})
+            names = {column: one.get("names", ()) for column, one in features.items() if isinstance(one, dict)}
+            return _arrow_table(header, stored.iter_batches(1000, columns=header), names, layout, str(path))
+    except pyarrow.ArrowException as error:
+        raise UserError(f"{path} is not a Parquet file ({first_line(error)}). Save it again.") from None
+
+
+def _arrow_table(
+    header: list[str], batches: Iterable[Any], names: dict[str, Sequence[str]], layout: FileFormat, source: str
+) -> Table:
+    """`names` has the class names of each column that holds class numbers."""
+
+    def values(batch: Any, column: str) -> list[Any]:
+        stored = batch[column]
+        if classes := names.get(column):
+            return [None if number is None or number < 0 else classes[number] for number in stored.to_pylist()]
+        # By way of its shortest spelling, a float32's 0.1 does not become 0.10000000149.
+        return list((stored.cast("string").cast("double") if stored.type == "float" else stored).to_pylist())
+
+    rows = (row for batch in batches for row in zip(*(values(batch, column) for column in header), strict=True))
+    labels = (column for column in header if name_key(column) == name_key(layout.columns.get("label_column", "")))
+    require(len({*header}) == len(header), f"{source} has several columns of one name. Rename all but one.")
+    return typed_table(header, rows, layout, names.get(next(labels, ""), ()))
+
+
+def _read_json(path: Path, layout: FileFormat) -> Table:
+    header: dict[str, str] = {}
+    for record in _json_objects(path, layout):
+        header |= {name_key(name): name for name in record if name_key(name) not in header}
+    records = ({name_key(name): value for name, value in one.items()} for one in _json_objects(path, layout))
+    return typed_table(list(header.values()), (map(record.get, header) for record in records), layout)
+
+
+def _json_objects(path: Path, layout: FileFormat) -> Iterator[dict[str, Any]]:
+    """Those of one array, or one on each line."""
+    way_out = "Write an array of objects, or one object on each line."
+    if next(filter(str.strip, lines_of(path, layout)), "").lstrip().startswith("["):
+        items = _parsed("".join(lines_of(path, layout)))
+        require(items is not None, f"{path} is not valid JSON. {way_out}")
+        records = ((f"item {number}", item) for number, item in enumerate(items, start=1))
+    else:
+        lines = enumerate(lines_of(path, layout), start=1)
+        records = ((f"line {number}", _parsed(line)) for number, line in lines if line.strip())
+    for place, record in records:
+        require(isinstance(record, dict), f"{path}, {place} is not a JSON object. {way_out}")
+        yield record
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _read_workbook(path: Path, layout: FileFormat) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    tables = {}
+    try:
+        with open_table(path, "rb") as file:
+            book = CalamineWorkbook.from_filelike(BytesIO(file.read()))
+        for name in book.sheet_names:
+            if layout.sheet is None or name_key(name) == name_key(layout.sheet):
+                rows = [[cell(value) for value in row] for row in book.get_sheet_by_name(name).to_python()] or [[]]
+                start = header_place(rows[:HEADER_SEARCH_ROWS], layout)
+                tables[name] = under_header(rows[start], rows[start + 1 :], layout)
+    except CalamineError as error:
+        raise UserError(f"{path} is not a workbook that can be read ({first_line(error)}). Save it again.") from None
+    way_out = f"Choose one with {layout.flag}sheet."
+    require(tables, f'{path} has no sheet "{layout.sheet}" (it has: {listed(book.sheet_names)}). {way_out}')
+    fitting = [name for name, table in tables.items() if layout.header_score(table.header)] or list(tables)[:1]
+    require(len(fitting) == 1, f"{path} has such a table on several sheets ({listed(fitting)}). {way_out}")
+    return tables[fitting[0]]
+
+
+_READERS: dict[str, Callable[[Path, FileFormat], Table]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
+    ".json": _read_json,
+    ".txt": read_plain_text,
+    ".parquet": _read_parquet,
+    ".xlsx": _read_workbook,
+    ".xls": _read_workbook,
+    ".ods": _read_workbook,
+}
+
+
+_MOST_BYTES = 10_000_000
+
+
+def read_rows_without_header(path: Path, encoding: str = "utf-8") -> list[list[str]]:
+    """Of a workbook's first sheet, or of a text file. Empty rows are left out."""
+    require(path.is_file(), f"There is no file {path}. Check the path.")
+    require(path.stat().st_size <= _MOST_BYTES, f"{path} has over {_MOST_BYTES:,} bytes. Give a shorter table.")
+    rows = _sheet(path) if table_kind(path) in (".xlsx", ".xls", ".ods") else _delimited(path, encoding)
+    return [row for row in rows if "".join(row).strip()]
+
+
+def _sheet(path: Path) -> list[list[str]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        return [list(map(cell, row)) for row in CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()]
+    except CalamineError as error:
+        raise UserError(f"{path} is not a workbook that can be read ({first_line(error)}). Save it again.") from None
+
+
+def _delimited(path: Path, encoding: str) -> list[list[str]]:
+    """The delimiter is the one that splits the most rows, and among equals the least likely to be part of a cell."""
+    require(table_kind(path) in (".csv", ".tsv", ".txt"), f"{path} must be a .csv, .tsv, .txt or Excel file.")
+    try:
+        lines = list(lines_of(path, FileFormat(encoding=encoding)))
+        readings = [list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;|,"]
+    except UnicodeError:
+        raise UserError(f"{path} is not {encoding} text. Save it so, or name its encoding with --encoding.") from None
+    except (csv.Error, OSError, EOFError) as error:
+        raise UserError(f"{path} cannot be read ({first_line(error)}). Save it again.") from None
+    return max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))

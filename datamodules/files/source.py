@@ -1,0 +1,109 @@
+"""A source of rows: a table, a folder of tables, or a Hub data set."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from datamodules.files.cells import Table
+from datamodules.files.folders import existing_path, shortened
+from datamodules.files.formats import FileFormat
+from datamodules.files.readers import dataset_table, is_table, read_table
+from datamodules.files.spool import Spool
+from datamodules.messages import UserError, first_line, listed, require
+from datamodules.splits import WHOLE, by_split
+
+_SHARD = re.compile(r"-\d{5}-of-(\d{5})(-[0-9a-f]+)?$")
+
+
+def may_be_hub_id(name: str) -> bool:
+    return re.fullmatch(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", name, flags=re.ASCII) is not None
+
+
+class TableSource:
+    """Finds the splits at once, and reads each when it is asked for."""
+
+    def __init__(self, source: str, layout: FileFormat) -> None:
+        self.name = source
+        self.splits: dict[str, Callable[[], Table]]
+        self.paths: dict[str, list[Path]] = {}
+        """Each split's files. A Hub data set has none."""
+        if path := existing_path(source):
+            self.paths = _folder_splits(path) if path.is_dir() else {WHOLE: [path]}
+            self.splits = {split: partial(_joined, paths, layout) for split, paths in self.paths.items()}
+        else:
+            name, *config = source.split(":", 1)
+            known = all(map(may_be_hub_id, [name, *config])) and not is_table(Path(source))
+            require(known, f"{shortened(source)} does not exist. {self._way_to_a_source()}")
+            self.splits = self._named_splits(source) or _hub_splits(name, config, layout)
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for paths in self.paths.values() for path in paths]
+
+    def describe(self, split: str) -> str:
+        return self.name if split == WHOLE else f"The {split} split of {self.name}"
+
+    def _named_splits(self, name: str) -> dict[str, Callable[[], Table]]:
+        return {}
+
+    def _way_to_a_source(self) -> str:
+        return "Check the path."
+
+
+def _folder_splits(folder: Path) -> dict[str, list[Path]]:
+    """The Hub keeps a data set's tables in data/."""
+    for place in filter(Path.is_dir, (folder, folder / "data")):
+        tables = defaultdict(list)
+        for path in filter(is_table, sorted(place.iterdir())):
+            tables[_SHARD.sub("", path.name.partition(".")[0])].append(path)
+        if splits := by_split(tables):
+            return {
+                split: _whole([path for name in names for path in tables[name]], place)
+                for split, names in splits.items()
+            }
+    raise UserError(f"{folder} has no table named train.* or test.*. Name a file in it instead.")
+
+
+def _whole(paths: list[Path], folder: Path) -> list[Path]:
+    """A split's one file, or all its shards."""
+    shard = _SHARD.search(paths[0].name.partition(".")[0])
+    names = listed(path.name for path in paths)
+    if shard is None:
+        require(len(paths) == 1, f"{folder} has several tables of one split ({names}). Keep one, or name the file.")
+    else:
+        require(
+            len(paths) == int(shard[1]),
+            f"{folder} has {len(paths)} files of a split that was saved in {int(shard[1])} ({names}). "
+            "Copy it again, or name one file.",
+        )
+    return paths
+
+
+def _joined(paths: Sequence[Path], layout: FileFormat) -> Table:
+    first, *others = tables = [read_table(path, layout) for path in paths]
+    if not others:
+        return first
+    for path, table in zip(paths, tables, strict=True):
+        require(table.header == first.header, f"{path} has other columns than {paths[0].name}. Save them alike.")
+    rows = Spool(row for table in tables for row in table.rows)
+    return replace(first, rows=rows, opaque={place for table in tables for place in table.opaque})
+
+
+def _hub_splits(name: str, config: list[str], layout: FileFormat) -> dict[str, Callable[[], Table]]:
+    from datasets import load_dataset
+
+    try:
+        datasets = {str(split).lower(): dataset for split, dataset in load_dataset(name, *config).items()}
+    except Exception as error:  # The Hub's failures share no base class.
+        configs = re.search(r"available(?: configs)?: \[(.*)\]", str(error), flags=re.IGNORECASE)
+        if configs and (names := re.findall(r"'(.+?)'", configs[1])):
+            raise UserError(f"{name} has the configs {listed(names)}. Name one, as in {name}:{names[0]}.") from None
+        raise UserError(
+            f"{name} is not a file or folder here, and did not load as a Hub data set ({first_line(error)}). "
+            "Check the path or the id. A config follows a colon, as in nyu-mll/glue:sst2."
+        ) from None
+    standard = {names[0]: split for split, names in by_split(datasets).items()}
+    return {standard.get(own, own): partial(dataset_table, one, layout, name) for own, one in datasets.items()}

@@ -1,0 +1,1 @@
+"""Reading tables of features: their columns' kinds, and their cells as numbers."""

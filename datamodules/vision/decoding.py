@@ -1,0 +1,171 @@
+"""Image files decoded as a person sees them, and converted to 8-bit arrays of one shape."""
+
+import os
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor, ImageOps
+
+from datamodules.files.formats import FileFormat
+from datamodules.messages import UserError, first_line, log, require
+
+
+@dataclass(frozen=True)
+class ImageFormat(FileFormat):
+    """How to read images.
+
+    Args:
+        bits: How many bits of a 16-bit grey image are in use, such as 12 or 8.
+        background: The colour behind transparent images: a name, or #rrggbb.
+        label_column: In a table of the images' labels, the column of class names.
+        file_column: Its column of file names. Default: the one that names most of the images.
+        encoding: That table's encoding, such as cp1252 or utf-16.
+        delimiter: The character between its cells, or `tab`. Default: the header's.
+        quotes: Whether double quotes enclose its cells.
+        sheet: Its sheet, in a workbook. Default: the only one that has the label column.
+    """
+
+    bits: int = 16
+    background: str = "white"
+    label_column: str = "label"
+    file_column: str | None = None
+
+    needed: ClassVar[str] = "label_column"
+
+    def __post_init__(self) -> None:
+        from PIL import ImageColor
+
+        super().__post_init__()
+        require(1 <= self.bits <= 16, f"{self.flag}bits must be from 1 to 16, not {self.bits}.")
+        try:
+            ImageColor.getrgb(self.background)
+        except ValueError:
+            raise UserError(
+                f'{self.flag}background "{self.background}" is no colour. Give a name such as black, or #rrggbb.'
+            ) from None
+
+
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".ppm", ".pgm"}
+HEIC = {".heic", ".heif"}
+"""Pictures to their owners, so they are named as unsupported and not passed over as stray files."""
+DICOM_WAY_OUT = "Save each as a PNG, with the window that the classifier was trained on; pydicom reads them."
+MAX_PIXELS = 100_000_000
+LEAST_SIDE, MOST_SIDE = 8, 128
+_FAINT = 16
+
+Bytes = NDArray[np.uint8]
+"""(channels, height, width), or a batch of such."""
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{'grey' if self.channels == 1 else 'colour'}, {self.width} wide and {self.height} high"
+
+
+class PictureReader:
+    """Makes images upright, opaque, and 8-bit grey or RGB. It says once if that leaves nothing to see."""
+
+    def __init__(self, layout: ImageFormat | None = None) -> None:
+        self.layout = layout or ImageFormat()
+        self._said: set[str] = set()
+
+    def read(self, path: str | os.PathLike[str]) -> Image.Image:
+        too_large = f"It has more than {MAX_PIXELS // 10**6} megapixels."
+        try:
+            # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is stored rotated.
+            with warnings.catch_warnings(action="ignore"), open(path, "rb") as file, Image.open(file) as image:
+                require(image.width * image.height <= MAX_PIXELS, too_large)
+                return self.as_seen(image, os.fspath(path))
+        except UserError:
+            raise
+        except Image.DecompressionBombError:
+            raise UserError(too_large) from None
+        except Image.UnidentifiedImageError:
+            if Path(path).suffix.lower() in HEIC:
+                raise UserError("HEIC images are not supported. Save it as JPEG or PNG.") from None
+            if is_dicom(path):
+                raise UserError(f"DICOM files are not supported. {DICOM_WAY_OUT}") from None
+            raise UserError("It is not an image, or it is damaged.") from None
+        except (OSError, ValueError, SyntaxError, EOFError) as error:
+            raise UserError(f"It cannot be read ({first_line(error)}).") from None
+
+    def as_seen(self, image: Image.Image, name: str = "An image") -> Image.Image:
+        deep_colour = ";16" in str(getattr(image, "tile", ""))  # Of which Pillow keeps the upper 8 bits.
+        image = ImageOps.exif_transpose(image)
+        if image.mode[0] in "IF":  # Pillow's own conversion would cut these off at 255.
+            return self._in_8_bits(image, name)
+        if deep_colour and np.asarray(image.convert("RGB")).max() < _FAINT:
+            self._say(name, "it has 16 bits a colour, and uses the lowest only. Save it in 8 bits.")
+        if image.has_transparency_data:
+            image = self._on_background(image.convert("RGBA"), name)
+        return image.convert("L" if image.mode in ("1", "L") else "RGB")
+
+    def _in_8_bits(self, image: Image.Image, name: str) -> Image.Image:
+        white, flag = 1 if image.mode == "F" else 2**self.layout.bits - 1, f"{self.layout.flag}bits"
+        values = np.asarray(image)
+        top = values.max()
+        way_out = f"Pass a higher {flag}." if image.mode != "F" and white < top < 2**16 else "Save it in 8 bits."
+        require(values.min() >= 0 and top <= white, f"Its values are not from 0 to {white}. {way_out}")
+        if image.mode != "F" and 0 < top <= white // _FAINT and self.layout.bits > (bits := 8 if top < 2**8 else 12):
+            self._say(name, f"its values fit in {bits} of its 16 bits. If it has {bits}, pass {flag} {bits}.")
+        return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
+
+    def _on_background(self, image: Image.Image, name: str) -> Image.Image:
+        page = Image.new("RGBA", image.size, (*ImageColor.getrgb(self.layout.background)[:3], 255))
+        seen = Image.alpha_composite(page, image)
+        if _is_even(seen) and not _is_even(image.getchannel("A")):
+            other = "black" if np.asarray(page.convert("L")).max() > 127 else "white"
+            self._say(name, f"it is drawn in the background's colour. Pass {self.layout.flag}background {other}.")
+        return seen
+
+    def _say(self, name: str, cause: str) -> None:
+        if cause not in self._said:
+            self._said.add(cause)
+            log.warning("%s turns blank, and others may: %s", name, cause)
+
+
+def is_dicom(path: str | os.PathLike[str]) -> bool:
+    """By its suffix, or by the mark after its preamble, as scanners often give it no suffix."""
+    with suppress(OSError), open(path, "rb") as file:
+        return Path(path).suffix.lower() in (".dcm", ".dicom") or file.read(132)[128:] == b"DICM"
+    return False
+
+
+def _is_even(image: Image.Image) -> bool:
+    return bool(np.ptp(np.asarray(image), axis=(0, 1)).max() < _FAINT)
+
+
+def read_picture(path: str | os.PathLike[str]) -> Image.Image:
+    return PictureReader().read(path)
+
+
+def as_seen(image: Image.Image) -> Image.Image:
+    return PictureReader().as_seen(image)
+
+
+def has_colour(image: Image.Image) -> bool:
+    """By content, since grey images are often saved as RGB. Lossy formats tint them by a level or two."""
+    return image.mode == "RGB" and int(np.ptp(np.asarray(image), axis=2).max()) > 2
+
+
+def resized(image: Image.Image, width: int, height: int) -> Image.Image:
+    """Stretched, so that nothing is cut off."""
+    return image.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def to_bytes(image: Image.Image, shape: Shape) -> Bytes:
+    fitted = resized(image, shape.width, shape.height).convert("L" if shape.channels == 1 else "RGB")
+    return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1).copy()
+
+
+def to_picture(pixels: Bytes) -> Image.Image:
+    return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))

@@ -1,0 +1,138 @@
+"""Pictures made for looking at: smaller copies, maps of a change, outlines, and a run's contact sheet."""
+
+import base64
+from collections.abc import Sequence
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from datamodules.messages import printable
+from datamodules.vision.decoding import to_picture
+from explainers.core.cards import png_address
+from explainers.image.records import VISIBLE, ImageExplanation, Picture
+
+LARGEST_SMALL = 128
+"""Up to this side, a picture is shown pixel for pixel."""
+_BRIGHTER, _DARKER = np.array([0.1, 0.4, 0.8]), np.array([0.9, 0.4, 0.0])
+_OUTLINE = np.array([1.0, 0.9, 0.0])
+
+
+def as_image(picture: Picture) -> Image.Image:
+    return to_picture(np.rint(picture * 255).astype(np.uint8))
+
+
+def _as_picture(image: Image.Image) -> Picture:
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1) / np.float32(255)
+
+
+def stretched(picture: Picture, height: int, width: int) -> Picture:
+    if picture.shape[1:] == (height, width):
+        return picture
+    return _as_picture(as_image(picture).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def shrunk(picture: Picture, side: int, steps: int = 1) -> Picture:
+    """So that no side of any of its `steps`, which stand side by side, is longer."""
+    height, width = picture.shape[1], picture.shape[2] // steps
+    scale = min(1, side / max(height, width))
+    return stretched(picture, max(1, round(height * scale)), steps * max(1, round(width * scale)))
+
+
+def address(picture: Picture, side: int = 256, steps: int = 1) -> str:
+    """A data URL. A photograph is shrunk and compressed, as a page of PNGs would hold few."""
+    if max(picture.shape[1], picture.shape[2] // steps) <= LARGEST_SMALL:
+        return png_address(picture)
+    as_image(shrunk(picture, side, steps)).save(file := BytesIO(), "JPEG", quality=75)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def change_map(query: Picture, counterfactual: Picture) -> Picture:
+    """White where nothing changed, blue where the image grew brighter, and orange where it grew darker."""
+    change = counterfactual - query
+    ink = np.where(change.sum(axis=0) >= 0, _BRIGHTER[:, None, None], _DARKER[:, None, None])
+    return 1 - np.abs(change).max(axis=0) * (1 - ink)
+
+
+def heat_map(amounts: Picture) -> Picture:
+    """(H, W) as white to orange, with the most as the darkest."""
+    return 1 - amounts / max(amounts.max(), 1e-12) * (1 - _DARKER[:, None, None])
+
+
+def outlined(query: Picture, counterfactual: Picture, side: int = 256) -> Picture:
+    """The counterfactual, with a line around each region that changed visibly."""
+    shown = shrunk(counterfactual, side)
+    scale = max(1, side // max(shown.shape[1:]))
+    changed = as_image(abs(counterfactual - query).max(axis=0, keepdims=True) * 255 > VISIBLE + 0.5)
+    size = (shown.shape[2] * scale, shown.shape[1] * scale)
+    inside = (
+        changed.resize(size, Image.Resampling.BOX)
+        .filter(ImageFilter.GaussianBlur(2))
+        .point(lambda level: 255 * (level > 70))
+    )
+    line = np.asarray(inside) != np.asarray(inside.filter(ImageFilter.MaxFilter(3)))
+    return np.where(line, _OUTLINE[:, None, None], shown.repeat(scale, axis=1).repeat(scale, axis=2))
+
+
+MOST_ROWS = 20
+
+_ALONG_A_PATH = ("query", "semi-factual", "counterfactual", "lambda = 0.5", "guide", "change")
+_BY_REGIONS = ("query", "semi-factual", "counterfactual", "regions", "guide", "change")
+_ROWS_PER_BLOCK = 10
+_SMALL_CELL, _LARGE_CELL, _GAP, _CAPTION, _HEADER = 84, 160, 8, 124, 44
+
+
+def _pictures(explanation: ImageExplanation, cell: int) -> list[Picture]:
+    if not explanation.counterfactuals:
+        return [explanation.image]
+    best = explanation.counterfactuals[0]
+    semifactual = best.semifactual.image if best.semifactual else None
+    fourth = best.midpoint if best.area is None else outlined(explanation.image, best.image, cell)
+    return [explanation.image, semifactual, best.image, fourth, best.guide, change_map(explanation.image, best.image)]
+
+
+def _caption(explanation: ImageExplanation) -> list[str]:
+    outcome = [f"p = {best.probability:.2f}" for best in explanation.counterfactuals[:1]] or ["not found"]
+    lender = [_lent_by(*best.lenders) for best in explanation.counterfactuals[:1] if best.lenders]
+    return [_end(explanation.id), f"from {explanation.prediction}", f"to {explanation.target}", *outcome, *lender]
+
+
+def _lent_by(first: str, *others: str) -> str:
+    return f"by {_end(first, 11)} +{len(others)}" if others else f"by {_end(first, 14)}"
+
+
+def _end(name: str, most: int = 17) -> str:
+    return name if len(name) <= most else "..." + name[3 - most :]
+
+
+def _enlarged(picture: Picture, cell: int) -> Image.Image:
+    image = as_image(picture)
+    scale = cell / max(image.size)
+    size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+    return image.resize(size, Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS)
+
+
+def contact_sheet(explanations: Sequence[ImageExplanation]) -> Image.Image:
+    """For explanations with their pictures in memory. A cell is empty where the method has no such picture."""
+    cell = _LARGE_CELL if max(max(one.image.shape) for one in explanations) > LARGEST_SMALL else _SMALL_CELL
+    by_regions = any(found.area is not None for one in explanations for found in one.counterfactuals)
+    titles = _BY_REGIONS if by_regions else _ALONG_A_PATH
+    width = _CAPTION + len(titles) * (cell + _GAP) + 2 * _GAP
+    blocks = [explanations[start : start + _ROWS_PER_BLOCK] for start in range(0, len(explanations), _ROWS_PER_BLOCK)]
+    sheet = Image.new("RGB", (len(blocks) * width, _HEADER + len(blocks[0]) * (cell + _GAP)), "#eeeeee")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+    draw.text(
+        (_GAP, 4), "p is the target's probability. In the change, blue is brighter and orange darker.", "#555", font
+    )
+    for block, rows in enumerate(blocks):
+        lefts = [block * width + _CAPTION + column * (cell + _GAP) for column in range(len(titles))]
+        for left, title in zip(lefts, titles, strict=True):
+            draw.text((left + cell / 2, _HEADER - 6), title, "black", font, anchor="ms")
+        for row, explanation in enumerate(rows):
+            top = _HEADER + row * (cell + _GAP)
+            caption = "\n".join(printable(" ".join(line.split()))[:17] for line in _caption(explanation))
+            draw.text((block * width + _GAP, top + 2), caption, "black", font)
+            for left, picture in zip(lefts, _pictures(explanation, cell), strict=False):
+                if picture is not None:
+                    sheet.paste(_enlarged(picture, cell), (left, top))
+    return sheet

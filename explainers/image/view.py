@@ -1,0 +1,121 @@
+"""Images in the report, TensorBoard and exports."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from datamodules.messages import log, printable
+from explainers.core.runtime.batching import chunks
+from explainers.image.drawing import LARGEST_SMALL, MOST_ROWS, address, change_map, contact_sheet, outlined
+from explainers.image.findings import ImageFindings
+from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
+from explainers.reports.view import Direction, View
+
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
+
+_ROWS_OF_A_SHEET = 5
+_PATH_SIDE = 156
+
+
+class ImageView(View[ImageExplanation]):
+    noun = ImageExplanation.noun
+    package = "explainers.image"
+    most_examples = 1_000
+    size_name = "pixel_change"
+
+    def columns(self, first: ImageExplanation) -> dict[str, type]:
+        return {
+            "orig_image": str,
+            "gen_image": str,
+            "guide": str,
+            "weight": float,
+            "mask": str,
+            "area": float,
+            "guide_id": str,
+            "other_guide_ids": str,
+        }
+
+    def cells(self, one: ImageExplanation, found: ImageCounterfactual | None) -> dict[str, object]:
+        names = ("guide", "weight", "mask", "area", "guide_id")
+        if found is None:
+            return {"orig_image": one.image}
+        own = {name: getattr(found, name) for name in names} | {
+            "other_guide_ids": "; ".join(found.other_guide_ids) or None
+        }
+        return {"orig_image": one.image, "gen_image": found.image} | own
+
+    def example(self, one: ImageExplanation) -> dict[str, object]:
+        return {
+            "image": None if one.image is None else address(one.image),
+            "photograph": one.image is not None and max(one.image.shape) > LARGEST_SMALL,
+            "results": [_result(one.image, found) for found in one.counterfactuals],
+        }
+
+    def best_only(self, one: ImageExplanation) -> ImageExplanation:
+        best = one.counterfactuals[0]
+        return replace(
+            one,
+            counterfactuals=(
+                ImageCounterfactual(best.image, best.probability, area=best.area, guide_id=best.guide_id),
+            ),
+        )
+
+    def size(self, one: ImageExplanation) -> float:
+        """The pixels' mean absolute change."""
+        return float(abs(one.counterfactuals[0].image - one.image).mean())
+
+    def findings(
+        self,
+        explanations: Callable[[], Iterable[ImageExplanation]],
+        restored: Callable[[ImageExplanation], ImageExplanation],
+        directions: Collection[Direction],
+    ) -> ImageFindings:
+        findings = ImageFindings(directions)
+        for one in explanations():
+            if one.counterfactuals:
+                findings.add(restored(self.best_only(one)))
+        return findings
+
+    def add_findings(self, writer: "SummaryWriter", findings: ImageFindings, step: int) -> None:
+        if findings.by_regions:
+            writer.add_image("counterfactuals/where_changes_fall", findings.all.heat, step)
+            for group in findings.alike:
+                writer.add_image(f"alike_spots/{printable(group.name)}", findings.side_by_side(group), step)
+
+    def add_examples(self, writer: "SummaryWriter", examples: Sequence[ImageExplanation], step: int) -> None:
+        read = (one for one in examples if one.image is not None)
+        for sheet, rows in enumerate(chunks(read, _ROWS_OF_A_SHEET), start=1):
+            pixels = np.array(contact_sheet(rows))
+            writer.add_image(f"counterfactuals/examples_{sheet}", pixels, step, dataformats="HWC")
+
+    def save_overview(self, explanations: Iterable[ImageExplanation], folder: Path) -> None:
+        if shown := list(islice((one for one in explanations if one.status != "skipped"), MOST_ROWS)):
+            path = folder / "contact_sheet.png"
+            contact_sheet(shown).save(path)
+            log.info("The contact sheet is %s.", path)
+
+
+def _result(query: Picture, found: ImageCounterfactual) -> dict[str, object]:
+    semifactual = found.semifactual and found.semifactual.image
+    if found.area is None:
+        pictures = {
+            "semi-factual": semifactual,
+            "counterfactual": found.image,
+            "change": change_map(query, found.image),
+        }
+    else:
+        regions = f"regions: {found.area:.0%} of the area"
+        pictures = {regions: outlined(query, found.image), "guide": found.guide, "semi-factual": semifactual}
+    return {
+        "weight": found.weight,
+        "lenders": found.lenders,
+        "after": None if found.area is None else address(found.image),
+        "pictures": [(name, address(picture)) for name, picture in pictures.items() if picture is not None],
+        "path": None if found.path is None else address(found.path, _PATH_SIDE, len(found.path_probabilities)),
+        "along": found.path_probabilities,
+    }

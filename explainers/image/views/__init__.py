@@ -1,1 +1,0 @@
-"""Image explanations, shown to people."""

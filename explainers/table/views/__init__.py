@@ -1,1 +1,0 @@
-"""Rows in the report, TensorBoard and exports."""

@@ -1,0 +1,316 @@
+"""Targeting (section 3.2): the methods that rank words by how much they matter to the classifier.
+
+All explain the target's negative log-odds, since a confident classifier's probabilities barely move.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from datamodules.messages import UserError, counted, log, require
+from explainers.core.digests import content_seed
+from explainers.core.plugins import Plugin
+from explainers.core.runtime.batching import batched, chunks, map_by_length
+from explainers.text.classifiers.inputs import Input, Span, Tokens, paired
+from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
+from explainers.text.edits.drafts import Draft
+from explainers.text.edits.sites import Site, fits_beside
+from explainers.text.settings import IMPORTANCES, TextSettings
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    words: list[Span]
+    target: int
+    pair: str | None = None
+
+    @property
+    def input(self) -> Input:
+        return paired(self.text, self.pair)
+
+
+class Importance(Protocol):
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        """A weight for each word of each passage."""
+
+
+class Ranking:
+    """One text's words by importance: weighed `anew` for each draft (evolutive), or once (static)."""
+
+    def __init__(self, importance: Importance, sites: list[Site], target: int, anew: bool) -> None:
+        self.importance, self.sites, self.target, self.anew = importance, sites, target, anew
+        self.order: list[Site] = []
+        self.of_the_original: tuple[tuple[int, int, float], ...] = ()
+        """Each word's start, end and weight."""
+
+    async def of(self, draft: Draft) -> list[Site]:
+        """The words not yet edited, most important first."""
+        free = [site for site in self.sites if fits_beside(draft, site.word)]
+        if free and (self.anew or not self.order):
+            passage = Passage(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
+            (weights,) = await batched(self.importance.weigh, [passage])
+            weighed = list(zip(free, weights, strict=True))
+            if not draft.edits:
+                self.of_the_original = tuple(
+                    (one.word.start, one.word.end, round(weight, 6)) for one, weight in weighed
+                )
+            self.order = [site for site, _ in sorted(weighed, key=lambda pair: -pair[1])]
+        return [site for site in self.order if fits_beside(draft, site.word)]
+
+
+class RandomImportance:
+    """The paper's baseline."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        draws = (random.Random(content_seed(self.seed, passage.text.encode())) for passage in passages)
+        return [[draw.random() for _ in passage.words] for draw, passage in zip(draws, passages, strict=True)]
+
+
+class AttentionImportance:
+    """The last layer's attention from [CLS], averaged over the heads and summed over a word's pieces."""
+
+    def __init__(self, classifier: TransformerClassifier) -> None:
+        self.classifier = classifier
+
+    def works(self) -> bool:
+        """Some models have no attention, and others give it in a form in which no word has any."""
+        try:
+            (weights,) = self.weigh([Passage("the film is good", [(0, 3), (4, 8), (12, 16)], 0)])
+        except Exception:  # Each architecture fails in a way of its own.
+            return False
+        return sum(weights) > 0
+
+    @torch.inference_mode()
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        tokens = self.classifier.tokenize([passage.input for passage in passages])
+        lengths = list(map(len, tokens))
+        # Every layer's attention comes back, and it grows with the square of the length.
+        budget = self.classifier.budget * 128 // max(128, *lengths)
+        attention = map_by_length(self._attention, tokens, lengths, budget)
+        return list(map(sum_by_word, passages, tokens, attention))
+
+    def _attention(self, batch: list[Tokens]) -> torch.Tensor:
+        classifier = self.classifier
+        # The default implementation returns no weights.
+        with classifier.attending_with("eager"), classifier.hardware.approximately(), classifier.last_layer.only_at(0):
+            output = classifier.model(**classifier.tensors(batch), output_attentions=True, return_dict=True)
+        last = output.attentions[-1]  # (texts, heads, tokens, tokens)
+        if last.shape[-1] != last.shape[-2]:
+            raise LookupError("The attention is within a sliding window.")
+        summary = [classifier.summary_place(tokens) for tokens in batch]
+        return last[range(len(batch)), :, summary].float().mean(dim=1).cpu()
+
+
+def sum_by_word(passage: Passage, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+    words, offsets = torch.tensor(passage.words).view(-1, 2), torch.tensor(tokens.offsets)
+    overlap = (offsets[:, 0] < words[:, 1:]) & (offsets[:, 1] > words[:, :1])  # (words, tokens)
+    return (overlap * weights[: len(tokens)]).sum(dim=1).tolist()
+
+
+EVALUATIONS = 500
+"""Texts that a method may ask about for one ranking. It is SHAP's own default."""
+GRADIENT_STEPS = 20
+SPANS = 64
+"""Left out in each round of narrowing down. The quarter that matter most are split in four for the next."""
+_AT_ONCE = 128
+
+Vectors = torch.Tensor | np.ndarray
+NegativeLogOdds = Callable[[Vectors], torch.Tensor]
+"""From (variants, words) ones and zeros, which say what is kept, to each variant's negative log-odds."""
+
+
+def occlusion(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    """A text for each word would be quadratic in a long text's length, so that is narrowed down from large spans."""
+    weights, spans = torch.zeros(words), torch.arange(words).tensor_split(words if words <= EVALUATIONS else SPANS)
+    whole = resistance(torch.ones(1, words))
+    while spans:
+        variants = (
+            torch.stack([torch.ones(words).index_fill(0, one, 0) for one in some]) for some in chunks(spans, _AT_ONCE)
+        )
+        losses = whole - torch.cat(list(map(resistance, variants)))
+        for span, loss in zip(spans, losses, strict=True):
+            weights[span] = loss / len(span)
+        weightiest = [spans[place] for place in losses.argsort(descending=True, stable=True)[: SPANS // 4]]
+        spans = tuple(part for span in weightiest if len(span) > 1 for part in span.tensor_split(min(4, len(span))))
+    return weights
+
+
+def lime(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    from captum._utils.models.linear_model import SkLearnRidge
+    from captum.attr import Lime
+
+    generator = torch.Generator().manual_seed(seed)
+
+    def variant(*_: object, **_options: object) -> torch.Tensor:
+        return (torch.rand(1, words, generator=generator) < 0.7).long()
+
+    explainer = Lime(resistance, SkLearnRidge(), perturb_func=variant)
+    return explainer.attribute(torch.ones(1, words), n_samples=EVALUATIONS, perturbations_per_eval=_AT_ONCE)[0]
+
+
+def shap(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    """Partition SHAP over runs of neighbouring words, as the library explains text."""
+    from shap import PartitionExplainer, maskers
+
+    masker = maskers.Partition(np.zeros((1, words)), clustering=_neighbour_tree(words))
+    with _numpy_seeded(seed):  # It breaks ties with NumPy's global generator.
+        explainer = PartitionExplainer(lambda kept: resistance(kept).double().numpy(), masker)
+        return explainer(np.ones((1, words)), max_evals=EVALUATIONS, batch_size=_AT_ONCE, silent=True).values[0]
+
+
+def _neighbour_tree(words: int) -> np.ndarray:
+    """A SciPy linkage that joins neighbours in pairs, then the pairs, and so on."""
+    joins: list[tuple[int, int, int, int]] = []
+    level = [(word, 1) for word in range(words)]
+    while len(level) > 1:
+        above = []
+        for (left, some), (right, more) in list(pairwise(level))[::2]:
+            above.append((words + len(joins), some + more))
+            joins.append((left, right, some + more, some + more))
+        level = above + level[2 * len(above) :]
+    return np.array(joins, dtype=float)
+
+
+@contextmanager
+def _numpy_seeded(seed: int) -> Iterator[None]:
+    state = np.random.get_state()
+    np.random.seed(seed % 2**32)
+    try:
+        yield
+    finally:
+        np.random.set_state(state)
+
+
+class RemovalImportance:
+    """Asks the classifier about the text with some words left out, so it works on a black box."""
+
+    def __init__(
+        self, classifier: TextClassifier, method: Callable[[NegativeLogOdds, int, int], Vectors], seed: int
+    ) -> None:
+        self.classifier, self.method, self.seed = classifier, method, seed
+
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        return [self._weigh(passage) if len(passage.words) > 1 else [1.0] for passage in passages]
+
+    def _weigh(self, passage: Passage) -> list[float]:
+        seed = content_seed(self.seed, passage.text.encode())
+        return list(self.method(partial(self._resistance, passage), len(passage.words), seed).tolist())
+
+    def _resistance(self, passage: Passage, kept: Vectors) -> torch.Tensor:
+        variants = [paired(_keeping(passage, row), passage.pair) for row in kept.tolist()]
+        answers = self.classifier.rough_probabilities(variants)
+        return -torch.tensor(answers, dtype=torch.float64)[:, passage.target].logit(eps=1e-12).float()
+
+
+def _keeping(passage: Passage, kept: list[float]) -> str:
+    parts, position = [], 0
+    for (start, end), stays in zip(passage.words, kept, strict=True):
+        if not stays:
+            parts.append(passage.text[position:start])
+            position = end + passage.text.startswith(" ", end)
+    return "".join([*parts, passage.text[position:]])
+
+
+class IntegratedGradients:
+    """At the word embeddings, from a baseline of padding in the place of the edited text's tokens."""
+
+    def __init__(self, classifier: TransformerClassifier) -> None:
+        self.classifier = classifier
+
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        with torch.inference_mode(False), self.classifier.hardware.exactly():
+            return [self._weigh(passage) for passage in passages]
+
+    def _weigh(self, passage: Passage) -> list[float]:
+        from captum.attr import LayerIntegratedGradients
+
+        classifier = self.classifier
+
+        def resistance(ids: torch.Tensor) -> torch.Tensor:
+            rest = {name: values.expand_as(ids) for name, values in inputs.items()}
+            logits = classifier.readout.logits(classifier.model(input_ids=ids, **rest, return_dict=True).logits)
+            others = logits.index_fill(1, ids.new_tensor([passage.target]), -torch.inf)
+            return others.logsumexp(dim=1) - logits[:, passage.target]
+
+        (tokens,) = classifier.tokenize([passage.input])
+        inputs = classifier.tensors([tokens])
+        ids = inputs.pop("input_ids")
+        baseline = ids.masked_fill(ids.new_tensor(tokens.offsets)[:, 1] > 0, classifier.tokenizer.pad_token_id or 0)
+        weights = LayerIntegratedGradients(resistance, classifier.model.get_input_embeddings()).attribute(
+            ids, baseline, n_steps=GRADIENT_STEPS, internal_batch_size=max(1, classifier.budget // 4 // len(tokens))
+        )
+        return sum_by_word(passage, tokens, weights[0].sum(dim=1).detach().float().cpu())
+
+
+FORM = "def weigh(text: str, words: list[tuple[int, int]], target: str) -> list[float], with a weight for each word"
+
+
+class OwnImportance:
+    def __init__(self, source: object, classes: Sequence[str]) -> None:
+        self.plugin, self.classes = Plugin.load(source, "--importance", FORM), classes
+
+    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+        return list(map(self._weigh, passages))
+
+    def _weigh(self, passage: Passage) -> list[float]:
+        answer = self.plugin(passage.text, list(passage.words), self.classes[passage.target])
+        try:
+            weights = torch.as_tensor(answer, dtype=torch.float64)
+        except (TypeError, ValueError, RuntimeError, LookupError):
+            raise self.plugin.misbehaved(f"returned a {type(answer).__name__} that is no list of numbers") from None
+        if weights.shape != (len(passage.words),):
+            given = counted(len(weights), "weight") if weights.ndim == 1 else f"the shape {tuple(weights.shape)}"
+            raise self.plugin.misbehaved(f"returned {given} for {counted(len(passage.words), 'word')}")
+        if not weights.isfinite().all():
+            raise self.plugin.misbehaved("returned NaN or infinity")
+        return weights.tolist()
+
+
+_BY_REMOVAL = {"occlusion": occlusion, "shap": shap, "lime": lime}
+_FOR_ANY = f"--importance {', '.join(_BY_REMOVAL)} or random"
+
+
+def require_transformer(classifier: TextClassifier, wanted: str, instead: str) -> TransformerClassifier:
+    if not isinstance(classifier, TransformerClassifier):
+        raise UserError(f"{wanted} needs the model's insides, and the classifier is a black box. Use {instead}.")
+    return classifier
+
+
+@dataclass(frozen=True)
+class Importances:
+    classifier: TextClassifier
+
+    def chosen(self, settings: TextSettings) -> Importance:
+        name = self.automatic if settings.importance == "auto" else settings.importance
+        if not isinstance(name, str) or name not in IMPORTANCES:
+            return OwnImportance(name, self.classifier.classes)
+        if name == "random":
+            return RandomImportance(settings.seed)
+        if name in _BY_REMOVAL:
+            return RemovalImportance(self.classifier, _BY_REMOVAL[name], settings.seed)
+        model = require_transformer(self.classifier, f"--importance {name}", _FOR_ANY)
+        if name == "integrated_gradients":
+            return IntegratedGradients(model)
+        require(self._attends, f"This kind of classifier gives no attention to rank words by. Use {_FOR_ANY}.")
+        return AttentionImportance(model)
+
+    @cached_property
+    def _attends(self) -> bool:
+        return isinstance(self.classifier, TransformerClassifier) and AttentionImportance(self.classifier).works()
+
+    @cached_property
+    def automatic(self) -> str:
+        if isinstance(self.classifier, TransformerClassifier) and not self._attends:
+            log.warning("This kind of classifier gives no attention to rank words by, so occlusion ranks them.")
+        return "attention" if self._attends else "occlusion"

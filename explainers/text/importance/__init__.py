@@ -1,1 +1,0 @@
-"""Targeting (section 3.2): which words matter to the classifier."""

@@ -1,1 +1,0 @@
-"""Text explanations, shown to people."""
