@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextRow, TextSource
@@ -70,12 +71,12 @@ def figures(folder: Path, seed: int) -> dict[str, float]:
     with (folder / "extra.csv").open(encoding="utf-8-sig", newline="") as file:
         extra = [row["text"] for row in csv.DictReader(file)]
     learned = set[str]().union(*map(words_in, extra))
-    engine = TextAudit.load(folder / "old/checkpoints/best.ckpt", checks=["typos"], seed=seed + HELD_OUT)._engine
+    engine: Any = TextAudit.load(folder / "old/checkpoints/best.ckpt", checks=["typos"], seed=seed + HELD_OUT)._engine
     row: dict[str, float] = {"extra rows": len(extra)}
     for name in ("before", "after"):
         records, unseen = load_results(folder / name), []
         for one in records:
-            variants = engine.case(TextRow(one.id, getattr(one, one.noun))).variants
+            variants = engine.variants(TextRow(one.id, getattr(one, one.noun)))
             new = {v.input for v in variants if v.counterfactual.edits[0].new.lower() not in learned}
             unseen += [any(found.text in new for found in one.counterfactuals)] * bool(new)
         checks = json.loads((folder / name / "audit.json").read_text())["checks"]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from benchmarks.measuring import measured, print_header, print_row
 from datamodules.files.formats import TextFormat
@@ -35,12 +36,11 @@ def time_audit(source: str, classifier: str, count: int) -> None:
     every = table.read(next(iter(table.splits))).rows
     rows = [every[place] for place in stratified_sample([row.label or "" for row in every], count, 0)]
     audit = TextAudit.load(classifier)
-    engine = audit._engine
-    cases = list(map(engine.case, rows))
-    inputs = [text for case in cases for text in (case.input, *(variant.input for variant in case.variants))]
+    engine: Any = audit._engine
+    inputs = [text for row in rows for text in (row.text, *(variant.input for variant in engine.variants(row)))]
     with tempfile.TemporaryDirectory() as folder:
         save_results(audit.audit(rows[0].text), Path(folder, "warm"))
-        alone = cpu_seconds(lambda: engine.ask(inputs))
+        alone = cpu_seconds(lambda: engine.predictor.classify(inputs))
         whole = cpu_seconds(lambda: save_results(audit.audit_many(row.text for row in rows), Path(folder, "out")))
     print_header(["Texts", "With their variants", "Classifying", "The audit, with its report", "Ratio"])
     print_row([count, len(inputs), f"{alone:.1f} s", f"{whole:.1f} s", f"{whole / alone:.2f}"])

@@ -26,7 +26,7 @@ from benchmarks.random_models import random_texts, save_mnist_models, save_text_
 from explainers import CVC, TIGTEC, TableCVC
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
-from explainers.text.chat.messages import Request
+from explainers.text.chat.messages import ChatRequest
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.editor import Order
 from explainers.text.engine import TextEngine
@@ -82,7 +82,7 @@ def rewrites(folder: Path, accelerator: Any, count: int, tiny: bool) -> None:
     for part in (tokenizer, transformers.LlamaForCausalLM(config)):
         part.save_pretrained(folder / "editor")
     orders = [Order(text, "negative", "positive") for text in random_texts(count, WORDS, among=5000)]
-    requests = [Request(order.turns(None), len(order.text)) for order in orders]
+    requests = [ChatRequest(order.turns(None), len(order.text)) for order in orders]
     print_header(["Editor at precision", "Rewrites", "Rewrites a second"])
     for hardware in (Hardware(accelerator, 32), Hardware(accelerator, "bf16-mixed")):
         chat = LocalChat(folder / "editor", "--editor", hardware)

@@ -9,14 +9,15 @@ import torch
 from benchmarks.measuring import print_header, print_row
 from benchmarks.mnist import Mnist, mnist_parser
 from explainers import CVC, ImageExplanation
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.queries import Queries
-from explainers.cvc.retrieval import Guides
+from explainers.cvc.retrieval import GuideBatch
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.cvc import ImageCodec
 from explainers.image.drawing import MOST_ROWS, contact_sheet
-from explainers.image.evaluation.metrics import ImageMetrics
-from explainers.image.training_images import Neighbours, TrainingImages
+from explainers.image.metrics import ImageMetrics, compared
+from explainers.image.training_images import ImageNeighbours, TrainingImages
 
 RANDOM_TARGETS = 200
 COLUMNS = {
@@ -37,10 +38,10 @@ class TrainingGuides:
     """Training images of the target class, in place of the C2C-VAE's guides."""
 
     codec: ImageCodec
-    neighbours: Neighbours
+    neighbours: ImageNeighbours
     nearest: bool
 
-    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         rows = []
         for pixels, target, generator in zip(queries.inputs, queries.targets.tolist(), queries.generators, strict=True):
             members = self.neighbours.members[target]
@@ -48,10 +49,10 @@ class TrainingGuides:
             rows.append(self.neighbours.nearest(pixels[None], target, count)[0] if self.nearest else drawn)
         owners = torch.arange(len(queries), device=features.device).repeat_interleave(count)
         guides = self.neighbours.pixels[torch.cat(rows)].to(features.device)
-        return Guides(owners, features[owners] - self.codec.features(guides))
+        return GuideBatch(owners, features[owners] - self.codec.features(guides))
 
 
-def methods(mnist: Mnist, neighbours: Neighbours) -> dict[str, CVC]:
+def methods(mnist: Mnist, neighbours: ImageNeighbours) -> dict[str, CVC]:
     def guided(nearest: bool) -> CVC:
         explainer: Any = mnist.explainer()
         explainer._engine.method.retrieval = TrainingGuides(explainer._engine.method.codec, neighbours, nearest)
@@ -116,8 +117,8 @@ def main() -> None:
     for name, model in (("CNN", classifier), ("Judge", judge)):
         print(f"{name} test accuracy: {(model.probabilities(images).argmax(dim=1).cpu() == labels).float().mean():.2%}")
 
-    evaluation = ImageMetrics(classifier.classes, classifier, judge, training)
-    explainers = methods(mnist, Neighbours(classifier, training.pixels))
+    evaluation = ImageMetrics(classifier.classes, classifier, Judge(compared(judge), classifier.classes), training)
+    explainers = methods(mnist, ImageNeighbours(classifier, training.pixels))
     listed = [int(line) for line in flags.indices.read_text().split()]
     for title, targets in query_sets(classifier.probabilities(images).cpu(), labels, listed).items():
         print(f"\n{title}: {len(targets)} images")

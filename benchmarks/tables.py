@@ -28,10 +28,12 @@ from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.source import training_rows
 from explainers import TableCounterfactual, TableCVC, TableExplanation
 from explainers.core.classes import ClassOptions
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
-from explainers.table.classifiers.classifier import TableClassifier
-from explainers.table.evaluation.metrics import TableMetrics, summary
+from explainers.table.classifiers.classifier import LoadedTableClassifier
+from explainers.table.metrics import TableMetrics
 from explainers.table.records import changes_between
+from explainers.table.stored import compared
 from lightning_modules.command import main as train
 
 ALONE = 20
@@ -76,11 +78,13 @@ def _checkpoint(folder: Path, kind: str) -> Path:
 def compare(folder: Path, label: str, split: str, peers: dict[str, str | None], **settings: Any) -> None:
     rows, model = pd.read_csv(folder / f"{split}.csv"), joblib.load(folder / "model.joblib")
     training = training_rows(folder / "train.csv", FeatureFormat(label_column=label))
-    judge = TableClassifier(folder / "judge.joblib", training, ClassOptions(), Hardware("cpu"))
-    metrics = TableMetrics(judge.classes, judge.training, training.names_in("label_column"), judge)
+    judge = LoadedTableClassifier(folder / "judge.joblib", training, ClassOptions(), Hardware("cpu"))
+    metrics = TableMetrics(
+        judge.classes, judge.training, training.names_in("label_column"), Judge(compared(judge), judge.classes)
+    )
 
     def report(name: str, explanations: Sequence[TableExplanation], seconds: float, alone: float) -> None:
-        one = summary(metrics.measure(_checked(explanations, model)), {})
+        one = metrics.of(_checked(explanations, model))
         figures = [f"{one[key]:.2f}" for key in ("probability", "columns_changed", "distance", "nn_distance")]
         times = f"{1000 * seconds / len(rows):.1f}", f"{1000 * alone:.0f}"
         print_row([name, f"{100 * one['success']:.1f}", *figures, f"{100 * one['transfer']:.0f}", *times])

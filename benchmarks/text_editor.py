@@ -20,7 +20,7 @@ from benchmarks.tfidf import fitted
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextSource
 from explainers import TIGTEC, TextExplanation
-from explainers.text.evaluation.metrics import Case, Judge
+from explainers.core.judges import Judge
 from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.search.rewriting import Trimming
 from explainers.text.settings import DEFAULT_CLASSIFIER
@@ -39,7 +39,7 @@ def kept(path: Path, make: Callable[[], Any]) -> Any:
     return joblib.load(path)
 
 
-def probe_judge(source: str, path: Path) -> Judge:
+def probe_judge(source: str, path: Path) -> Judge[TextExplanation]:
     """Logistic regression on an encoder that neither the classifier nor the search uses."""
     embed = SentenceEmbedder(JUDGE_ENCODER, EXACT).embed
 
@@ -99,11 +99,11 @@ def main() -> None:
         partial(flan_judge, classes) if flags.reviews else partial(probe_judge, flags.source, folder / "judge.joblib"),
     )
     for run, explanations in done.items():
-        table.row(run, list(map(Case.of, explanations)))
+        table.row(run, explanations)
     real = set() if flags.reviews else {row.text.strip() for row in source.read("train").rows}
     own = [real.isdisjoint(found.text.strip() for found in one.counterfactuals) for one in done[name]]
     for run, explanations in done.items() if not all(own) else ():
-        table.row(f"{run}, where no result is a training text", list(map(Case.of, compress(explanations, own))))
+        table.row(f"{run}, where no result is a training text", list(compress(explanations, own)))
     seconds = json.loads(log.read_text())
     shares = ", ".join(f"{step} {seconds[step] / seconds['all']:.0%}" for step in ("writing", "trimming"))
     print(f"\nWith the editor, a text takes {seconds['all'] / len(texts):.1f} processor seconds: {shares}.\n")

@@ -11,11 +11,12 @@ from typing import Any
 from benchmarks.measuring import print_header, print_row
 from explainers import TextExplanation
 from explainers.core.classes import Decision
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
 from explainers.text.evaluation.fluency import LanguageModel
-from explainers.text.evaluation.metrics import Case, Judge, TextMetrics
-from explainers.text.evaluation.prompted import PromptedClassifier
+from explainers.text.evaluation.judges import PromptedClassifier, compared
+from explainers.text.evaluation.metrics import TextMetrics
 from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL
 
@@ -35,12 +36,12 @@ def remembering(function: Callable[[list[Any]], Iterable[Any]]) -> Callable[[Seq
     return answers
 
 
-def judge_of(probabilities: Callable[[list[Any]], Iterable[Any]], classes: Sequence[str]) -> Judge:
+def judge_of(probabilities: Callable[[list[Any]], Iterable[Any]], classes: Sequence[str]) -> Judge[TextExplanation]:
     classifier: Any = SimpleNamespace(probabilities=remembering(probabilities), decision=Decision(len(classes)))
-    return Judge(classifier, classes)
+    return Judge(compared(classifier), classes)
 
 
-def flan_judge(classes: Sequence[str]) -> Judge:
+def flan_judge(classes: Sequence[str]) -> Judge[TextExplanation]:
     chat = LocalChat("google/flan-t5-base", "--judge", EXACT)
     return judge_of(
         PromptedClassifier(chat, "Is this movie review negative or positive?", classes).probabilities, classes
@@ -76,7 +77,7 @@ class Stopwatch:
 
 
 class Table:
-    def __init__(self, folder: Path, judge: Callable[[], Judge]) -> None:
+    def __init__(self, folder: Path, judge: Callable[[], Judge[TextExplanation]]) -> None:
         self.folder, self.judge = folder, judge
         print_header(["", "Texts", "Success", *COLUMNS])
 
@@ -85,10 +86,10 @@ class Table:
         fluency: Any = SimpleNamespace(surprisals=remembering(LanguageModel(DEFAULT_LANGUAGE_MODEL, EXACT).surprisals))
         return TextMetrics(SentenceEmbedder(DEFAULT_EMBEDDER, EXACT), 1, fluency, self.judge())
 
-    def row(self, name: str, cases: list[Case]) -> None:
-        path = self.folder / f"{name}.{len(cases)}.metrics.json"
+    def row(self, name: str, explanations: Sequence[TextExplanation]) -> None:
+        path = self.folder / f"{name}.{len(explanations)}.metrics.json"
         if not path.exists():
-            path.write_text(json.dumps(self.metrics.of(cases)))
+            path.write_text(json.dumps(self.metrics.of(explanations)))
         figures = json.loads(path.read_text())
         values = ((figures["closest"][key], form) for key, form in COLUMNS.items())
         cells = ["" if value is None else format(value, form) for value, form in values]

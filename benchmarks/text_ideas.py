@@ -1,15 +1,19 @@
 """What each idea in the text default contributes to the closest result. Each row adds one to the row above."""
 
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 from benchmarks.measuring import print_header, print_row
-from benchmarks.reviews import closest, read_texts, review_parser
+from benchmarks.reviews import read_texts, review_parser
 from explainers import TIGTEC
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.fluency import LanguageModel
-from explainers.text.evaluation.judges import load_judge
-from explainers.text.evaluation.metrics import Case, TextMetrics, position_diversity
+from explainers.text.evaluation.judges import compared_model
+from explainers.text.evaluation.metrics import TextMetrics, position_diversity
+from explainers.text.records import texts_of
 from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.settings import DEFAULT_CLASSIFIER, DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL, PRESETS
 from lightning_modules.pretrained import quiet_transformers
@@ -31,14 +35,14 @@ def main() -> None:
     quiet_transformers()
     texts, exact = read_texts(flags.input)[: flags.limit], Hardware(precision=32)
     embedder, language_model = SentenceEmbedder(DEFAULT_EMBEDDER, exact), LanguageModel(DEFAULT_LANGUAGE_MODEL, exact)
-    judge = load_judge(flags.judge, TIGTEC.load(flags.classifier).classes, exact)
+    load = partial(compared_model, flags.judge, "--judge", exact)
+    judge = Judge.load(load, TextClassifierOptions(), flags.judge, TIGTEC.load(flags.classifier).classes, [])
     print_header(["Added", "Found", *COLUMNS, "position_diversity"])
     for number, name in enumerate(["none", *IDEAS]):
         without: dict[str, Any] = {idea: getattr(PRESETS["specific"], idea) for idea in IDEAS[number:]}
         found = [one for one in TIGTEC.load(flags.classifier, **without).explain_many(texts) if one.counterfactuals]
-        cases = [Case(one.text, one.prediction, [(closest(one, embedder).text, one.target)]) for one in found]
-        metrics = TextMetrics(embedder, 1, language_model, judge).of(cases)["closest"]
-        several = [Case.of(one).texts for one in found if len(one.counterfactuals) > 1]
+        metrics = TextMetrics(embedder, 1, language_model, judge).of(found)["closest"]
+        several = [texts_of(one) for one in found if len(one.counterfactuals) > 1]
         spread = fmean(position_diversity(original, results) for original, *results in several)
         print_row([name, len(found), *(format(metrics[key], form) for key, form in COLUMNS.items()), f"{spread:.2f}"])
 

@@ -9,8 +9,7 @@ from benchmarks.text_editors import EXACT, Table, explained, flan_judge
 from datamodules.files.formats import TextFormat
 from explainers import TIGTEC, TextExplanation
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.evaluation.metrics import Case
-from explainers.text.evaluation.other_tools import checked_cases, read_pairs
+from explainers.text.evaluation.other_tools import checked_explanations, read_pairs
 from explainers.text.settings import DEFAULT_CLASSIFIER
 from lightning_modules.pretrained import quiet_transformers
 
@@ -42,9 +41,9 @@ def main() -> None:
     }
     table = Table(flags.output, partial(flan_judge, classifier.classes))
     for name, explanations in runs.items():
-        table.row(name, list(map(Case.of, explanations)))
+        table.row(name, explanations)
     for name, written in pairs.items():
-        table.row(f"{name} alone", checked_cases({key: written[key] for key in keys}, classifier))
+        table.row(f"{name} alone", checked_explanations({key: written[key] for key in keys}, classifier))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,29 @@ class UserError(ValueError):
 
 
 class ClassifierFailed(UserError):
-    """On some input of a batch. The message can stand as the reason for which that input is skipped."""
+    """The classifier raised on some input of a batch. The message is the reason for which that input is skipped."""
+
+
+class Skipped(UserError):
+    """One input cannot be explained. The message is the reason in its record, and the run goes on."""
+
+
+class Unreadable(Skipped):
+    """An input has content that the classifier cannot be given. An audit counts that as an error."""
+
+
+class WarnOnce:
+    """A function that logs each warning the first time only. Each loaded explainer or reader has its own."""
+
+    def __init__(self) -> None:
+        self.topics: set[str] = set()
+        """What has been warned about so far."""
+
+    def __call__(self, message: str, topic: str | None = None) -> None:
+        """Log `message`, unless there was a warning about its `topic` already. The default topic is the message."""
+        if (topic or message) not in self.topics:
+            self.topics.add(topic or message)
+            log.warning("%s", message)
 
 
 def require(condition: object, message: str) -> None:

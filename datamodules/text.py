@@ -18,7 +18,7 @@ from datamodules.labels import class_index, name_key
 from datamodules.messages import counted, listed, log, require
 from datamodules.splits import WHOLE
 
-Key = tuple[str, str]
+TextKey = tuple[str, str]
 
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
 """What an export puts before a CSV cell that a spreadsheet would run."""
@@ -30,7 +30,7 @@ class _ExtraFormat(TextFormat):
     needed = None  # type: ignore[assignment]
 
 
-def key_of(text: str, pair: str | None) -> Key:
+def key_of(text: str, pair: str | None) -> TextKey:
     return _FORMULA_GUARD.sub("", text).strip(), _FORMULA_GUARD.sub("", pair or "").strip()
 
 
@@ -39,7 +39,7 @@ class ExtraRow(TextRow):
     original: str = ""
 
     @property
-    def keys(self) -> set[Key]:
+    def keys(self) -> set[TextKey]:
         """Its own, and that of the row which it was made from."""
         return {key_of(text, self.pair) for text in (self.text, self.original) if text}
 
@@ -65,14 +65,14 @@ def read_extra_rows(path: str, paired: bool) -> list[ExtraRow]:
     ]
 
 
-def originals_among(held: Sequence[Key], rows: Sequence[ExtraRow]) -> list[int]:
+def originals_among(held: Sequence[TextKey], rows: Sequence[ExtraRow]) -> list[int]:
     """The places of the held-out rows to train on instead. None if that would take most of them."""
     related = {key for row in rows for key in row.keys}
     places = [place for place, key in enumerate(held) if key in related]
     return places if 2 * len(places) <= len(held) else []
 
 
-def unrelated(rows: Sequence[ExtraRow], held: Collection[Key], split: str) -> list[ExtraRow]:
+def unrelated(rows: Sequence[ExtraRow], held: Collection[TextKey], split: str) -> list[ExtraRow]:
     kept = [row for row in rows if row.keys.isdisjoint(held)]
     require(
         kept,

@@ -3,22 +3,28 @@
 import os
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from datamodules.messages import UserError, listed, python_argument_names, require
 from explainers.core.records import FORMAT, Explanation
 from explainers.image.kind import ImageKind
-from explainers.runs.folder import ResultsFolder, write_json
+from explainers.reports.exports import counterfactual_frame
+from explainers.reports.findings import Run
+from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
 from explainers.runs.presenting import present
 from explainers.table.kind import TableKind
 from explainers.text.kind import TextKind
+from lightning_modules.training.shared_files import write_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (TextKind(), ImageKind(), TableKind())}
 
 
 def kind_of(explanation: Explanation) -> Kind[Any]:
-    for kind in KINDS.values():
+    for kind in (*filter(None, (kind.audit for kind in KINDS.values())), *KINDS.values()):
         if isinstance(explanation, kind.record):
             return kind
     raise UserError(f"A {type(explanation).__name__} is no explanation. Give those that explain_many yields.")
@@ -35,7 +41,9 @@ def open_results(path: str | os.PathLike[str]) -> Results[Any]:
         fields = next(folder.journal.records(dict), {})
         names = [name for name, kind in KINDS.items() if kind.record.noun in fields]
     require(names and names[0] in KINDS, mistake)
-    return Results(folder, KINDS[names[0]])
+    kind = KINDS[names[0]]
+    first = next(Results(folder, kind).explanations(), None)
+    return Results(folder, kind if first is None else kind_of(first))
 
 
 @python_argument_names()
@@ -43,6 +51,18 @@ def load_results(folder: str | os.PathLike[str]) -> list[Explanation]:
     """The explanations of a results folder, in input order and with their pictures, as `explain` returns them."""
     results = open_results(folder)
     return list(map(results.restored, results.explanations()))
+
+
+@python_argument_names()
+def to_frame(explanations: Explanation | Iterable[Explanation], failures: bool = False) -> "pd.DataFrame":
+    """A flat table with a row for each counterfactual, and with the columns that `export` writes.
+
+    With `failures`, an input without a counterfactual has a row too. A picture is an array in its cell.
+    """
+    records = [explanations] if isinstance(explanations, Explanation) else list(explanations)
+    kinds = {type(kind): kind for kind in map(kind_of, records)}
+    require(len(kinds) <= 1, "A table holds explanations of one kind, or audits of one kind. Make one for each.")
+    return counterfactual_frame(Run(next(iter(kinds.values()), KINDS["text"]).view, lambda: records), failures)
 
 
 def save_results(explanations: Explanation | Iterable[Explanation], folder: str | os.PathLike[str]) -> None:
@@ -65,7 +85,10 @@ def save_results(explanations: Explanation | Iterable[Explanation], folder: str 
         destination.unfinished.touch()
         count, classes = 1, list[str]()
         for number, one in enumerate(chain([first], remaining)):
-            require(kind_of(one) is kind, "A folder holds explanations of one kind of input. Save the others apart.")
+            require(
+                kind_of(one).name == kind.name,
+                "A folder holds explanations of one kind of input. Save the others apart.",
+            )
             count, classes = max(count, len(one.counterfactuals)), classes or list(one.probabilities or ())
             require(
                 list(one.probabilities or classes) == classes,

@@ -14,7 +14,7 @@ HEADER_SEARCH_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     """Each as long as the header. An empty cell is `""`."""
@@ -40,7 +40,7 @@ class Table:
 
 def typed_table(
     header: Sequence[str], rows: Iterable[Iterable[object]], layout: FileFormat, classes: Sequence[str] = ()
-) -> Table:
+) -> RawTable:
     """From a file whose cells have types."""
     opaque = set()
 
@@ -55,7 +55,7 @@ def typed_table(
         opaque.add(place)
         return ""
 
-    return Table(header, Spool([plain(*one) for one in enumerate(row)] for row in rows), classes, opaque)
+    return RawTable(header, Spool([plain(*one) for one in enumerate(row)] for row in rows), classes, opaque)
 
 
 def cell(value: object) -> str:
@@ -72,11 +72,11 @@ def header_place(rows: Sequence[Sequence[str]], layout: FileFormat) -> int:
     return scores.index(max(scores))
 
 
-def under_header(header: Sequence[str], rows: Iterable[Sequence[str]], layout: FileFormat) -> Table:
+def under_header(header: Sequence[str], rows: Iterable[Sequence[str]], layout: FileFormat) -> RawTable:
     """The table without the header's repeats, which files joined end to end have, unless the header may be a row."""
     padded = ([*row, *[""] * (len(header) - len(row))][: len(header)] for row in rows)
     kept = Spool(row for row in padded if len(header) == 1 or layout.may_lack_header or row != header)
-    return Table(header, kept, may_lack_header=layout.may_lack_header)
+    return RawTable(header, kept, may_lack_header=layout.may_lack_header)
 
 
 def table_kind(path: Path) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from datamodules.files.cells import HEADER_SEARCH_ROWS, Table, header_place, lines_of, table_kind, under_header
+from datamodules.files.cells import HEADER_SEARCH_ROWS, RawTable, header_place, lines_of, table_kind, under_header
 from datamodules.files.formats import NO_DELIMITER, FileFormat, TextFormat
 from datamodules.files.spool import Spool
 from datamodules.labels import name_key
@@ -19,13 +19,13 @@ _MOST_KNOWN_VALUES = 10_000
 _MOST_HEADER_LINES = 10_000
 
 
-def read_plain_text(path: Path, layout: FileFormat) -> Table:
+def read_plain_text(path: Path, layout: FileFormat) -> RawTable:
     """A text on each line, unless it is a table, as Excel's "Text" and "Unicode Text" are."""
     if not isinstance(layout, TextFormat) or (layout.delimiter and layout.delimiters != [NO_DELIMITER]):
         return read_delimited(path, layout)
     if layout.delimiter is None:
         _question_first_line(path, layout)
-    return Table([layout.text_column], Spool([line.removesuffix("\n")] for line in lines_of(path, layout)))
+    return RawTable([layout.text_column], Spool([line.removesuffix("\n")] for line in lines_of(path, layout)))
 
 
 def _question_first_line(path: Path, layout: TextFormat) -> None:
@@ -54,7 +54,7 @@ def _possible_headers(path: Path, layout: FileFormat) -> Iterator[str]:
         yield line if length == 1 else "".join(islice(lines_of(path, layout), place, place + length))
 
 
-def read_delimited(path: Path, layout: FileFormat) -> Table:
+def read_delimited(path: Path, layout: FileFormat) -> RawTable:
     csv.field_size_limit(2**31 - 1)
     top = list(islice(_possible_headers(path, layout), HEADER_SEARCH_ROWS))
     require("".join(top).strip(), f"{path} is empty. It needs a header and rows under it.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from datamodules.files.cells import (
     HEADER_SEARCH_ROWS,
-    Table,
+    RawTable,
     cell,
     header_place,
     lines_of,
@@ -29,7 +29,7 @@ def is_table(path: Path) -> bool:
     return table_kind(path) in _READERS
 
 
-def read_table(path: Path, layout: FileFormat) -> Table:
+def read_table(path: Path, layout: FileFormat) -> RawTable:
     require(
         is_table(path),
         f"{path} is not a kind of table that can be read. Save it as one of: {listed(_READERS)} (.gz may follow).",
@@ -46,14 +46,14 @@ def read_table(path: Path, layout: FileFormat) -> Table:
         raise UserError(f"{path} cannot be read ({first_line(error)}). Save or copy it again.") from None
 
 
-def dataset_table(dataset: Any, layout: FileFormat, source: str) -> Table:
+def dataset_table(dataset: Any, layout: FileFormat, source: str) -> RawTable:
     """The wanted columns of a `datasets.Dataset`."""
     taken = dataset.select_columns(layout.taken(dataset.column_names, source))
     names = {column: getattr(feature, "names", ()) for column, feature in taken.features.items()}
     return _arrow_table(taken.column_names, taken.with_format("arrow").iter(1000), names, layout, source)
 
 
-def _read_parquet(path: Path, layout: FileFormat) -> Table:
+def _read_parquet(path: Path, layout: FileFormat) -> RawTable:
     import pyarrow
     from pyarrow import parquet
 
@@ -71,7 +71,7 @@ def _read_parquet(path: Path, layout: FileFormat) -> Table:
 
 def _arrow_table(
     header: list[str], batches: Iterable[Any], names: dict[str, Sequence[str]], layout: FileFormat, source: str
-) -> Table:
+) -> RawTable:
     """`names` has the class names of each column that holds class numbers."""
 
     def values(batch: Any, column: str) -> list[Any]:
@@ -87,7 +87,7 @@ def _arrow_table(
     return typed_table(header, rows, layout, names.get(next(labels, ""), ()))
 
 
-def _read_json(path: Path, layout: FileFormat) -> Table:
+def _read_json(path: Path, layout: FileFormat) -> RawTable:
     header: dict[str, str] = {}
     for record in _json_objects(path, layout):
         header |= {name_key(name): name for name in record if name_key(name) not in header}
@@ -117,7 +117,7 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _read_workbook(path: Path, layout: FileFormat) -> Table:
+def _read_workbook(path: Path, layout: FileFormat) -> RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     tables = {}
@@ -138,7 +138,7 @@ def _read_workbook(path: Path, layout: FileFormat) -> Table:
     return tables[fitting[0]]
 
 
-_READERS: dict[str, Callable[[Path, FileFormat], Table]] = {
+_READERS: dict[str, Callable[[Path, FileFormat], RawTable]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".jsonl": _read_json,

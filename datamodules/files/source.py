@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from datamodules.files.cells import Table
+from datamodules.files.cells import RawTable
 from datamodules.files.folders import existing_path, shortened
 from datamodules.files.formats import FileFormat
 from datamodules.files.readers import dataset_table, is_table, read_table
@@ -27,7 +27,7 @@ class TableSource:
 
     def __init__(self, source: str, layout: FileFormat) -> None:
         self.name = source
-        self.splits: dict[str, Callable[[], Table]]
+        self.splits: dict[str, Callable[[], RawTable]]
         self.paths: dict[str, list[Path]] = {}
         """Each split's files. A Hub data set has none."""
         if path := existing_path(source):
@@ -46,7 +46,7 @@ class TableSource:
     def describe(self, split: str) -> str:
         return self.name if split == WHOLE else f"The {split} split of {self.name}"
 
-    def _named_splits(self, name: str) -> dict[str, Callable[[], Table]]:
+    def _named_splits(self, name: str) -> dict[str, Callable[[], RawTable]]:
         return {}
 
     def _way_to_a_source(self) -> str:
@@ -82,7 +82,7 @@ def _whole(paths: list[Path], folder: Path) -> list[Path]:
     return paths
 
 
-def _joined(paths: Sequence[Path], layout: FileFormat) -> Table:
+def _joined(paths: Sequence[Path], layout: FileFormat) -> RawTable:
     first, *others = tables = [read_table(path, layout) for path in paths]
     if not others:
         return first
@@ -92,7 +92,7 @@ def _joined(paths: Sequence[Path], layout: FileFormat) -> Table:
     return replace(first, rows=rows, opaque={place for table in tables for place in table.opaque})
 
 
-def _hub_splits(name: str, config: list[str], layout: FileFormat) -> dict[str, Callable[[], Table]]:
+def _hub_splits(name: str, config: list[str], layout: FileFormat) -> dict[str, Callable[[], RawTable]]:
     from datasets import load_dataset
 
     try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from datamodules.files.cells import Table
+from datamodules.files.cells import RawTable
 from datamodules.files.formats import TextFormat
 from datamodules.files.source import TableSource, may_be_hub_id
 from datamodules.files.spool import Spool
@@ -61,7 +61,7 @@ class TextSource(TableSource):
         require(rows, f"{name} has no rows. It needs one for each text.")
         return TextSplit(rows, table.classes)
 
-    def _place(self, table: Table, name: str, field: str, needed: bool) -> int | None:
+    def _place(self, table: RawTable, name: str, field: str, needed: bool) -> int | None:
         place = self.layout.place(field, table.header, name)
         if place is None:
             if needed:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow
 from pyarrow import compute
 
-from datamodules.files.cells import Table, typed_table
+from datamodules.files.cells import RawTable, typed_table
 from datamodules.files.source import TableSource
 from datamodules.labels import name_key
 from datamodules.messages import UserError, first_line, listed, log, require
@@ -51,7 +51,7 @@ class FeatureSource(TableSource):
         self.layout, self._expecting = layout, _Expecting(**vars(layout), expected=tuple(expected))
         super().__init__(source, self._expecting)
 
-    def _named_splits(self, name: str) -> dict[str, Callable[[], Table]]:
+    def _named_splits(self, name: str) -> dict[str, Callable[[], RawTable]]:
         splits = ("train", "test") if name.lower() in _SHIPPED else ()
         return {split: partial(_shipped, name.lower(), split, self.layout) for split in splits}
 
@@ -74,7 +74,7 @@ class FeatureSource(TableSource):
         return RawRows(frame, name, self.layout, True, table.delimiter, has_header)
 
 
-def _shipped(name: str, split: str, layout: FeatureFormat) -> Table:
+def _shipped(name: str, split: str, layout: FeatureFormat) -> RawTable:
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
@@ -103,7 +103,7 @@ def _without_total(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return frame
 
 
-def _has_header(table: Table) -> bool:
+def _has_header(table: RawTable) -> bool:
     """Whether the first row names the columns. One that has numbers may look just like the rows under it."""
     first = pd.Series([name.strip() for name in table.header], dtype=TEXT)
     is_number = are_numbers(first)
@@ -125,7 +125,7 @@ def _has_header(table: Table) -> bool:
     return bool(in_order and (stand_out or len(names) >= _TOO_MANY_FOR_CHANCE))
 
 
-def _strings(table: Table, source: str, has_header: bool) -> pd.DataFrame:
+def _strings(table: RawTable, source: str, has_header: bool) -> pd.DataFrame:
     """The cells with all their spaces. Arrow holds a cell in a fifth of the memory that Python takes."""
     pieces: list[list[pyarrow.Array]] = [[] for _ in table.header]
     rows = table.filled_rows()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageOps
 
 from datamodules.files.formats import FileFormat
-from datamodules.messages import UserError, first_line, log, require
+from datamodules.messages import UserError, WarnOnce, first_line, require
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class PictureReader:
 
     def __init__(self, layout: ImageFormat | None = None) -> None:
         self.layout = layout or ImageFormat()
-        self._said: set[str] = set()
+        self._warn_once = WarnOnce()
 
     def read(self, path: str | os.PathLike[str]) -> Image.Image:
         too_large = f"It has more than {MAX_PIXELS // 10**6} megapixels."
@@ -104,7 +104,7 @@ class PictureReader:
         if image.mode[0] in "IF":  # Pillow's own conversion would cut these off at 255.
             return self._in_8_bits(image, name)
         if deep_colour and np.asarray(image.convert("RGB")).max() < _FAINT:
-            self._say(name, "it has 16 bits a colour, and uses the lowest only. Save it in 8 bits.")
+            self._warn_of_blank(name, "it has 16 bits a colour, and uses the lowest only. Save it in 8 bits.")
         if image.has_transparency_data:
             image = self._on_background(image.convert("RGBA"), name)
         return image.convert("L" if image.mode in ("1", "L") else "RGB")
@@ -116,7 +116,7 @@ class PictureReader:
         way_out = f"Pass a higher {flag}." if image.mode != "F" and white < top < 2**16 else "Save it in 8 bits."
         require(values.min() >= 0 and top <= white, f"Its values are not from 0 to {white}. {way_out}")
         if image.mode != "F" and 0 < top <= white // _FAINT and self.layout.bits > (bits := 8 if top < 2**8 else 12):
-            self._say(name, f"its values fit in {bits} of its 16 bits. If it has {bits}, pass {flag} {bits}.")
+            self._warn_of_blank(name, f"its values fit in {bits} of its 16 bits. If it has {bits}, pass {flag} {bits}.")
         return Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
 
     def _on_background(self, image: Image.Image, name: str) -> Image.Image:
@@ -124,13 +124,13 @@ class PictureReader:
         seen = Image.alpha_composite(page, image)
         if _is_even(seen) and not _is_even(image.getchannel("A")):
             other = "black" if np.asarray(page.convert("L")).max() > 127 else "white"
-            self._say(name, f"it is drawn in the background's colour. Pass {self.layout.flag}background {other}.")
+            self._warn_of_blank(
+                name, f"it is drawn in the background's colour. Pass {self.layout.flag}background {other}."
+            )
         return seen
 
-    def _say(self, name: str, cause: str) -> None:
-        if cause not in self._said:
-            self._said.add(cause)
-            log.warning("%s turns blank, and others may: %s", name, cause)
+    def _warn_of_blank(self, name: str, cause: str) -> None:
+        self._warn_once(f"{name} turns blank, and others may: {cause}", topic=cause)
 
 
 def is_dicom(path: str | os.PathLike[str]) -> bool:

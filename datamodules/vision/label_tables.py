@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from datamodules.files.cells import Table, table_kind
+from datamodules.files.cells import RawTable, table_kind
 from datamodules.files.folders import entries
 from datamodules.files.readers import is_table, read_table
 from datamodules.labels import name_key
@@ -69,7 +69,7 @@ def _named(name: str, index: _Index) -> Sequence[Path]:
     return next((index[ending] for ending in endings if ending in index), ())
 
 
-def _file_column(table: Table, label: int, index: _Index, layout: ImageFormat, source: str) -> int:
+def _file_column(table: RawTable, label: int, index: _Index, layout: ImageFormat, source: str) -> int:
     if (chosen := layout.place("file_column", table.header, source)) is not None:
         return chosen
     scores = dict.fromkeys((place for place in range(len(table.header)) if place != label), 0)

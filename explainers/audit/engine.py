@@ -1,121 +1,106 @@
 """Gives a classifier each input and its variants, and records what they do to its answer."""
 
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
-from datamodules.messages import ClassifierFailed, counted
+from datamodules.messages import ClassifierFailed, Skipped, Unreadable, UserError, counted
 from explainers.audit.records import NO_CHECK_APPLIES, Audited, Trial
 from explainers.audit.summary import AuditSummary
-from explainers.core.classes import Decision
-from explainers.core.engine import AnyRow, Query, answers_or_failures
-from explainers.core.label_check import LabelCheck
-from explainers.core.runtime.batching import batched, run_together
-from explainers.core.runtime.hardware import Hardware
+from explainers.core.engine import ClassifiedQuery, Engine, Query, Settings
+from explainers.core.predictor import AnyInput, Predictor
+from explainers.core.records import AnyRow
+from explainers.core.runtime.batching import answers_or_failures, batched
+
+AuditRecord = TypeVar("AuditRecord", bound=Audited)
 
 
 @dataclass(frozen=True)
-class Variant:
-    input: Any
-    """As `ask` takes it."""
+class Variant(Generic[AnyInput]):
+    """An input after a change that keeps its meaning."""
+
+    input: AnyInput
     counterfactual: Any
-    """As it is recorded if it flips. It has its `check` and `value`; `prediction` and `probability` are filled in."""
+    """What is recorded if it flips. It has its `check` and `value`, and gets its `prediction` and `probability`."""
 
 
-@dataclass(frozen=True)
-class Case:
-    record: Audited
-    """Of the row, as a skipped one. It has a `reason` if the row cannot be given to the classifier."""
-    input: Any = None
-    variants: Sequence[Variant] = ()
-    unreadable: bool = False
-    """Whether the row may have something to check, which cannot be got at. That is an error of every check."""
-
-
-class AuditEngine(Generic[AnyRow]):
-    """An `Engine` for a run. A kind's subclass supplies `case`, `ask`, `probabilities` and `identity`."""
+class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True):
+    """An engine that classifies a row's variants in place of searching. A kind of input supplies the variants."""
 
     is_known_by_weights: bool
     """Whether the classifier's identity tells it from any other. A few of a function's answers do not."""
     changed_since_revision_1: bool
     """Whether these checks gave other variants in a folder of that revision."""
 
-    def __init__(self, classifier: Any, checks: Iterable[str], named: Iterable[str], hardware: Hardware) -> None:
-        """The classifier has `classes` and a `decision`. The user has `named` some of the `checks`."""
-        self.named_checks, self.label_check = tuple(named), LabelCheck(classifier.classes, classifier.decision)
-        self.width = hardware.batch_size or 32 * hardware.scale
-        self.classifier, self.check_names, self.hardware = classifier, list(checks), hardware
+    def __init__(
+        self,
+        predictor: Predictor[AnyRow, AnyInput],
+        settings: Settings,
+        checks: Iterable[str],
+        named: Iterable[str],
+        widest: int | None = None,
+    ) -> None:
+        """The user has `named` some of the `checks`. At most `widest` rows are audited together."""
+        width = 32 * predictor.hardware.scale
+        super().__init__(predictor, settings, min(width, widest or width))
+        self.check_names, self.named_checks = list(checks), tuple(named)
         self.summary = AuditSummary()
-        """Of the records that it has made."""
+        """The figures of the records that `explain` has yielded."""
 
-    def case(self, row: AnyRow) -> Case:
-        """The variants may depend on the row's content and on a seed, but not on the row's place."""
-        raise NotImplementedError
+    @abstractmethod
+    def variants(self, row: AnyRow) -> Sequence[Variant[AnyInput]]:
+        """The row's variants, which may depend on its content and on a seed, but not on its place in the input."""
 
-    def ask(self, inputs: Sequence[Any]) -> Iterable[Sequence[float]]:
-        raise NotImplementedError
-
-    @property
-    def classes(self) -> list[str]:
-        return list(self.classifier.classes)
-
-    @property
-    def decision(self) -> Decision:
-        return self.classifier.decision
-
-    def preview(self, rows: Sequence[AnyRow]) -> None:
-        pass
-
-    def timing(self) -> Mapping[str, float]:
-        return {}
-
-    def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[Any]:
-        for record in run_together(map(self._audit, queries), self.width, self.hardware.within_memory):
+    def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[AuditRecord]:
+        for record in super().explain(queries):
             self.summary.add(record)
             yield record
 
-    def _outcomes(self, inputs: list[Any]) -> list[Sequence[float] | ClassifierFailed]:
-        return answers_or_failures(self.ask, inputs)
+    def blank_record(self, row: AnyRow) -> AuditRecord:
+        checks: dict[str, tuple[Trial, ...]] = dict.fromkeys(self.check_names, ())
+        return replace(super().blank_record(row), checks=checks, named_checks=self.named_checks)
 
-    async def _audit(self, query: Query[AnyRow]) -> Audited:
-        case = self.case(query.row)
-        record = replace(case.record, checks=dict.fromkeys(self.check_names, ()), named_checks=self.named_checks)
-        if reason := query.refusal or record.reason:
-            untried = [variant.counterfactual.check for variant in case.variants] if query.failed else []
-            errors = dict(Counter(self.check_names if case.unreadable else untried))
-            return replace(record, reason=reason, errors=errors, error=reason if errors else None)
-        (before,) = await batched(self.ask, [case.input])
-        outcomes = await batched(self._outcomes, [variant.input for variant in case.variants])
-        classes, top_two = self.classes, self.decision.top_two
-        prediction, runner_up = top_two(before)
+    def skip(self, record: AuditRecord, row: AnyRow, cause: UserError) -> AuditRecord:
+        """A row that could not be read or classified is an error of each check that it kept from being made."""
+        try:
+            failed = self.variants(row) if isinstance(cause, ClassifierFailed) else ()
+        except Skipped as other:
+            failed, cause = (), other
+        untried = self.check_names if isinstance(cause, Unreadable) else [each.counterfactual.check for each in failed]
+        return replace(record, reason=str(cause), errors=dict(Counter(untried)), error=str(cause) if untried else None)
+
+    def _answers(self, inputs: list[AnyInput]) -> list[list[float] | ClassifierFailed]:
+        return answers_or_failures(self.predictor.classify, inputs)
+
+    async def search(self, query: ClassifiedQuery[AnyRow, AnyInput, AuditRecord]) -> AuditRecord:
+        variants, classes, before = self.variants(query.row), self.classes, query.probabilities
+        answers = await batched(self._answers, [variant.input for variant in variants])
         trials: dict[str, list[Trial]] = {name: [] for name in self.check_names}
         flips, failures = [], []
-        for variant, after in zip(case.variants, outcomes, strict=True):
+        for variant, after in zip(variants, answers, strict=True):
             found = variant.counterfactual
             if isinstance(after, ClassifierFailed):
                 failures.append((found.check, str(after)))
                 continue
-            now, gains = top_two(after)[0], [new - old for old, new in zip(before, after, strict=True)]
-            shift, toward = gains[prediction], classes[gains.index(max(gains))]
-            trials[found.check].append(Trial(found.value, round(shift, 6), toward, now != prediction))
-            if now != prediction:
+            now, gains = self.decision.top_two(after)[0], [new - old for old, new in zip(before, after, strict=True)]
+            shift, toward = gains[query.source], classes[gains.index(max(gains))]
+            trials[found.check].append(Trial(found.value, round(shift, 6), toward, now != query.source))
+            if now != query.source:
                 flips.append((shift, replace(found, prediction=classes[now], probability=after[now])))
         counterfactuals = tuple(found for _, found in sorted(flips, key=lambda flip: flip[0]))
         record = replace(
-            record,
-            prediction=classes[prediction],
-            probabilities=dict(zip(classes, before, strict=True)),
-            **self.decision.as_fields(classes),
-            target=counterfactuals[0].prediction if flips else classes[runner_up],
+            query.record,
             checks={name: tuple(own) for name, own in trials.items()},
             errors=dict(Counter(check for check, _ in failures)),
             error=failures[0][1] if failures else None,
-            counterfactuals=counterfactuals,
         )
         if flips:
-            return replace(record, status="found")
-        if answered := len(outcomes) - len(failures):
+            return replace(
+                record, status="found", target=counterfactuals[0].prediction, counterfactuals=counterfactuals
+            )
+        if answered := len(answers) - len(failures):
             held = f"The class held under {counted(answered, 'variant')}."
             return replace(record, status="not_found", reason=" ".join(filter(None, [held, record.error_note])))
         return replace(record, reason=record.error_note or NO_CHECK_APPLIES)

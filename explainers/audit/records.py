@@ -1,7 +1,8 @@
 """What an audit adds to the record of an input."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from datamodules.messages import counted
 from explainers.core.cards import Card, Passage
@@ -30,6 +31,8 @@ class Audited(Explanation):
     The counterfactuals are the variants that changed the class, the largest shift first. Each has its `check`, its
     `value` and its own `prediction`, of which `probability` is the probability. `target` is the first one's class.
     """
+
+    folder_name: ClassVar[str] = "audit"
 
     checks: dict[str, tuple[Trial, ...]] = field(default_factory=dict, repr=False)
     """Every check of the audit, with no trials where it does not apply."""
@@ -69,6 +72,16 @@ class Audited(Explanation):
 
     def _changed(self, found: Any) -> Passage:
         return [f"({found.check}) ", *super()._changed(found)]
+
+    def sections(self) -> Iterator[tuple[str | None, str, Sequence[Any]]]:
+        """Each check, with how its variants fared and with those that flipped."""
+        for check, trials in self.checks.items() if self.prediction is not None else ():
+            flips = [found for found in self.counterfactuals if found.check == check]
+            tried = counted(len(trials), "variant")
+            verdict = f"flips under {len(flips)} of {tried}" if flips else f"holds under {tried}"
+            parts = [verdict] if trials else []
+            parts += [f"got no answer for {counted(self.errors[check], 'variant')}"] if check in self.errors else []
+            yield check, ", and ".join(parts) or "does not apply", flips
 
     def card(self) -> Card:
         """With each check's largest flip alone, as one place may have forty."""

@@ -12,6 +12,7 @@ from datamodules.messages import counted, printable, require
 from explainers.audit.records import Audited, Trial
 from explainers.core.records import FORMAT
 
+FIGURES_FILE = "audit.json"
 _Z = NormalDist().inv_cdf(0.975)
 
 

@@ -1,54 +1,181 @@
-"""`explain.py audit`."""
+"""`explain.py audit`, for texts and for tables: its flags, its run, its figures and its exit status."""
 
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
+from jsonargparse import Namespace
+
+from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
-from explainers.commands import audit_table
-from explainers.commands.auditing import NO_TARGETS, add_audit_flags, audit_rows
-from explainers.commands.flags import Parser, settings_of
-from explainers.commands.text import add_text_flags, read_rows, rows_digest
+from datamodules.messages import listed, log, require
+from datamodules.tabular.format import FeatureFormat
+from explainers.audit.engine import AuditEngine
+from explainers.audit.summary import AuditSummary
+from explainers.commands import table, text
+from explainers.commands.explaining import explain_rows
+from explainers.commands.flags import Parser, named_kind, settings_of
+from explainers.core.classes import ClassOptions
+from explainers.core.records import Row
 from explainers.core.runtime.hardware import Hardware
+from explainers.kinds import KINDS
+from explainers.runs.folder import ResultsFolder
+from explainers.runs.kind import Kind
+from explainers.runs.presenting import present
+from explainers.runs.processes import Processes
+from explainers.table.kind import TableAuditKind
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.classifiers.inputs import TextClassifierOptions
-from explainers.text.kind import TextKind
+from explainers.text.kind import TextAuditKind
 
-if TYPE_CHECKING:
-    from explainers.text.checks.engine import TextAuditEngine
+AnyAuditEngine = AuditEngine[Any, Any, Any, Any]
 
-_EXAMPLES = [
+_NO_TARGETS = ["target", "target_from_label"]
+"""The fields of `Selection` that an audit has no flags for."""
+_TEXT_EXAMPLES = [
     '--text "This film was shot in India."',
     "--classifier my_model/ --input texts.csv --checks gender names --fail_above 0.02 --output audit/",
-    audit_table.EXAMPLE,
 ]
-_USUAL = "text input output classifier labels text_column checks swaps fail_above limit"
-
-
-def audit_parser(program: str) -> Parser:
-    about = "Change texts in ways that keep their meaning, and find where the classifier flips all the same."
-    parser = Parser(prog=program, description=about, examples=_EXAMPLES, usual=_USUAL.split())
-    add_text_flags(parser, without=NO_TARGETS)
-    parser.add_settings(AuditSettings)
-    add_audit_flags(parser)
-    return parser
+_TABLE_EXAMPLE = "--classifier model.joblib --input rows.csv --label_column income --columns sex race --output audit/"
 
 
 def main(program: str, arguments: list[str]) -> None:
-    if audit_table.is_meant(arguments):
-        return audit_table.main(program, arguments)
-    parser = audit_parser(program)
-    flags = parser.parse_run(arguments, "audit")
-    settings = settings_of(AuditSettings, flags)
-    sets, rows = settings.read_swaps(settings_of(TextFormat, flags).encoding), read_rows(flags)
-    options = settings_of(TextClassifierOptions, flags)
+    kind, program, arguments = audited_kind(program, arguments)
+    {"text": _audit_texts, "table": _audit_table}[kind](program, arguments)
 
-    def load(hardware: Hardware) -> "TextAuditEngine":
+
+def audited_kind(program: str, arguments: list[str]) -> tuple[str, str, list[str]]:
+    """As `named_kind`. Where no kind is named, --columns means a table, also within a --config."""
+    kind, program, arguments = named_kind(program, arguments, KINDS)
+    if kind is not None:
+        audited = [name for name, each in KINDS.items() if each.audit]
+        require(kind in audited, f"There is no audit of {kind}s. It takes one of: {listed(audited)}.")
+        return kind, program, arguments
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    configs = (existing_path(path) for flag, path in pairwise(words) if flag == "--config")
+    texts = (path.read_text(errors="replace") for path in configs if path and path.is_file())
+    has_columns = "--columns" in words or any(re.search(r"^columns:", config, re.MULTILINE) for config in texts)
+    return "table" if has_columns else "text", program, arguments
+
+
+def add_text_audit_flags(parser: Parser) -> None:
+    text.add_text_flags(parser, without=_NO_TARGETS)
+    parser.add_settings(AuditSettings)
+    _add_gate_flags(parser)
+
+
+def add_table_audit_flags(parser: Parser) -> None:
+    parser.add_flag("columns", type=str, nargs="+", required=True, help="The columns that should not matter.")
+    about = "The table whose columns and values are used. Default: the input."
+    parser.add_flag("train_data", path=True, type=str | None, help=about)
+    table.add_table_flags(parser, without=[*_NO_TARGETS, "order"])
+    parser.add_flag("seed", type=int, default=0, help="The seed of --sample.")
+    _add_gate_flags(parser)
+
+
+def _add_gate_flags(parser: Parser) -> None:
+    parser.add_run_flags()
+    about = "Exit with status 1 if a check flips more than this share of the inputs that it applies to, "
+    about += "or if it could not be made. A function or a black box is then asked afresh, whatever is in --output."
+    parser.add_flag("fail_above", type=float | None, help=about)
+    for settings in (Hardware, Processes):
+        parser.add_settings(settings, without=["precision"])
+
+
+def _audit_texts(program: str, arguments: list[str]) -> None:
+    about = "Change texts in ways that keep their meaning, and find where the classifier flips all the same.\n"
+    about += "For the rows of a table, see audit table --help."
+    usual = "text input output classifier labels text_column checks swaps fail_above limit"
+    parser = Parser(prog=program, description=about, examples=_TEXT_EXAMPLES, usual=usual.split())
+    add_text_audit_flags(parser)
+    flags = parser.parse_run(arguments, "audit")
+    settings, options = settings_of(AuditSettings, flags), settings_of(TextClassifierOptions, flags)
+    swaps, rows = settings.read_swaps(settings_of(TextFormat, flags).encoding), text.read_rows(flags)
+
+    def identity() -> dict[str, object]:
+        return {"input": text.rows_digest(rows), **settings.identity(swaps), **options.identity()}
+
+    def load(hardware: Hardware) -> AnyAuditEngine:
         from explainers.text.checks.engine import TextAuditEngine
         from lightning_modules.pretrained import quiet_transformers
 
         quiet_transformers()
-        return TextAuditEngine.load(flags.classifier, options, settings, sets, hardware)
+        return TextAuditEngine.load(flags.classifier, options, settings, swaps, hardware)
+
+    _audit_rows(parser, flags, TextAuditKind(), rows, identity, load)
+
+
+def _audit_table(program: str, arguments: list[str]) -> None:
+    about = "Give some columns of each row their other values, and find where the classifier flips."
+    usual = "input output classifier columns train_data label_column missing fail_above limit"
+    parser = Parser(prog=program, description=about, examples=[_TABLE_EXAMPLE], usual=usual.split())
+    add_table_audit_flags(parser)
+    flags = parser.parse_run(arguments, "audit")
+    options, (training, rows) = settings_of(ClassOptions, flags), table.read_tables(flags, flags.train_data)
+    if training.has_header:  # A slip is named before the model loads.
+        FeatureFormat().named("columns", flags.columns, training.header)
 
     def identity() -> dict[str, object]:
-        return {"input": rows_digest(rows), **settings.identity(sets), **options.identity()}
+        return {"columns": flags.columns, "seed": flags.seed, **options.identity()}
 
-    audit_rows(parser, flags, TextKind(), rows, identity, load)
+    def load(hardware: Hardware) -> AnyAuditEngine:
+        from explainers.table.audit import TableAuditEngine
+        from explainers.table.classifiers.classifier import LoadedTableClassifier
+        from explainers.table.rows import TablePredictor
+
+        predictor = TablePredictor(LoadedTableClassifier(flags.classifier, training, options, hardware))
+        engine = TableAuditEngine(predictor, flags.columns)
+        predictor.schema.announce()
+        predictor.conformed(rows.table)
+        return engine
+
+    _audit_rows(parser, flags, TableAuditKind(), rows, identity, load)
+
+
+def _audit_rows(
+    parser: Parser,
+    flags: Namespace,
+    kind: Kind[Any],
+    rows: Sequence[Row],
+    identity: Callable[[], Mapping[str, Any]],
+    load: Callable[[Hardware], AnyAuditEngine],
+) -> None:
+    """Run an audit as `explain_rows` runs a search, and then apply its gate."""
+    limit = flags.fail_above
+    require(limit is None or 0 <= limit < 1, f"--fail_above is a share from 0 to under 1, such as 0.02, not {limit}.")
+
+    def known() -> dict[str, Any]:
+        return {"subcommand": "audit", "kind": kind.name, **identity()}
+
+    def starts_afresh(engine: AnyAuditEngine, folder: ResultsFolder) -> str | None:
+        if limit is not None and not engine.is_known_by_weights:
+            return "A gate uses no stored answer of a classifier that cannot be recognised by its weights."
+        if folder.revision == 1 and engine.changed_since_revision_1:
+            return "These checks now try other variants."
+        return None
+
+    stored: list[AuditSummary] = []  # Only the first process gets the folder's figures.
+    engine = explain_rows(
+        parser, flags, kind, rows, known, load, lambda results: stored.append(present(results).own), starts_afresh
+    )
+    for summary in [engine.summary] if flags.output is None else stored:
+        summary.named = set(engine.named_checks)
+        _gate(summary, limit)
+
+
+def _gate(summary: AuditSummary, limit: float | None) -> None:
+    print(summary)
+    if summary.with_errors:
+        verdict = "Incomplete" if limit is None else "Failed"
+        log.error("%s: %s could not be checked in full. %s", verdict, listed(summary.with_errors), summary.first_error)
+    if limit is None:
+        return
+    if above := summary.above(limit):
+        log.error("Failed: %s flipped more than --fail_above %s.", listed(above), limit)
+    if summary.missed or not summary.checks:
+        named = [name for name in summary.missed if name in summary.named]
+        what = f"{listed(named)} applied to no" if named else "no check applied to any"
+        log.error("Failed: %s %s, so it cannot pass. Give inputs that have what it changes.", what, summary.noun)
+    if summary.failures(limit):
+        raise SystemExit(1)

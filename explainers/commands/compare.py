@@ -38,8 +38,8 @@ def main(program: str, arguments: list[str]) -> None:
     if destination := flags.output and Path(flags.output).expanduser():
         check_destination(destination)
     kind, team = results.kind, ProcessGroup(settings_of(Processes, flags), Hardware(flags.accelerator, precision=32))
-    rival = kind.rival(flags.classifier, settings_of(kind.classifier_options, flags), results, team.hardware)
-    if comparison := compare(results, rival, flags.classifier, team):
+    model = kind.compared_model(flags.classifier, settings_of(kind.classifier_options, flags), results, team.hardware)
+    if comparison := compare(results, model, flags.classifier, team):
         print(printable(str(comparison)))
         if destination:
             save_comparison(comparison, destination)

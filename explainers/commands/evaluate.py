@@ -2,16 +2,18 @@
 
 from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
-from datamodules.messages import log
+from datamodules.messages import listed, log, require
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.runtime.hardware import Hardware
 from explainers.kinds import KINDS, open_results
 from explainers.reports.terminal import show_metrics
-from explainers.runs.folder import write_json
+from explainers.runs.evaluating import evaluate
 from explainers.runs.kind import Evaluation
 from explainers.runs.presenting import present
 from explainers.runs.processes import Processes, ProcessGroup
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.options import TextEvaluation
+from lightning_modules.training.shared_files import write_json
 
 
 def evaluate_parser(program: str) -> Parser:
@@ -21,6 +23,10 @@ def evaluate_parser(program: str) -> Parser:
     parser.add_settings(Evaluation)
     for kind in KINDS.values():
         parser.add_settings(kind.evaluation)
+    group = parser.add_argument_group("For another tool's table, as in explain.py text")
+    parser.add_flag("labels", group, type=str, nargs="+", help="The class names of --classifier, in order.")
+    parser.add_flag("focus", group, type=str | None, help="The explained label, of a multi-label --classifier.")
+    parser.add_flag("threshold", group, type=float | None, help="The probability from which the second class wins.")
     parser.add_settings(TextFormat, without=["text_column", "label_column", "id_column", "pair_column"])
     parser.add_settings(Hardware, without=["precision", "batch_size"])
     parser.add_settings(Processes)
@@ -31,13 +37,20 @@ def main(program: str, arguments: list[str]) -> None:
     flags = evaluate_parser(program).parse_args(arguments)
     path, processes = existing_path(flags.results), settings_of(Processes, flags)
     results = None if path and path.is_file() else open_results(flags.results)
+    options = settings_of(TextClassifierOptions, flags)
+    if given := [f"--{name}" for name in ("labels", "focus", "threshold") if flags[name] is not None]:
+        require(results is None, f"Leave out {listed(given)}. A folder is evaluated with the settings of its own run.")
+        require(flags.classifier, f"Name the --classifier that {listed(given)} should apply to.")
     team = ProcessGroup(processes, Hardware(flags.accelerator, precision=32))
     if results is None:
         assert path is not None
         destination = path.with_name(f"{path.name}.metrics.json")
-        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TextFormat, flags), team)
+        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TextFormat, flags), options, team)
     else:
-        destination, measured = results.folder.metrics, settings_of(results.kind.evaluation, flags).of(results, team)
+        destination, measured = (
+            results.folder.metrics,
+            evaluate(results, settings_of(results.kind.evaluation, flags), team),
+        )
     if measured is None:
         return
     show_metrics(measured.metrics, measured.reasons)

@@ -8,8 +8,8 @@ from jsonargparse import Namespace
 
 from datamodules.messages import require
 from explainers.commands.flags import Parser, settings_of
-from explainers.core.engine import Engine, Row
-from explainers.core.records import Explanation
+from explainers.core.engine import Engine
+from explainers.core.records import Row
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
@@ -18,7 +18,7 @@ from explainers.runs.processes import Processes, ProcessGroup
 from explainers.runs.run import Destination, Job, run, show
 from explainers.runs.selection import Selection
 
-Loaded = TypeVar("Loaded", bound=Engine[Any, Explanation])
+Loaded = TypeVar("Loaded", bound=Engine[Any, Any, Any, Any])
 
 
 def explain_rows(

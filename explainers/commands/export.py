@@ -6,8 +6,8 @@ from datamodules.messages import listed, log, require
 from explainers.commands.flags import Parser
 from explainers.kinds import open_results
 from explainers.reports.exports import WRITERS, counterfactual_table, refuse_replacing, training_table, write_table
+from explainers.runs.evaluating import judged_run
 from explainers.runs.folder import refuse_overwriting
-from explainers.runs.judging import judged_run
 
 
 def main(program: str, arguments: list[str]) -> None:

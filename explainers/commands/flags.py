@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 import docstring_parser
 from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace
 
-from datamodules.messages import UserError
+from datamodules.messages import UserError, listed, require
 from explainers.core.plugins import from_any_folder, names_a_function
 from explainers.runs.folder import ResultsFolder
 
@@ -25,13 +25,16 @@ class _Formatter(DefaultHelpFormatter, argparse.RawDescriptionHelpFormatter):
 class Parser(ArgumentParser):
     """`--help` shows the `examples`, then the `usual` flags, and then the others in the order of their groups."""
 
-    def __init__(self, *, examples: Sequence[str] = (), usual: Collection[str] = (), **options: Any) -> None:
+    def __init__(
+        self, *, examples: Sequence[str] = (), usual: Collection[str] = (), borrows: bool = False, **options: Any
+    ) -> None:
+        """A parser that `borrows` another command's flags shows only the usual ones, and requires none."""
         if examples:
             commands = "".join(f"\n  {options['prog']} {example}" for example in examples)
             options |= {"usage": "%(prog)s [flags]", "description": f"{options['description']}\n\nExamples:{commands}"}
         options.setdefault("formatter_class", _Formatter)
         super().__init__(**options)
-        self.usual = usual
+        self.usual, self.borrows = usual, borrows
         self.usual_group = self.add_argument_group("The usual flags") if usual else None
         self.paths: set[str] = set()
         self.plugins: set[str] = set()
@@ -45,6 +48,8 @@ class Parser(ArgumentParser):
         """A flag that may be a `path` is stored so that it works from any folder."""
         home = self.usual_group if name in self.usual else group or self
         assert home is not None
+        if self.borrows:
+            options |= {"required": False, "help": options["help"] if name in self.usual else argparse.SUPPRESS}
         home.add_argument(f"--{name}", *options.pop("aliases", ()), **options)
         self.earlier.setdefault(name, options.get("default"))
         if path:
@@ -85,25 +90,48 @@ class Parser(ArgumentParser):
         return self.dump(flags, skip_none=False)
 
     def parse_run(self, arguments: list[str], subcommand: str, presets: Mapping[str, Any] | None = None) -> Namespace:
-        """The defaults are the settings of the run in --output, or else the preset's. Any flag overrides them."""
-        flags = self.parse_args(arguments)
-        stored = self._stored_flags(ResultsFolder(flags.output), subcommand, presets) if flags.output else {}
+        """The flags of a run. Each of these overrides those before it:
+
+        1. the defaults,
+        2. the preset,
+        3. the settings of the run in --output, unless another preset is named,
+        4. what was typed, or given with --config.
+        """
+        is_printed = any(argument.startswith("--print_config") for argument in arguments)
+        typed = self.parse_args(arguments, defaults=is_printed)
+        stored = self._stored_flags(ResultsFolder(typed.output), subcommand, presets) if typed.get("output") else {}
+        preset: dict[str, Any] = {}
         if presets:
-            self.set_defaults(preset=stored.get("preset", "default"))
-            preset = self.parse_args(arguments).preset
-            self.set_defaults({name: value for name, value in asdict(presets[preset]).items() if value != ()})
-            stored = stored if preset == stored.get("preset") else {}
-        self.set_defaults({name: value for name, value in stored.items() if value != ()})
-        return self.parse_args(arguments)
+            name = typed.get("preset") or stored.get("preset", "default")
+            require(name in presets, f'There is no preset "{name}". Choose one of: {listed(presets)}.')
+            preset, stored = asdict(presets[name]), stored if name == stored.get("preset") else {}
+        flags = self.get_defaults()
+        for name, value in (preset | stored | vars(typed)).items():
+            if value != ():  # A flag's default spells that as an empty list.
+                flags[name] = value
+        try:
+            self.validate(flags)
+        except (TypeError, KeyError) as error:
+            self.error(f"{error} It is in the config.yaml of {flags.output}.")
+        return flags
 
     def _stored_flags(self, folder: ResultsFolder, subcommand: str, presets: Mapping[str, Any] | None) -> Any:
+        """The settings of the run in a folder, if it is one of this subcommand."""
         identity = folder.read_identity()
         if identity.get("subcommand") != subcommand or not (config := folder.read_config()):
             return {}
+        # A user may edit config.yaml, so run.json has the last word on the search's settings.
         searched = asdict(presets["default"]).keys() - self.paths - self.plugins if presets else set()
         self.earlier |= {name: config[name] for name in self.earlier.keys() - self.paths if name in config}
         stored = self.earlier | config | {name: identity[name] for name in searched if name in identity}
         return {name: stored[name] for name in self.earlier.keys() - _OF_A_LAUNCH if name in stored}
+
+
+def named_kind(program: str, arguments: list[str], kinds: Collection[str]) -> tuple[str | None, str, list[str]]:
+    """The kind of input that the first argument names, if it does, the program with that word, and the rest."""
+    if arguments and arguments[0] in kinds:
+        return arguments[0], f"{program} {arguments[0]}", arguments[1:]
+    return None, program, arguments
 
 
 def settings_of(settings: type[Settings], flags: Namespace) -> Settings:

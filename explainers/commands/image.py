@@ -1,13 +1,17 @@
 """`explain.py image`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from jsonargparse import Namespace
 
 from datamodules.messages import log, require
 from datamodules.splits import choose_split
 from datamodules.vision.decoding import ImageFormat
-from datamodules.vision.source import ImageSource
+from datamodules.vision.source import ImageRow, ImageSource
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, settings_of
 from explainers.core.runtime.hardware import Hardware
@@ -31,6 +35,11 @@ _USUAL = "input output classifier labels c2c_vae train_data method target limit 
 def image_parser(program: str) -> Parser:
     about = "Find a small change to each image that flips an image classifier."
     parser = Parser(prog=program, description=about, examples=_EXAMPLES, usual=_USUAL.split())
+    add_flags(parser)
+    return parser
+
+
+def add_flags(parser: Parser) -> None:
     parser.add_run_flags(PRESETS, "paper is the published rule.")
     sources = "An image, a folder of them, a table that names them, digits, or a torchvision name."
     parser.add_flag("input", path=True, type=str, required=True, help=sources)
@@ -38,17 +47,28 @@ def image_parser(program: str) -> Parser:
     parser.add_flag("classifier", path=True, type=str, required=True, help=kinds)
     for settings in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, Processes, ImageSettings):
         parser.add_settings(settings)
-    return parser
+
+
+def read_rows(flags: Namespace) -> tuple[ImageSource, Sequence[ImageRow]]:
+    source = ImageSource(flags.input, flags.root, settings_of(ImageFormat, flags))
+    split = choose_split(source.splits, flags.split, flags.input)
+    return source, source.read(split, settings_of(Selection, flags).needs_labels).rows
+
+
+def load_engine(flags: Namespace, hardware: Hardware) -> "ImageEngine":
+    from explainers.image.engine import ImageEngine
+
+    options, models = settings_of(ImageClassifierOptions, flags), settings_of(ImageModels, flags)
+    layout, settings = settings_of(ImageFormat, flags), settings_of(ImageSettings, flags)
+    return ImageEngine.load(flags.classifier, options, models, layout, settings, hardware)
 
 
 def main(program: str, arguments: list[str]) -> None:
     parser = image_parser(program)
     flags = parser.parse_run(arguments, "image", PRESETS)
-    settings, selection = settings_of(ImageSettings, flags), settings_of(Selection, flags)
-    models, layout = settings_of(ImageModels, flags), settings_of(ImageFormat, flags)
-    options, flags.method = settings_of(ImageClassifierOptions, flags), models.chosen_method()
-    source = ImageSource(flags.input, flags.root, layout)
-    rows = source.read(choose_split(source.splits, selection.split, flags.input), selection.needs_labels).rows
+    settings, layout = settings_of(ImageSettings, flags), settings_of(ImageFormat, flags)
+    options, flags.method = settings_of(ImageClassifierOptions, flags), settings_of(ImageModels, flags).chosen_method()
+    source, rows = read_rows(flags)
 
     def identity() -> dict[str, object]:
         require(
@@ -62,12 +82,7 @@ def main(program: str, arguments: list[str]) -> None:
         reading = {"input": fingerprint(rows, whole), "bits": layout.bits, "background": layout.background}
         return {"subcommand": "image", "method": flags.method, **searching, **options.identity(), **reading}
 
-    def load(hardware: Hardware) -> "ImageEngine":
-        from explainers.image.engine import ImageEngine
-
-        return ImageEngine.load(flags.classifier, options, models, layout, settings, hardware)
-
-    explain_rows(parser, flags, ImageKind(), rows, identity, load)
+    explain_rows(parser, flags, ImageKind(), rows, identity, partial(load_engine, flags))
     if flags.output is None:
         log.warning("No picture was saved. Name a folder for them with --output.")
 

@@ -9,17 +9,17 @@ from importlib import import_module
 from datamodules.messages import command_line_messages
 
 SUBCOMMANDS = {
-    "text": "explain a text classifier with TIGTEC",
-    "image": "explain an image classifier with CVC or a baseline",
-    "table": "explain a classifier of table rows with CVC",
-    "audit": "find where a classifier flips although the meaning stays",
+    "text": "find the few word changes that flip a text classifier",
+    "image": "find a small change to each image that flips an image classifier",
+    "table": "find the fewest changes to each row of a table that flip a classifier",
+    "audit": "find where a classifier of texts or rows flips although the meaning stays",
     "compare": "give a results folder's inputs and counterfactuals to another model",
     "play": "serve a page for trying texts, images or rows",
     "evaluate": "measure the quality of a results folder",
     "report": "rebuild a results folder's report.html",
     "export": "write a results folder as a CSV, Excel or Parquet table",
     "fetch": "download every model that a run will need, for nodes without internet",
-    "tune": "search for TIGTEC's best settings, and test what each contributes",
+    "tune": "search for the text search's best settings, and test what each contributes",
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING
 
 from jsonargparse import Namespace
@@ -56,11 +57,24 @@ def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, Tab
 def table_parser(program: str) -> Parser:
     about = "Find the fewest changes to each row of a table that flip a classifier."
     parser = Parser(prog=program, description=about, examples=_EXAMPLES, usual=_USUAL.split())
+    add_flags(parser)
+    return parser
+
+
+def add_flags(parser: Parser) -> None:
     parser.add_run_flags()
     add_table_flags(parser)
     for settings in (TableSources, Hardware, Processes, TableSettings):
         parser.add_settings(settings, without=["precision"])
-    return parser
+
+
+def load_engine(flags: Namespace, training: "RawRows", rows: "TableRows", hardware: Hardware) -> "TableEngine":
+    from explainers.table.engine import TableEngine
+
+    options, sources = settings_of(ClassOptions, flags), settings_of(TableSources, flags)
+    engine = TableEngine(flags.classifier, training, options, sources, settings_of(TableSettings, flags), hardware)
+    engine.predictor.conformed(rows.table)  # A slip in the input's columns is named before any row is explained.
+    return engine
 
 
 def main(program: str, arguments: list[str]) -> None:
@@ -73,11 +87,4 @@ def main(program: str, arguments: list[str]) -> None:
     def identity() -> dict[str, object]:
         return {"subcommand": "table", **asdict(settings), "order": flags.order, **options.identity()}
 
-    def load(hardware: Hardware) -> "TableEngine":
-        from explainers.table.engine import TableEngine
-
-        engine = TableEngine(flags.classifier, training, options, sources, settings, hardware)
-        engine.reader.conformed(rows.table)
-        return engine
-
-    explain_rows(parser, flags, TableKind(), rows, identity, load)
+    explain_rows(parser, flags, TableKind(), rows, identity, partial(load_engine, flags, training, rows))

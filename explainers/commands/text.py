@@ -67,13 +67,17 @@ _USUAL = "text input output classifier labels text_column preset target limit on
 def text_parser(program: str) -> Parser:
     about = "Find the few word changes that flip a text classifier."
     parser = Parser(prog=program, description=about, examples=_EXAMPLES, usual=_USUAL.split())
+    add_flags(parser)
+    return parser
+
+
+def add_flags(parser: Parser) -> None:
     parser.add_run_flags(
         PRESETS, "convincing edits more, to change the meaning. specific and agnostic are the paper's searches."
     )
     add_text_flags(parser)
     parser.add_settings(Processes)
     add_search_flags(parser)
-    return parser
 
 
 def add_search_flags(parser: Parser) -> None:

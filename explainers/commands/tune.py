@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import yaml
@@ -82,11 +81,11 @@ def main(program: str, arguments: list[str]) -> None:
     identity |= options.identity()
     folder.refuse_another_run(identity, parser.earlier)
 
-    from explainers.text.classifiers.identity import classifier_identity, row_probabilities
     from explainers.text.classifiers.loading import load_text_classifier
+    from explainers.text.classifiers.predictor import TextPredictor
     from explainers.text.classifiers.transformer import TransformerClassifier
     from explainers.text.engine import TextEngine
-    from explainers.text.evaluation.metrics import Case, TextMetrics
+    from explainers.text.evaluation.metrics import TextMetrics
     from explainers.text.importance import Importances
     from explainers.text.models import Models
     from explainers.text.proposers.mask_model import load_mask_model
@@ -97,26 +96,23 @@ def main(program: str, arguments: list[str]) -> None:
     quiet_transformers()
     classifier = load_text_classifier(flags.classifier, hardware, options)
     selection.check(rows, classifier.classes)
-    classify = partial(row_probabilities, classifier, hardware)
-    chosen = selection.choose(rows, classifier.classes, classify, classifier.decision, tuning.seed)
+    predictor = TextPredictor(classifier, flags.classifier, hardware)
+    chosen = selection.choose(rows, predictor, tuning.seed)
     queries = [selection.query(rows[place], classifier.classes) for place in chosen]
     sources = {"pretrained": tuning.pretrained_mask_model} | (
         {"finetuned": flags.mask_model} if flags.mask_model else {}
     )
     mask_models = {name: load_mask_model(source, hardware) for name, source in sources.items()}
     embedder = SentenceEmbedder(flags.embedder, replace(hardware, precision=32))  # Its figures are reported.
-    identity |= classifier_identity(classifier, flags.classifier, hardware, rows)
+    identity |= predictor.identity(rows)
     identity["mask_model"] = [weights_digest(one.model) for one in mask_models.values()]
     identity["embedder"] = weights_digest(embedder.model)
-    models = {
-        name: Models(classifier, flags.classifier, TextModels(one, embedder.model), hardware)
-        for name, one in mask_models.items()
-    }
+    models = {name: Models(classifier, TextModels(one, embedder.model), hardware) for name, one in mask_models.items()}
 
     def score(tried: Mapping[str, Any]) -> dict[str, float | None]:
         settings: TextSettings = replace(base, **{name: value for name, value in tried.items() if name != "mask_model"})
         explanations = TextEngine(models[tried["mask_model"]], settings).explain(queries)
-        metrics = TextMetrics(embedder, base.count).of(Case.of(one) for one in explanations if one.status != "skipped")
+        metrics = TextMetrics(embedder, base.count).of(explanations)
         require(metrics["inputs"], "Every text was skipped, so there is nothing to tune on. Choose other rows.")
         return {name: (metrics | metrics["all"])[name] for name in ("success", "similarity", "diversity", "sparsity")}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from datamodules.labels import class_index, name_key
 from datamodules.messages import listed, log, require
@@ -94,6 +94,16 @@ class Decision:
         return {"threshold": self.threshold, "positive_class": classes[self.positive]}
 
 
+class LoadedClassifier(Protocol):
+    """What a loaded classifier has, whatever its kind of input."""
+
+    @property
+    def classes(self) -> list[str]: ...
+
+    @property
+    def decision(self) -> Decision: ...
+
+
 def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]:
     """The classifier's `own` class names, or the user's `labels` in their place."""
     names = [str(name) for name in (own if labels is None else labels)]
@@ -132,3 +142,16 @@ def matching_classes(ours: Sequence[str], we: str, theirs: Sequence[str], they: 
         return shared
     log.warning("Classes are matched by their order: %s.", listed(map(" = ".join, zip(ours, theirs, strict=True))))
     return list(range(len(ours)))
+
+
+def classes_of_labels(labels: Sequence[str], source: str, classes: Sequence[str]) -> dict[str, int]:
+    """The class number of each distinct training label, by its `name_key`. It is empty if they cannot be matched.
+
+    After --focus, the classes are "not NAME" and "NAME", and every other label belongs to the first.
+    """
+    keys = list(map(name_key, labels))
+    if len(classes) == 2 and classes[0] == f"not {classes[1]}" and name_key(classes[1]) in keys:
+        return {key: int(key == name_key(classes[1])) for key in keys}
+    if len(labels) != len(classes):
+        return {}
+    return dict(zip(keys, matching_classes(labels, source, classes, "the results", by_order=True), strict=True))

@@ -1,136 +1,221 @@
-"""An explainer of any kind of input, as a run and the Python classes use it."""
+"""The engine that turns rows into explanations. A kind of input adds its search, and all else is done here.
 
-from collections import deque
+For each row it reads the input, predicts its class, chooses the target and then awaits the search. Rows are searched
+together, so that they share the models' batches.
+"""
+
+import time
+from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Self, TypeVar
 
-from datamodules.messages import ClassifierFailed, UserError
-from explainers.core.classes import Decision
-from explainers.core.records import Explanation
+from datamodules.messages import ClassifierFailed, Skipped, UserError
+from explainers.core.interface import Interface
+from explainers.core.predictor import AnyInput, Predictor
+from explainers.core.records import AnyRow, Explained
+from explainers.core.runtime.batching import answers_or_failures, chunks, run_together, step_by_step
 
 MOST_FAILURES = 10
-"""Rows in succession on which a black box may raise."""
+"""The number of rows in succession on which a black box may raise before the run stops."""
 
-
-class Row(Protocol):
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def label(self) -> str | None: ...
-
-
-AnyRow = TypeVar("AnyRow", bound=Row)
-Explained = TypeVar("Explained", bound=Explanation, covariant=True)
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
 class Query(Generic[AnyRow]):
+    """A row to explain."""
+
     row: AnyRow
     target: int | None = None
-    """The runner-up if it is None."""
+    """The class to reach. None stands for the runner-up."""
     refusal: str | None = None
-    """A reason to skip it."""
-    failed: bool = False
-    """Whether that reason is that the classifier raised."""
+    """A reason to skip the row that is known already."""
 
 
-class Engine(Protocol[AnyRow, Explained]):
-    label_check: Any
+@dataclass
+class ClassifiedQuery(Generic[AnyRow, AnyInput, Explained]):
+    """A row with its prediction and its target, as a search gets it."""
 
-    @property
-    def classes(self) -> list[str]: ...
+    row: AnyRow
+    input: AnyInput
+    probabilities: list[float]
+    source: int
+    """The predicted class."""
+    target: int
+    record: Explained
+    """The row's record with its prediction, for the search to complete."""
+    so_far: Callable[[], Explained] | None = None
+    """A search may set this to a function that gives its results up to now, which `follow` then shows."""
 
-    @property
-    def decision(self) -> Decision: ...
 
-    def probabilities(self, rows: Sequence[AnyRow]) -> list[list[float] | None]:
-        """The classifier's own. None for a row that cannot be given to it."""
+@dataclass(frozen=True)
+class _Outcome(Generic[Explained]):
+    record: Explained
+    failure: ClassifierFailed | None = None
+    """What a black box raised, unless it answered other rows of the batch. It may then be down altogether."""
 
-    def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[Explained]:
-        """Lazily, in order, and batched across the queries."""
+
+class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract=True):
+    """Explains rows with one classifier. Several threads may share it."""
+
+    record_type: type[Explained]
+
+    def __init__(self, predictor: Predictor[AnyRow, AnyInput], settings: Settings, width: int) -> None:
+        """`width` is the number of rows that are searched together, unless --batch_size gives another."""
+        self.predictor, self.hardware, self.settings = predictor, predictor.hardware, settings
+        self.classes, self.decision = predictor.classes, predictor.decision
+        self.width = self.hardware.batch_size or width
+        self._spent: Counter[str] = Counter(inputs=0, seconds=0)
+        self.prepare()
+
+    @abstractmethod
+    async def search(self, query: ClassifiedQuery[AnyRow, AnyInput, Explained]) -> Explained:
+        """The query's record, with what was found. It awaits `batched` for each model, and may raise `Skipped`."""
+
+    def prepare(self) -> None:
+        """Make whatever depends on `settings`. It is called again on each copy that `with_settings` makes."""
 
     def identity(self, rows: Sequence[AnyRow]) -> dict[str, object]:
-        """What tells its models from others, by the flag that names each."""
-
-    def key(self, row: AnyRow) -> str:
-        """What `Kind.key` gives for the row's explanation."""
-
-    def check(self, rows: Sequence[AnyRow]) -> None:
-        """Compare the classifier's predictions with the labels of these rows, and with the model's own."""
+        """What tells this engine's models from others, by the flag that names each."""
+        return self.predictor.identity(rows)
 
     def preview(self, rows: Sequence[AnyRow]) -> None:
-        """Says what a user should know before a run, given a sample of its rows."""
+        """Say what a user should know before a run, given a sample of its rows."""
 
     def timing(self) -> Mapping[str, float]:
-        """Sums over all searches so far, which `evaluate` reports."""
+        """The inputs searched so far and the seconds that they took, without reading and writing files."""
+        return dict(self._spent)
 
+    def blank_record(self, row: AnyRow) -> Explained:
+        """The record of a row about which nothing is known yet."""
+        return self.record_type(id=row.id, label=row.label, status="skipped", **self.predictor.row_fields(row))
 
-def answers_or_failures(
-    classify: Callable[[Sequence[Item]], Iterable[Answer]], items: Sequence[Item]
-) -> list[Answer | ClassifierFailed]:
-    """Each item's answer, or the failure if a black box raises on it. A batch that fails is bisected."""
-    try:
-        return list(classify(items))
-    except ClassifierFailed as failure:
-        if len(items) <= 1:
-            return [failure] * len(items)
-    middle = len(items) // 2
-    return answers_or_failures(classify, items[:middle]) + answers_or_failures(classify, items[middle:])
+    def skip(self, record: Explained, row: AnyRow, cause: UserError) -> Explained:
+        """The record of a row that was skipped for this cause."""
+        return replace(record, reason=str(cause))
 
+    def with_settings(self, settings: Settings) -> Self:
+        """An engine with other settings, which shares this one's models, lock and timing."""
+        if settings is self.settings:
+            return self
+        engine = copy(self)
+        engine.settings = settings
+        with self.predictor.lock:
+            engine.prepare()
+        return engine
 
-def answers_despite_failures(
-    classify: Callable[[Sequence[Item]], Iterable[Answer | None]], items: Sequence[Item]
-) -> list[Answer | None]:
-    """Each item's answer, or None if a black box raises on it."""
-    outcomes = answers_or_failures(classify, items)
-    return [None if isinstance(outcome, ClassifierFailed) else outcome for outcome in outcomes]
+    def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[Explained]:
+        """Each query's record, lazily and in order.
 
-
-def explain_despite_failures(
-    explain: Callable[[Iterable[Query[AnyRow]]], Iterator[Explained]], queries: Iterable[Query[AnyRow]]
-) -> Iterator[Explained]:
-    """A row on which a black box raises is skipped with the reason. If failures go on, none of them is recorded."""
-    failed: list[Query[AnyRow]] = []
-    for outcome in _outcomes(explain, iter(queries)):
-        if isinstance(outcome, Query):
-            failed.append(outcome)
+        A row on which a black box raises is skipped with the reason. If such failures go on, the run stops and none
+        of them is recorded, so that they are tried again when it resumes.
+        """
+        failed: list[Explained] = []
+        started = (query for batch in chunks(queries, self.width) for query in self._classify(batch))
+        for outcome in run_together(map(self._finish, started), self.width, self.hardware.within_memory, self._turn):
+            if outcome.failure is None:
+                yield from (*failed, outcome.record)
+                failed = []
+                continue
+            failed.append(outcome.record)
             if len(failed) == MOST_FAILURES:
                 raise UserError(
-                    f"{outcome.refusal} That happened on {MOST_FAILURES} rows in succession, from row "
-                    f"{failed[0].row.id} on. Mend the classifier, and the same command goes on from there."
+                    f"{outcome.failure} That happened on {MOST_FAILURES} rows in succession, from row "
+                    f"{failed[0].id} on. Mend the classifier, and the same command goes on from there."
                 )
-        else:
-            yield from chain(explain(failed) if failed else (), [outcome])
-            failed = []
-    yield from explain(failed)
+        yield from failed
 
+    def explain_one(self, query: Query[AnyRow]) -> Explained:
+        """One query's record. If a black box raises on it, so does this."""
+        searches = map(self._finish, self._classify([query]))
+        return _record_of(next(run_together(searches, 1, self.hardware.within_memory, self._turn)))
 
-def _outcomes(
-    explain: Callable[[Iterable[Query[AnyRow]]], Iterator[Explained]], queries: Iterator[Query[AnyRow]]
-) -> Iterator[Explained | Query[AnyRow]]:
-    """Each query's explanation, or the query with its refusal. Those of a batch that failed are tried one by one."""
-    under_way: deque[Query[AnyRow]] = deque()
-
-    def noted() -> Iterator[Query[AnyRow]]:
-        for query in queries:
-            under_way.append(query)
-            yield query
-
-    while True:
+    def follow(self, query: Query[AnyRow]) -> Iterator[Explained]:
+        """One query's record so far, before each of the search's calls of a model, and then the finished one."""
+        (started,) = self._classify([query])
+        steps = step_by_step(self._finish(started), self.hardware.within_memory, self._turn)
         try:
-            for explanation in explain(noted()):
-                under_way.popleft()
-                yield explanation
-            return
-        except ClassifierFailed:
-            while under_way:
-                query = under_way.popleft()
+            while True:
+                next(steps)
+                if isinstance(started, ClassifiedQuery) and started.so_far:
+                    yield started.so_far()
+        except StopIteration as end:
+            yield _record_of(end.value)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Hold the lock for one step of the work, and count the step's time."""
+        with self.predictor.lock:
+            start = time.perf_counter()
+            try:
+                yield
+            finally:
+                self._spent["seconds"] += time.perf_counter() - start  # type: ignore[assignment]
+
+    def _classify(
+        self, batch: list[Query[AnyRow]]
+    ) -> list[ClassifiedQuery[AnyRow, AnyInput, Explained] | _Outcome[Explained]]:
+        """Each query with its prediction, or its outcome if it cannot have one."""
+        started: dict[int, ClassifiedQuery[AnyRow, AnyInput, Explained] | _Outcome[Explained]] = {}
+        inputs: dict[int, AnyInput] = {}
+        with self.predictor.lock:
+            for place, query in enumerate(batch):
                 try:
-                    yield from explain([query])
-                except ClassifierFailed as failure:
-                    yield replace(query, refusal=str(failure), failed=True)
+                    if query.refusal:
+                        raise Skipped(query.refusal)
+                    inputs[place] = self.predictor.read(query.row)
+                except Skipped as cause:
+                    started[place] = _Outcome(self.skip(self.blank_record(query.row), query.row, cause))
+            with self._turn():
+                answers = answers_or_failures(self.predictor.answers, list(inputs.values()))
+            is_down = all(isinstance(answer, ClassifierFailed) for answer in answers)
+            for (place, input), answer in zip(inputs.items(), answers, strict=True):
+                if isinstance(answer, ClassifierFailed):
+                    started[place] = self._failed(batch[place].row, answer, is_down)
+                else:
+                    started[place] = self._with_prediction(batch[place], input, answer)
+        return [started[place] for place in range(len(batch))]
+
+    def _with_prediction(
+        self, query: Query[AnyRow], input: AnyInput, probabilities: list[float]
+    ) -> ClassifiedQuery[AnyRow, AnyInput, Explained]:
+        source, runner_up = self.decision.top_two(probabilities)
+        target = runner_up if query.target is None else query.target
+        record = replace(
+            self.blank_record(query.row),
+            prediction=self.classes[source],
+            probabilities=dict(zip(self.classes, probabilities, strict=True)),
+            target=self.classes[target],
+            **self.decision.as_fields(self.classes),
+            **self.predictor.input_fields(input),
+        )
+        return ClassifiedQuery(query.row, input, probabilities, source, target, record)
+
+    async def _finish(
+        self, query: ClassifiedQuery[AnyRow, AnyInput, Explained] | _Outcome[Explained]
+    ) -> _Outcome[Explained]:
+        if isinstance(query, _Outcome):
+            return query
+        try:
+            if query.target == query.source:
+                raise Skipped("It is in the target class already.")
+            record = await self.search(query)
+        except Skipped as cause:
+            return _Outcome(self.skip(query.record, query.row, cause))
+        except ClassifierFailed as failure:
+            return self._failed(query.row, failure, may_be_down=True)
+        self._spent["inputs"] += record.status != "skipped"
+        return _Outcome(record)
+
+    def _failed(self, row: AnyRow, failure: ClassifierFailed, may_be_down: bool) -> _Outcome[Explained]:
+        return _Outcome(self.skip(self.blank_record(row), row, failure), failure if may_be_down else None)
+
+
+def _record_of(outcome: _Outcome[Explained]) -> Explained:
+    if outcome.failure:
+        raise outcome.failure
+    return outcome.record

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from explainers.core.engine import AnyRow, answers_despite_failures
 from explainers.core.plugins import names_a_function, short_name
+from explainers.core.records import AnyRow
+from explainers.core.runtime.batching import answers_despite_failures
 
 _PROBES = 8
 _ROUNDING = 1e-3

@@ -1,38 +1,109 @@
-"""A judge is a second classifier. This is what it says of an explanation, and whether it is a second opinion at all."""
+"""A second classifier, which is asked about an explanation's original and its counterfactuals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Generic, Self, TypeVar
 
-from datamodules.messages import log
-from explainers.core.records import Explanation
+from datamodules.messages import UserError, log
+from explainers.core.classes import ClassOptions, LoadedClassifier, matching_classes
+from explainers.core.records import Explained, Explanation
 
 AGREES, ALONE = "a second model agrees", "only this model flips"
+NO_ANSWER = "no answer"
+"""Stands for the class where a language model named none."""
+_COMPARED = 8
+"""The number of explanations that is enough to tell two classifiers apart."""
+_ROUNDING = 1e-4
+
+Options = TypeVar("Options", bound=ClassOptions)
+
+
+@dataclass(frozen=True)
+class ComparedModel(Generic[Explained]):
+    """A classifier other than the explained one: the judge of `evaluate`, or the new model of `compare`."""
+
+    classifier: LoadedClassifier
+    classify: Callable[[Sequence[Explained]], Iterable[Sequence[float]]]
+    """Its probabilities for restored explanations, in one sequence: each original, and then its counterfactuals."""
+
+    def answers(self, explanations: Sequence[Explained]) -> list[list[Sequence[float]]]:
+        """For each explanation, the probabilities of its original and then of each counterfactual."""
+        answers = iter(self.classify(explanations) if explanations else ())
+        return [list(islice(answers, 1 + len(explanation.counterfactuals))) for explanation in explanations]
+
+
+@dataclass(frozen=True)
+class Judge(Generic[Explained]):
+    """A second classifier with the explained one's classes. A counterfactual transfers if it flips the judge too."""
+
+    model: ComparedModel[Explained]
+    names: Sequence[str]
+    """What the results call each of its classes."""
+
+    @classmethod
+    def load(
+        cls,
+        load: Callable[[Options], ComparedModel[Explained]],
+        options: Options,
+        source: str,
+        classes: Sequence[str],
+        explanations: Iterable[Explained],
+        focus: str | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> Self:
+        """Load a judge of restored `explanations`, whose classifier had these `classes`, --focus and --labels.
+
+        The judge of a run on one label may have all labels, named or in the run's order, or just that one.
+        """
+        model = None
+        for names in dict.fromkeys([None, labels and tuple(labels)]) if focus else ():
+            with suppress(UserError):
+                model = model or load(replace(options, focus=focus, labels=names or None))
+        model = model or load(options)
+        order = matching_classes(
+            model.classifier.classes, f"--judge {source}", classes, "the classifier", by_order=True
+        )
+        judge = cls(model, [classes[number] for number in order])
+        judge.warn_if_it_is_the_classifier(explanations)
+        return judge
+
+    def classes_of(self, explanations: Sequence[Explained]) -> list[list[str]]:
+        """For each explanation, the judge's class of its original and then of each counterfactual."""
+        top_two = self.model.classifier.decision.top_two
+        return [
+            [self.names[top_two(answer)[0]] if any(answer) else NO_ANSWER for answer in answers]
+            for answers in self.model.answers(explanations)
+        ]
+
+    def warn_if_it_is_the_classifier(self, explanations: Iterable[Explained]) -> None:
+        """Compare their probabilities, since one model goes by many names and formats."""
+        sample = list(islice((each for each in explanations if each.counterfactuals and each.probabilities), _COMPARED))
+        gaps: list[float] = []
+        for explanation, (original, best, *_) in zip(sample, self.model.answers(sample), strict=True):
+            stored: Any = explanation.probabilities
+            found = explanation.counterfactuals[0]
+            gaps += [own - stored[name] for name, own in zip(self.names, original, strict=True)]
+            gaps.append(best[self.names.index(explanation.class_of(found))] - found.probability)
+        if gaps and max(map(abs, gaps)) < _ROUNDING:
+            log.warning(
+                "The judge is the explained classifier: it gives the same probabilities. So it agrees with every "
+                "counterfactual, and transfer says nothing. Give --judge another model."
+            )
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Classes, by the names that the results give them. None where a language model named no class."""
+    """The judge's stored classes for one explanation. None stands where a language model named no class."""
 
     original: str | None
     counterfactuals: tuple[str | None, ...]
 
-    def verdicts(self, one: Explanation) -> list[str | None]:
-        """For each counterfactual. To agree, the judge must change its answer too, and to the same class."""
+    def verdicts(self, explanation: Explanation) -> list[str | None]:
+        """The verdict on each counterfactual. To agree, the judge must change its answer too, to the same class."""
+        classes = map(explanation.class_of, explanation.counterfactuals)
         return [
             None if answer is None or self.original is None else AGREES if self.original != answer == name else ALONE
-            for name, answer in zip(map(one.class_of, one.counterfactuals), self.counterfactuals, strict=True)
+            for name, answer in zip(classes, self.counterfactuals, strict=True)
         ]
-
-
-COMPARED = 8
-"""Inputs, each with a counterfactual, that are enough to tell two classifiers apart."""
-_ROUNDING = 1e-4
-
-
-def warn_if_it_is_the_classifier(judges: Sequence[float], classifiers: Sequence[float]) -> None:
-    """By their probabilities for the same inputs and classes, since one model goes by many names and formats."""
-    if judges and all(abs(one - other) < _ROUNDING for one, other in zip(judges, classifiers, strict=True)):
-        log.warning(
-            "The judge is the explained classifier: it gives the same probabilities. So it agrees with every "
-            "counterfactual, and transfer says nothing. Give --judge another model."
-        )

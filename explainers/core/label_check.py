@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 
 from datamodules.labels import name_key
-from datamodules.messages import listed, log
+from datamodules.messages import WarnOnce, listed
 from explainers.core.classes import Decision
-from explainers.core.engine import AnyRow, answers_despite_failures
+from explainers.core.records import AnyRow
+from explainers.core.runtime.batching import answers_despite_failures
 
 _LEAST_INPUTS = 20
 _FIRST_LOOK, _SECOND_LOOK, _MOST_DRAWN = 24, 200, 2000
@@ -27,7 +28,7 @@ class LabelCheck:
         self.classes, self.decision = classes, decision
         self.model = "The classifier" if flag == "--classifier" else flag
         self._numbers = {name_key(name): number for number, name in enumerate(classes)}
-        self._warned = False
+        self._warn_once = WarnOnce()
 
     def on_sample(
         self, rows: Sequence[AnyRow], classify: Callable[[Sequence[AnyRow]], list[list[float] | None]], what: str
@@ -35,7 +36,7 @@ class LabelCheck:
         """Classify a few labelled rows, and more unless those are clearly fine. `what` names them."""
         drawn = (rows[place] for place in random.Random(0).sample(range(len(rows)), min(len(rows), _MOST_DRAWN)))
         sample = list(islice((row for row in drawn if name_key(row.label or "") in self._numbers), _SECOND_LOOK))
-        if self._warned or len(sample) < _LEAST_INPUTS or len({row.label for row in sample}) < 2:
+        if self._warn_once.topics or len(sample) < _LEAST_INPUTS or len({row.label for row in sample}) < 2:
             return
         pairs: list[tuple[str | None, int]] = []
         for some in (sample[:_FIRST_LOOK], sample[_FIRST_LOOK:]):
@@ -49,7 +50,7 @@ class LabelCheck:
         """Warn if another order of the class names fits the labels far better, or if chance fits them as well."""
         seen, confusion = self._confusion(pairs)
         count, right = int(confusion.sum()), int(confusion.trace())
-        if self._warned or count < _LEAST_INPUTS or confusion.any(axis=1).sum() < 2:
+        if self._warn_once.topics or count < _LEAST_INPUTS or confusion.any(axis=1).sum() < 2:
             return
         from scipy.optimize import linear_sum_assignment
         from scipy.special import bdtrc
@@ -67,8 +68,7 @@ class LabelCheck:
             verdict += "Its preprocessing or its class order is probably wrong."
         else:
             return
-        self._warned = True
-        log.warning("%s", f"{self.model} gets {right / count:.0%} of {count:,} labelled {what} right, {verdict}")
+        self._warn_once(f"{self.model} gets {right / count:.0%} of {count:,} labelled {what} right, {verdict}")
 
     def _confusion(self, pairs: Sequence[tuple[str | None, int]]) -> tuple[np.ndarray, np.ndarray]:
         """The classes that occur, and the (labels, predictions) counts among them."""

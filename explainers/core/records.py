@@ -1,10 +1,10 @@
 """What every explanation has, and the JSON record that stores it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cache
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 from datamodules.labels import name_key
 from explainers.core.cards import Card, Flip, Passage
@@ -15,6 +15,19 @@ Status = Literal["found", "not_found", "skipped"]
 Record = Mapping[str, Any]
 """As JSON gives it."""
 Part = TypeVar("Part")
+
+
+class Row(Protocol):
+    """One input as it was read: a text, an image or a table's row."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def label(self) -> str | None: ...
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 @cache
@@ -39,6 +52,8 @@ class Explanation:
 
     noun: ClassVar[str]
     """What its input is called, and the field that holds it."""
+    folder_name: ClassVar[str] = "explanations"
+    """What `play` calls a folder of such records."""
 
     format: int = FORMAT
     id: str
@@ -86,6 +101,10 @@ class Explanation:
         """The class that the classifier gives one of the counterfactuals."""
         return str(self.target)
 
+    def sections(self) -> Iterator[tuple[str | None, str, Sequence[Any]]]:
+        """The counterfactuals as `play` groups them, each group after its heading and a remark."""
+        yield None, "", self.counterfactuals
+
     def card(self) -> Card:
         """What the terminal, a notebook and TensorBoard show."""
         before = self.probabilities or {}
@@ -113,3 +132,6 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return self.card().in_notebook()
+
+
+Explained = TypeVar("Explained", bound=Explanation)

@@ -5,36 +5,36 @@ from dataclasses import dataclass
 
 import torch
 
-from explainers.cvc.queries import Classifier, Codec, Queries, merit, probability_of
-from explainers.cvc.retrieval import Guides
+from explainers.cvc.queries import Codec, Queries, TensorClassifier, merit, probability_of
+from explainers.cvc.retrieval import GuideBatch
 
 
 @dataclass(frozen=True)
-class Point:
+class PathPoint:
     input: torch.Tensor
     probability: float
     weight: float
 
 
 @dataclass(frozen=True)
-class Adapted:
+class GuidePath:
     """What one guide's path gives."""
 
     owner: int
     distance: float
-    counterfactual: Point
-    semifactual: Point | None
+    counterfactual: PathPoint
+    semifactual: PathPoint | None
     path: torch.Tensor
     """(steps, ...) inputs"""
     probabilities: list[float]
 
 
 class Adaptation:
-    def __init__(self, classifier: Classifier, codec: Codec, steps: int, confidence: float) -> None:
+    def __init__(self, classifier: TensorClassifier, codec: Codec, steps: int, confidence: float) -> None:
         self.classifier, self.codec, self.confidence = classifier, codec, confidence
         self.weights = [step / (steps - 1) for step in range(steps)]
 
-    def adapt(self, queries: Queries, features: torch.Tensor, guides: Guides) -> Iterator[Adapted]:
+    def adapt(self, queries: Queries, features: torch.Tensor, guides: GuideBatch) -> Iterator[GuidePath]:
         """The counterfactual of each guide whose path reaches the target class."""
         size = max(1, self.codec.batch_size // len(self.weights))
         for start in range(0, len(guides.owners), size):
@@ -43,7 +43,7 @@ class Adaptation:
 
     def _adapt(
         self, queries: Queries, features: torch.Tensor, deltas: torch.Tensor, owners: list[int]
-    ) -> Iterator[Adapted]:
+    ) -> Iterator[GuidePath]:
         codec, weights = self.codec, features.new_tensor(self.weights)
         along = features[:, None] - weights[:, None] * deltas[:, None]  # (guides, steps, features), equation 2
         paths = codec.paths(codec.decoded(along), queries.inputs, weights)
@@ -62,6 +62,8 @@ class Adaptation:
             valid, stop, last, probabilities, distance = figures
             if valid:
                 counterfactual, semifactual = (
-                    Point(path[step], probabilities[step], self.weights[step]) for step in (stop, last)
+                    PathPoint(path[step], probabilities[step], self.weights[step]) for step in (stop, last)
                 )
-                yield Adapted(owner, distance, counterfactual, semifactual if last >= 0 else None, path, probabilities)
+                yield GuidePath(
+                    owner, distance, counterfactual, semifactual if last >= 0 else None, path, probabilities
+                )

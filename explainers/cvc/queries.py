@@ -32,7 +32,7 @@ class Queries:
         return torch.stack([torch.randn(size, generator=one) for one in self.generators]).to(self.inputs.device)
 
 
-class Classifier(Protocol):
+class TensorClassifier(Protocol):
     @property
     def decision(self) -> Decision: ...
 

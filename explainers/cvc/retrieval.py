@@ -8,7 +8,7 @@ from typing import Protocol
 import torch
 
 from explainers.core.runtime.hardware import Hardware
-from explainers.cvc.queries import Classifier, Codec, Queries, merit, probability_of
+from explainers.cvc.queries import Codec, Queries, TensorClassifier, merit, probability_of
 from lightning_modules.c2c_vae import C2CVAE
 
 _ROWS_OF_DELTAS = 8192
@@ -42,7 +42,7 @@ _FIRST_CHECK = 8
 
 
 @dataclass(frozen=True)
-class Guides:
+class GuideBatch:
     """Any number for each query."""
 
     owners: torch.Tensor
@@ -52,7 +52,7 @@ class Guides:
 
 
 class Retrieval(Protocol):
-    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         """At most `count` for each query."""
 
 
@@ -67,10 +67,10 @@ class NearestGuides:
     typical_share: float = 1
     """Only this share of the K is decoded: those most like the target class's training examples."""
 
-    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         deltas = self.draw(queries, features)[:, :count]
         owners = torch.arange(len(queries), device=deltas.device).repeat_interleave(deltas.shape[1])
-        return Guides(owners, deltas.flatten(0, 1))
+        return GuideBatch(owners, deltas.flatten(0, 1))
 
     def draw(self, queries: Queries, features: torch.Tensor, widening: float = 1) -> torch.Tensor:
         """(queries, at most K, features) deltas, with the nearest guide's first. Nothing decoded is kept."""
@@ -101,10 +101,10 @@ class AcceptedGuides:
     """The nearest guides that the classifier gives the target class. The very nearest often has not changed class."""
 
     nearest: NearestGuides
-    classifier: Classifier
+    classifier: TensorClassifier
     confidence: float
 
-    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> Guides:
+    def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         pending = torch.arange(len(queries), device=features.device)
         found = []
         for attempt in range(MOST_DRAWS):
@@ -116,7 +116,7 @@ class AcceptedGuides:
             pending = pending[merits.amax(dim=1) == 0]
             if not len(pending):
                 break
-        return Guides(*map(torch.cat, zip(*found, strict=True)))
+        return GuideBatch(*map(torch.cat, zip(*found, strict=True)))
 
     def _merits(self, queries: Queries, guides: torch.Tensor, count: int) -> torch.Tensor:
         """(queries, K). Guides are classified nearest first, and only until a query has `count` sure ones."""

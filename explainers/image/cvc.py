@@ -9,14 +9,14 @@ import torch
 from datamodules.vision.decoding import Shape
 from explainers.core.runtime.batching import chunks, run_together
 from explainers.core.runtime.hardware import Hardware
-from explainers.cvc.adaptation import Adaptation, Adapted
+from explainers.cvc.adaptation import Adaptation, GuidePath
 from explainers.cvc.retrieval import AcceptedGuides, ClassDifferences, NearestGuides, Retrieval
-from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.method import DISTANCES, ImageQuery, stacked, to_array, to_bytes, visibly_different
+from explainers.image.classifiers.classifier import LoadedImageClassifier
+from explainers.image.method import DISTANCES, ImageQuery, quantized, stacked, to_array, visibly_different
 from explainers.image.records import ImageCounterfactual, Semifactual
 from explainers.image.regions.blending import Guide
-from explainers.image.regions.geometry import resized
-from explainers.image.regions.search import Judge, RegionSearch
+from explainers.image.regions.geometry import interpolated
+from explainers.image.regions.search import ImageScorer, RegionSearch
 from explainers.image.settings import ImageSettings
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.networks.generative import ImageAutoencoder
@@ -48,7 +48,7 @@ class ImageCodec:
         return torch.cat(images).unflatten(0, features.shape[:-1])
 
     def as_inputs(self, images: torch.Tensor) -> torch.Tensor:
-        return to_bytes(images)
+        return quantized(images)
 
     def as_decoded(self, pixels: torch.Tensor) -> torch.Tensor:
         return pixels / 255
@@ -57,13 +57,13 @@ class ImageCodec:
         return DISTANCES[self.settings.distance](images, others)
 
     def paths(self, images: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-        return to_bytes(with_residual(images, queries / 255, weights) if self.settings.residual else images)
+        return quantized(with_residual(images, queries / 255, weights) if self.settings.residual else images)
 
 
 def _in(shape: Shape, images: torch.Tensor) -> torch.Tensor:
     if images.shape[1:] == shape:
         return images
-    return resized(images.flatten(0, 1), shape[1:]).unflatten(0, images.shape[:2])
+    return interpolated(images.flatten(0, 1), shape[1:]).unflatten(0, images.shape[:2])
 
 
 def with_residual(decoded: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -88,7 +88,7 @@ _SPARE_GUIDES_PER_RESULT = 4
 
 
 class ClassToClass:
-    def __init__(self, classifier: ImageClassifier, model: C2CVAE, settings: ImageSettings) -> None:
+    def __init__(self, classifier: LoadedImageClassifier, model: C2CVAE, settings: ImageSettings) -> None:
         self.classifier, self.settings, hardware = classifier, settings, classifier.hardware
         self.codec = ImageCodec(model.vae, classifier.own_shape or classifier.shape, hardware, settings)
         self.space = self.codec
@@ -111,12 +111,12 @@ class ClassToClass:
         return [found for some in chunks(batch, size) for found in search(some)]
 
     def _by_regions(self, batch: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
-        queries, judge = stacked(batch), Judge(self.classifier)
+        queries, judge = stacked(batch), ImageScorer(self.classifier)
         features = self.codec.features(queries.inputs)
         guides = self.retrieval.retrieve(queries, features, self.guide_count)
         if not len(guides.owners):
             return [[] for _ in batch]
-        pictures = to_bytes(self.codec.decoded(features[guides.owners] - guides.deltas))
+        pictures = quantized(self.codec.decoded(features[guides.owners] - guides.deltas))
         searches = (
             RegionSearch(judge, query, self.settings.confidence).search(
                 [Guide(pixels) for pixels in pictures[guides.owners == place]], self.settings.count
@@ -129,12 +129,12 @@ class ClassToClass:
         queries = stacked(batch)
         features = self.codec.features(queries.inputs)
         guides = self.retrieval.retrieve(queries, features, self.guide_count)
-        adapted: dict[int, list[Adapted]] = defaultdict(list)
+        adapted: dict[int, list[GuidePath]] = defaultdict(list)
         for result in self.adaptation.adapt(queries, features, guides):
             adapted[result.owner].append(result)
         return [self._best(adapted[place]) for place in range(len(queries))]
 
-    def _best(self, results: list[Adapted]) -> list[ImageCounterfactual]:
+    def _best(self, results: list[GuidePath]) -> list[ImageCounterfactual]:
         """Those that reach the confidence, nearest first, and then the others, likeliest first."""
         if not results:
             return []
@@ -146,12 +146,12 @@ class ClassToClass:
     def kept_by_reconstruction(self, pixels: torch.Tensor) -> int:
         """How many of the images keep their class in the VAE's reconstruction."""
         pixels = pixels.to(self.codec.hardware.device)
-        both = torch.stack([pixels, to_bytes(self.codec.decoded(self.codec.features(pixels)))])
+        both = torch.stack([pixels, quantized(self.codec.decoded(self.codec.features(pixels)))])
         before, after = self.classifier.probabilities(both).argmax(dim=-1)
         return int((before == after).sum())
 
 
-def _record(adapted: Adapted) -> ImageCounterfactual:
+def _record(adapted: GuidePath) -> ImageCounterfactual:
     found, semi, path = adapted.counterfactual, adapted.semifactual, adapted.path
     semifactual = Semifactual(to_array(semi.input), semi.probability, semi.weight) if semi else None
     guide, midpoint = to_array(path[-1]), to_array(path[len(path) // 2])

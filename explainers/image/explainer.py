@@ -9,13 +9,13 @@ from typing import Literal, Self
 from PIL import Image
 from torch import nn
 
-from datamodules.messages import python_argument_names, require, with_python_argument_names
+from datamodules.messages import python_argument_names, require
 from datamodules.vision.decoding import ImageFormat, PictureReader
 from datamodules.vision.source import DEFAULT_ROOT, ImageRow
-from explainers.core.classes import target_index
-from explainers.core.engine import Query, explain_despite_failures
+from explainers.core.engine import Query
+from explainers.core.explainer import Explainer
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.settings import from_preset, overridden
+from explainers.core.settings import from_preset
 from explainers.image.engine import ImageEngine
 from explainers.image.inputs import as_picture
 from explainers.image.records import ImageExplanation
@@ -30,14 +30,13 @@ from explainers.image.settings import (
 )
 
 
-class CVC:
+class CVC(Explainer[ImageRow, ImageExplanation]):
     """Finds a small change to an image that makes a classifier answer differently. Make one with `load`.
 
     Several threads may share one. They take turns at its models.
     """
 
-    def __init__(self, engine: ImageEngine) -> None:
-        self._engine = engine
+    _engine: ImageEngine
 
     @classmethod
     @python_argument_names()
@@ -85,11 +84,6 @@ class CVC:
         layout, hardware = ImageFormat(bits=bits, background=background), Hardware(accelerator, precision, batch_size)
         return cls(ImageEngine.load(classifier, options, sources, layout, chosen, hardware))
 
-    @property
-    def classes(self) -> list[str]:
-        """The class names, in the classifier's order."""
-        return self._engine.classes
-
     @python_argument_names()
     def explain(self, image: AnyImage, target: str | None = None, **settings: object) -> ImageExplanation:
         """Counterfactuals of one image, toward the class `target` or else the runner-up.
@@ -101,32 +95,30 @@ class CVC:
             not isinstance(image, list | tuple) and getattr(image, "ndim", 0) < 4,
             "explain takes one image. For several, use explain_many.",
         )
-        return next(self._explainer(settings)(self._queries([image], target)))
+        return self._explain(next(self._queries([image])), target, settings)
 
     @python_argument_names()
     def explain_many(
-        self, images: Iterable[AnyImage], target: str | None = None, **settings: object
+        self,
+        images: Iterable[AnyImage],
+        target: str | None = None,
+        *,
+        ids: Iterable[object] | None = None,
+        labels: Iterable[object] | None = None,
+        **settings: object,
     ) -> Iterator[ImageExplanation]:
-        """An explanation for each image: lazily, in order, and batched across images."""
+        """An explanation for each image: lazily, in order, and batched across images.
+
+        `ids` and `labels` are the images' own, for their records.
+        """
         require(
             not isinstance(images, str | os.PathLike | Image.Image),
             "explain_many takes several images. For one, use explain.",
         )
-        return with_python_argument_names(
-            explain_despite_failures(self._explainer(settings), self._queries(images, target))
-        )
+        return self._explain_many(images, self._queries(images), target, ids, labels, settings)
 
-    def _explainer(
-        self, settings: dict[str, object]
-    ) -> Callable[[Iterable[Query[ImageRow]]], Iterator[ImageExplanation]]:
-        engine = self._engine
-        return engine.explainer_with(overridden(engine.settings, settings)) if settings else engine.explain
-
-    def _queries(self, images: Iterable[AnyImage], target: str | None) -> Iterator[Query[ImageRow]]:
-        index, reader = target_index(target, self.classes), PictureReader(self._engine.models.layout)
-
-        def row(number: int, image: AnyImage) -> ImageRow:
+    def _queries(self, images: Iterable[AnyImage]) -> Iterator[Query[ImageRow]]:
+        reader = PictureReader(self._engine.models.layout)
+        for number, image in enumerate(images):
             path = Path(image) if isinstance(image, str | os.PathLike) else None
-            return ImageRow(str(number), None, partial(as_picture, image, reader), path)
-
-        return (Query(row(number, image), index) for number, image in enumerate(images))
+            yield Query(ImageRow(str(number), None, partial(as_picture, image, reader), path))

@@ -1,10 +1,10 @@
 """What a user gives as images: pictures, which are brought to the models' shape, and masks of what must not change."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from PIL import Image
 from torch.nn.functional import adaptive_max_pool2d
 
 from datamodules.files.folders import existing_path, files_below
-from datamodules.messages import UserError, log, require
+from datamodules.messages import Unreadable, UserError, WarnOnce, log, require
 from datamodules.vision.decoding import (
     LEAST_SIDE,
     MAX_PIXELS,
@@ -25,11 +25,16 @@ from datamodules.vision.decoding import (
     to_picture,
 )
 from datamodules.vision.source import ImageRow
-from explainers.core.digests import digest
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.core.digests import digest, weights_digest
+from explainers.core.identity import black_box_identity
+from explainers.core.predictor import Predictor
+from explainers.core.runtime.batching import chunks
+from explainers.image.classifiers.classifier import LoadedImageClassifier
+from explainers.image.method import to_array
 from explainers.image.settings import AnyImage
 
 LONGEST_SIDE = 1024
+_READ_TOGETHER = 32
 
 
 def as_picture(image: object, reader: PictureReader | None = None) -> Image.Image:
@@ -63,11 +68,11 @@ class Resizer:
 
     def __init__(self, channels: int, size: tuple[int, int] | None, quiet: bool = False) -> None:
         """Without a `size`, a height and a width, pictures keep their own up to a limit."""
-        self.channels, self.size, self.quiet = channels, size, quiet
-        self.said: set[str] = set()
+        self.channels, self.size = channels, size
+        self._warn_once: Callable[[str], None] = (lambda _: None) if quiet else WarnOnce()
 
     @classmethod
-    def of(cls, classifier: ImageClassifier, any_size: bool, quiet: bool = False) -> Self:
+    def of(cls, classifier: LoadedImageClassifier, any_size: bool, quiet: bool = False) -> Self:
         """For a method that takes `any_size`, pictures are stretched only if the classifier would stretch them."""
         shape = classifier.own_shape or (None if any_size else classifier.shape)
         return cls((shape or classifier.shape).channels, shape and (shape.height, shape.width), quiet)
@@ -76,25 +81,58 @@ class Resizer:
         scale = min(1, LONGEST_SIDE / max(picture.size))
         height, width = self.size or (max(LEAST_SIDE, round(side * scale)) for side in picture.size[::-1])
         if picture.size != (width, height):
-            self._say(
+            self._warn_once(
                 f"Images of another size are resized to the models', {width} wide and {height} high."
                 if self.size
                 else f"Images are scaled so that each side has {LEAST_SIDE} to {LONGEST_SIDE:,} pixels."
             )
         if self.channels == 1 and has_colour(picture):
-            self._say("Colour images are turned grey, as the models read grey ones.")
+            self._warn_once("Colour images are turned grey, as the models read grey ones.")
         return to_bytes(picture, Shape(self.channels, height, width))
 
-    def _say(self, notice: str) -> None:
-        if not self.quiet and notice not in self.said:
-            self.said.add(notice)
-            log.warning(notice)
 
-
-def probabilities_of(classifier: ImageClassifier, pictures: Sequence[torch.Tensor]) -> list[list[float]]:
+def probabilities_of(classifier: LoadedImageClassifier, pictures: Sequence[torch.Tensor]) -> list[list[float]]:
     """For bytes whose sizes may differ."""
     runs = (torch.stack(list(alike)) for _, alike in groupby(pictures, key=lambda pixels: pixels.shape))
     return [answer for pixels in runs for answer in classifier.probabilities(pixels).tolist()]
+
+
+class ImagePredictor(Predictor[ImageRow, torch.Tensor]):
+    """Its inputs are (C, H, W) bytes."""
+
+    noun = "image"
+
+    def __init__(self, classifier: LoadedImageClassifier, name: str, any_size: bool) -> None:
+        """`name` is what the user called the classifier. `any_size` is as in `Resizer.of`."""
+        super().__init__(classifier, classifier.hardware)
+        self.classifier, self.name, self._resize = classifier, name, Resizer.of(classifier, any_size)
+
+    def read(self, row: ImageRow) -> torch.Tensor:
+        try:
+            return torch.from_numpy(self._resize(row.open()))
+        except UserError as error:
+            raise Unreadable(str(error)) from None
+
+    @torch.no_grad()
+    def classify(self, inputs: Sequence[torch.Tensor]) -> list[list[float]]:
+        return probabilities_of(self.classifier, inputs)
+
+    def probabilities(self, rows: Sequence[ImageRow]) -> list[list[float] | None]:
+        """Photographs are large, so a few are read at a time."""
+        classify = super().probabilities
+        return [answer for some in chunks(rows, _READ_TOGETHER * self.hardware.scale) for answer in classify(some)]
+
+    def key(self, row: ImageRow) -> str:
+        return row.id
+
+    def input_fields(self, input: torch.Tensor) -> dict[str, Any]:
+        return {"image": to_array(input)}
+
+    def identity(self, rows: Sequence[ImageRow]) -> dict[str, object]:
+        if (network := self.classifier.network) is not None:
+            return {"labels": self.classes, "classifier": weights_digest(network)}
+        answers = black_box_identity(self.name, self.classifier.noise, self.probabilities, rows)
+        return {"labels": self.classes, "classifier": answers}
 
 
 class _MaskReader(PictureReader):
@@ -102,7 +140,7 @@ class _MaskReader(PictureReader):
         values = np.asarray(image)
         return Image.fromarray(values > values.max() / 2).convert("L")
 
-    def _say(self, name: str, cause: str) -> None:
+    def _warn_of_blank(self, name: str, cause: str) -> None:
         """The flags that a picture's notices name do not apply to a mask."""
 
 
@@ -110,7 +148,7 @@ class KeepMasks:
     """One mask for all images, or a folder of PNGs that are named as the images."""
 
     def __init__(self, source: AnyImage) -> None:
-        self.reader = _MaskReader(ImageFormat(background="black"))
+        self.source, self.reader = source, _MaskReader(ImageFormat(background="black"))
         self.folder: Path | None = None
         self.files: dict[str, Path] = {}
         path = existing_path(os.fspath(source)) if isinstance(source, str | os.PathLike) else None

@@ -9,10 +9,13 @@ import numpy as np
 from datamodules.messages import UserError
 from datamodules.vision.decoding import PictureReader, to_picture
 from datamodules.vision.source import ImageSource
-from explainers.image.evaluation.options import ImageEvaluation
+from explainers.core.judges import ComparedModel
+from explainers.core.runtime.hardware import Hardware
+from explainers.image.evaluation import ImageEvaluation, compared_model
 from explainers.image.records import ImageExplanation, Picture
+from explainers.image.settings import ImageClassifierOptions
 from explainers.image.view import ImageView
-from explainers.runs.kind import EpochOptions, Kind
+from explainers.runs.kind import EpochOptions, Kind, Results
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
@@ -23,6 +26,7 @@ class ImageKind(Kind[ImageExplanation]):
     record = ImageExplanation
     view = ImageView()
     evaluation = ImageEvaluation
+    classifier_options = ImageClassifierOptions
 
     def files_of(self, source: str) -> Iterable[Path]:
         return ImageSource(source).files
@@ -47,6 +51,11 @@ class ImageKind(Kind[ImageExplanation]):
             return np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1) / np.float32(255)
 
         return explanation.with_pictures(load)
+
+    def compared_model(
+        self, source: str, options: ImageClassifierOptions, results: Results[ImageExplanation], hardware: Hardware
+    ) -> ComparedModel[ImageExplanation]:
+        return compared_model(source, "--classifier", results, hardware, options)
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions

@@ -18,9 +18,9 @@ from transformers import AutoModel
 from datamodules.messages import require
 from datamodules.vision.decoding import Shape, to_bytes, to_picture
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.classifier import ImageClassifier, Penultimate
+from explainers.image.classifiers.classifier import LoadedImageClassifier, Penultimate
 from explainers.image.records import Picture, changed_area
-from explainers.image.regions.geometry import resized, scaled_size
+from explainers.image.regions.geometry import interpolated, scaled_size
 from explainers.image.regions.library import standardized
 from lightning_modules.pretrained import load_model, without_progress_bars
 
@@ -29,7 +29,7 @@ AUTOENCODER_STEPS = 600
 
 
 @dataclass(frozen=True)
-class Pair:
+class ImagePair:
     query: Picture
     counterfactual: Picture
     source: int
@@ -37,7 +37,7 @@ class Pair:
 
 
 class Measure(Protocol):
-    def __call__(self, pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
         """Each pair's figures. One that cannot apply to a pair is left out."""
 
 
@@ -54,7 +54,7 @@ def as_bytes(pictures: Sequence[Picture], shape: Sequence[int] | None = None) ->
     return torch.from_numpy(np.stack([to_bytes(to_picture(one), Shape(*shape)) for one in levels] if shape else levels))
 
 
-def proximity(pairs: Sequence[Pair]) -> list[dict[str, float]]:
+def proximity(pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
     """scikit-image's SSIM, with its 7x7 uniform window; PSNR; and the share of pixels that visibly changed."""
     return [
         {
@@ -69,17 +69,17 @@ def proximity(pairs: Sequence[Pair]) -> list[dict[str, float]]:
 class DropoutCertainty:
     """MC-Mean and MC-STD: the target's probability while dropout is on."""
 
-    def __init__(self, classifier: ImageClassifier) -> None:
+    def __init__(self, classifier: LoadedImageClassifier) -> None:
         self.classifier = copy.deepcopy(classifier)
         for layer in self.layers(self.classifier):
             layer.train()
 
     @staticmethod
-    def layers(classifier: ImageClassifier) -> list[nn.Module]:
+    def layers(classifier: LoadedImageClassifier) -> list[nn.Module]:
         layers = classifier.network.modules() if classifier.network else ()
         return [layer for layer in layers if isinstance(layer, nn.modules.dropout._DropoutNd) and layer.p > 0]
 
-    def __call__(self, pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
         figures = []
         for pair in pairs:
             with _seeded():
@@ -95,7 +95,7 @@ class NeighbourDistance:
     def __init__(self, features: Penultimate, training: torch.Tensor) -> None:
         self.features, self.training, self.shape = features, features.of_bytes(training), training.shape[1:]
 
-    def __call__(self, pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
         found = self.features.of_bytes(as_bytes([pair.counterfactual for pair in pairs], self.shape))
         nearest = self.training[torch.cdist(found, self.training).argmin(dim=1)]
         return [{"nn_distance": distance} for distance in (found - nearest).norm(dim=1).tolist()]
@@ -108,7 +108,7 @@ class ClassLikeness:
         self.training, self.classes, self.shape = training.flatten(1), classes, training.shape[1:]
         self.autoencoders: dict[int, nn.Module] = {}
 
-    def __call__(self, pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
         present = set(self.classes.tolist())
         return [
             {
@@ -163,12 +163,12 @@ class PerceptualDistance:
         self.model, self.hardware = model.eval().to(hardware.device), hardware
 
     @torch.no_grad()
-    def __call__(self, pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
         return [{"perceptual_distance": self._between(pair)} for pair in pairs]
 
-    def _between(self, pair: Pair) -> float:
+    def _between(self, pair: ImagePair) -> float:
         both = [torch.from_numpy(one) for one in (pair.query, pair.counterfactual)]
-        images = torch.stack([resized(one, scaled_size(one, _SIDE)).expand(3, -1, -1) for one in both])
+        images = torch.stack([interpolated(one, scaled_size(one, _SIDE)).expand(3, -1, -1) for one in both])
         with self.hardware.exactly():
             stages = self.model(standardized(images.to(self.hardware.device)), output_hidden_states=True).hidden_states
         return fmean(normalize(stage, dim=1).diff(dim=0).square().sum(dim=1).mean().item() / 2 for stage in stages)

@@ -44,7 +44,7 @@ def stacked(queries: Sequence[ImageQuery]) -> Queries:
     return Queries(pixels, sources, targets, [torch.Generator().manual_seed(one.seed) for one in queries])
 
 
-def to_bytes(images: torch.Tensor) -> torch.Tensor:
+def quantized(images: torch.Tensor) -> torch.Tensor:
     return (images * 255).round_().clamp_(0, 255).byte()
 
 

@@ -11,7 +11,7 @@ from datamodules.messages import UserError, require
 from datamodules.vision.decoding import ImageFormat, Shape, to_bytes
 from explainers.core.digests import digest, weights_digest
 from explainers.core.plugins import Plugin
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.classifiers.model import Domain
 from explainers.image.cvc import ClassToClass
 from explainers.image.inputs import as_picture
@@ -21,7 +21,7 @@ from explainers.image.records import ImageCounterfactual
 from explainers.image.regions.library import FeatureModel, Library
 from explainers.image.regions.method import Regions
 from explainers.image.settings import METHODS, ImageModels, ImageSettings
-from explainers.image.training_images import Nearest, Neighbours, TrainingImages, TrainingRows
+from explainers.image.training_images import ImageNeighbours, Nearest, TrainingImages, TrainingRows
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.gan import GAN
 from lightning_modules.vae import VAE
@@ -34,7 +34,7 @@ FORM = (
 
 @dataclass(frozen=True)
 class OwnMethod:
-    classifier: ImageClassifier
+    classifier: LoadedImageClassifier
     plugin: Plugin
     count: int
 
@@ -112,7 +112,7 @@ class MethodModels:
         assert shape is not None
         return Domain("--method", shape._replace(channels=shape.channels or 3), ())
 
-    def prepare(self, classifier: ImageClassifier) -> MethodMaker:
+    def prepare(self, classifier: LoadedImageClassifier) -> MethodMaker:
         """Does the slow work once. Making a method for other settings is then quick."""
         if plugin := self.plugin:
             return lambda settings: OwnMethod(classifier, plugin, settings.count)
@@ -122,7 +122,7 @@ class MethodModels:
             return partial(Regions, classifier, self._library)
         shape = classifier.own_shape or classifier.shape
         if self.name == "nearest":
-            neighbours = Neighbours(classifier, self._training(shape).pixels)
+            neighbours = ImageNeighbours(classifier, self._training(shape).pixels)
             return lambda settings: Nearest(neighbours, settings.count)
         (model,) = self.generative.values()
         if isinstance(model, GAN):

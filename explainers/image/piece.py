@@ -12,8 +12,8 @@ from scipy import stats
 
 from datamodules.messages import require
 from explainers.cvc.queries import Queries
-from explainers.image.classifiers.classifier import ImageClassifier, Penultimate
-from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, stacked, to_array, to_bytes
+from explainers.image.classifiers.classifier import LoadedImageClassifier, Penultimate
+from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, quantized, stacked, to_array
 from explainers.image.records import ImageCounterfactual, Semifactual
 from explainers.image.training_images import members_by_class
 from lightning_modules.networks.generative import Generator
@@ -73,7 +73,7 @@ RENDERING_RATE, RENDERING_STEPS = 0.01, 300
 class Piece:
     """Takes one query at a time: hundreds of descent steps would magnify a batch's rounding into other images."""
 
-    def __init__(self, classifier: ImageClassifier, generator: Generator, training: torch.Tensor) -> None:
+    def __init__(self, classifier: LoadedImageClassifier, generator: Generator, training: torch.Tensor) -> None:
         features = Penultimate.of(classifier)
         require(
             features,
@@ -114,7 +114,7 @@ class Piece:
         kept = (self.features.head(torch.stack(states)).argmax(dim=1) == source).tolist()
         before_flip = max(0, [*kept, False].index(False) - 1)
 
-        pixels = to_bytes(self.render(latent, torch.stack([states[-1], states[before_flip]])))
+        pixels = quantized(self.render(latent, torch.stack([states[-1], states[before_flip]])))
         probabilities = self.classifier.probabilities(pixels)
         valid, semifactual = self.classifier.decision.wins(
             probabilities, torch.cat([query.targets, query.sources])

@@ -23,10 +23,8 @@ _ZONE = '<label>Drop an image here, or click to choose one<input type="file" acc
 
 
 class ImagePlayer(Player[ImageRow]):
-    noun = "image"
-
     def __init__(self, engine: ImageEngine) -> None:
-        super().__init__(engine, engine.classifier.decision)
+        super().__init__(engine)
         self._reader = PictureReader(engine.models.layout)
         self._fit = Resizer.of(engine.classifier, engine.models.any_size, quiet=True)
 

@@ -16,7 +16,7 @@ from datamodules.splits import WHOLE
 from datamodules.vision.datasets import stack_images
 from datamodules.vision.decoding import ImageFormat, Shape, has_colour
 from datamodules.vision.source import ImageRow, ImageSource
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.classifiers.model import ANY_CHANNELS, Domain
 from explainers.image.fingerprint import fingerprint
 from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, stacked, to_array, visibly_different
@@ -94,10 +94,10 @@ _CANDIDATES_PER_RESULT = 8
 _NUMBERS_AT_ONCE = 2**21
 
 
-class Neighbours:
+class ImageNeighbours:
     """Training images, by the class that the classifier gives them."""
 
-    def __init__(self, classifier: ImageClassifier, training: torch.Tensor) -> None:
+    def __init__(self, classifier: LoadedImageClassifier, training: torch.Tensor) -> None:
         self.pixels = training
         probabilities = classifier.hardware.within_memory(classifier.probabilities, training).cpu()
         self.probabilities = probabilities
@@ -117,7 +117,7 @@ class Neighbours:
 
 
 class Nearest:
-    def __init__(self, neighbours: Neighbours, count: int) -> None:
+    def __init__(self, neighbours: ImageNeighbours, count: int) -> None:
         self.neighbours, self.count = neighbours, count
 
     def failure(self, query: ImageQuery) -> str:

@@ -93,7 +93,7 @@ class ImageView(View[ImageExplanation]):
             pixels = np.array(contact_sheet(rows))
             writer.add_image(f"counterfactuals/examples_{sheet}", pixels, step, dataformats="HWC")
 
-    def save_overview(self, explanations: Iterable[ImageExplanation], folder: Path) -> None:
+    def save_overview(self, explanations: Iterable[ImageExplanation], findings: ImageFindings, folder: Path) -> None:
         if shown := list(islice((one for one in explanations if one.status != "skipped"), MOST_ROWS)):
             path = folder / "contact_sheet.png"
             contact_sheet(shown).save(path)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from datamodules.messages import UserError, log, require
-from explainers.audit.records import Audited
 from explainers.core.engine import Query
 from explainers.core.records import Explanation, threshold_note
 from explainers.play import views
@@ -56,8 +55,8 @@ class Tab:
     def save(self, save: Save, parent: Path) -> list[Path]:
         """A folder holds explanations or audits, so there may be two."""
         folders = []
-        for name, audited in (("explanations", False), ("audit", True)):
-            if records := [one for one in list(self.unsaved) if isinstance(one, Audited) == audited]:
+        for name in ("explanations", "audit"):
+            if records := [one for one in list(self.unsaved) if one.folder_name == name]:
                 try:
                     folders.append(_new_folder(parent, name))
                     save(records, folders[-1])
@@ -104,10 +103,10 @@ class Actions:
 
     def _prediction(self, values: Values) -> str:
         row = self.player.row("0", values)
-        (answer,) = self.player.engine.probabilities([row])
+        (answer,) = self.player.engine.predictor.probabilities([row])
         assert answer is not None
-        predicted = self.classes[self.player.decision.top_two(answer)[0]]
-        note = threshold_note(**self.player.decision.as_fields(self.classes))
+        predicted = self.classes[self.player.engine.decision.top_two(answer)[0]]
+        note = threshold_note(**self.player.engine.decision.as_fields(self.classes))
         return views.prediction(dict(zip(self.classes, answer, strict=True)), predicted, self.player.seen(row), note)
 
     def search(self, tab: Tab, target: int, locked: Sequence[object], values: Values) -> Iterator[str | None]:
@@ -120,7 +119,7 @@ class Actions:
     def audit(self, tab: Tab, values: Values) -> Iterator[str | None]:
         auditor = self.player.auditor
         assert auditor is not None
-        return self._follow(tab, lambda row: auditor.explain([Query(row)]), values)
+        return self._follow(tab, lambda row: auditor.follow(Query(row)), values)
 
     def _follow(self, tab: Tab, work: Callable[[Any], Iterator[Explanation]], values: Values) -> Iterator[str | None]:
         """The result's HTML whenever it changes. None is a sign of life."""

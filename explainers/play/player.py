@@ -1,15 +1,16 @@
 """What the page needs to know of a kind of input."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic
 
 from datamodules.messages import printable
 from explainers.audit.engine import AuditEngine
 from explainers.core.cards import Passage
-from explainers.core.classes import Decision
-from explainers.core.engine import AnyRow, Engine, Query
-from explainers.core.records import Explanation
+from explainers.core.engine import Engine, Query
+from explainers.core.interface import Interface
+from explainers.core.records import AnyRow, Explanation
 
 _LIKE_A_KEY = re.compile(r"\w+\.[a-z][\w.]*", re.ASCII)
 
@@ -27,32 +28,32 @@ Values = Sequence[Any]
 """One for each of a player's fields. They come from a browser, so each may be anything that JSON has."""
 
 
-class Player(Generic[AnyRow]):
+class Player(Interface, Generic[AnyRow], abstract=True):
     """A loaded engine and the form for its input. Each kind's `play.py` has a subclass. All tabs share one."""
 
-    noun: str
     parts: str | None = None
-    """What can be locked, if anything: "words", say."""
+    """What a user can lock, if anything, such as "words"."""
 
     def __init__(
-        self, engine: Engine[AnyRow, Any], decision: Decision, auditor: AuditEngine[AnyRow] | None = None
+        self, engine: Engine[AnyRow, Any, Any, Any], auditor: AuditEngine[AnyRow, Any, Any, Any] | None = None
     ) -> None:
-        self.engine, self.decision, self.auditor = engine, decision, auditor
+        self.engine, self.auditor, self.noun = engine, auditor, engine.predictor.noun
 
+    @abstractmethod
     def fields(self) -> list[Any]:
-        """Makes the form's Gradio components. None may take a file: the server refuses uploads."""
-        raise NotImplementedError
+        """Make the form's Gradio components. None may take a file, since the server refuses uploads."""
 
+    @abstractmethod
     def row(self, id: str, values: Values) -> AnyRow:
-        """Raises a `UserError` if the classifier cannot be given it."""
-        raise NotImplementedError
+        """The row that the form holds. It raises a `UserError` if the classifier cannot be given it."""
 
+    @abstractmethod
     def values_of(self, row: AnyRow) -> Values:
-        raise NotImplementedError
+        """The form's values for a row."""
 
+    @abstractmethod
     def values_after(self, explanation: Any, found: Any) -> Values:
-        """The form, filled with one of the counterfactuals."""
-        raise NotImplementedError
+        """The form's values for one of an explanation's counterfactuals."""
 
     def lockable(self, values: Values) -> list[str]:
         return []
@@ -63,4 +64,4 @@ class Player(Generic[AnyRow]):
 
     def search(self, query: Query[AnyRow], locked: Sequence[str]) -> Iterator[Explanation]:
         """The explanation so far, after each of any number of steps. Other tabs have their turn between two."""
-        return self.engine.explain([query])
+        return self.engine.follow(query)

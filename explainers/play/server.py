@@ -38,7 +38,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise UserError(f"Cannot listen on {host}, port {port} ({cause}). Choose another --host or --port.") from None
 
 
-class Site:
+class PlayServer:
     def __init__(self, blocks: gr.Blocks, listener: socket.socket) -> None:
         host, port, *_ = listener.getsockname()
         self.is_private = ipaddress.ip_address(host).is_loopback

@@ -6,8 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from datamodules.messages import counted, printable
-from explainers.audit.records import Audited
+from datamodules.messages import printable
 from explainers.core.cards import Flip, Passage, png_address
 from explainers.core.records import Explanation
 
@@ -26,7 +25,7 @@ _MACROS: Any = _TEMPLATES.get_template("macros.html").module
 
 
 @dataclass(frozen=True)
-class Group:
+class ResultSection:
     """An explanation's counterfactuals, or one check's."""
 
     check: str | None
@@ -52,17 +51,11 @@ def result(explanation: Explanation, offer: Callable[[Any], int], running: bool)
     return str(_MACROS.result(card, explanation.target, list(_groups(explanation, offer)), running))
 
 
-def _groups(one: Explanation, offer: Callable[[Any], int]) -> Iterator[Group]:
+def _groups(one: Explanation, offer: Callable[[Any], int]) -> Iterator[ResultSection]:
     def flips(counterfactuals: Any) -> list[tuple[int, Flip]]:
         return [(offer(found), replace(one, counterfactuals=(found,)).card().flips[0]) for found in counterfactuals]
 
-    if not isinstance(one, Audited):
-        yield Group(None, "", flips(one.counterfactuals))
-    elif one.prediction is not None:
-        for check, trials in one.checks.items():
-            own = [found for found in one.counterfactuals if found.check == check]
-            tried = counted(len(trials), "variant")
-            verdict = f"flips under {len(own)} of {tried}" if own else f"holds under {tried}"
-            unanswered = f"got no answer for {counted(one.errors[check], 'variant')}" if check in one.errors else None
-            said = ", and ".join(filter(None, [verdict if trials else None, unanswered])) or "does not apply"
-            yield Group(check, said, flips(own[:_MOST_OF_A_CHECK]))
+    for check, remark, counterfactuals in one.sections():
+        yield ResultSection(
+            check, remark, flips(counterfactuals if check is None else counterfactuals[:_MOST_OF_A_CHECK])
+        )

@@ -10,12 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from traceback import clear_frames
 from types import NoneType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from datamodules.messages import UserError, counted, listed, log, require
-from explainers.audit.records import Audited
+from datamodules.messages import counted, listed, log, require
 from explainers.core.runtime.batching import chunks
 from explainers.reports.findings import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_576
 _SHEET = "counterfactuals"
@@ -23,10 +25,10 @@ _LONGEST_HEADER = 2**22
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = dict[str, type]
-Row = list[Any]
+ExportRow = list[Any]
 
 
-def _write_csv(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+def _write_csv(path: Path, columns: Columns, rows: Iterable[ExportRow]) -> None:
     guarded = 0
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Without the mark, Excel assumes another encoding.
         writer = csv.writer(file)
@@ -41,7 +43,7 @@ def _write_csv(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
         )
 
 
-def _write_workbook(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+def _write_workbook(path: Path, columns: Columns, rows: Iterable[ExportRow]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -57,7 +59,7 @@ def _write_workbook(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
     path.write_bytes(content.getbuffer())
 
 
-def _fill_sheet(sheet: Any, as_text: Any, columns: Columns, rows: Iterable[Row]) -> None:
+def _fill_sheet(sheet: Any, as_text: Any, columns: Columns, rows: Iterable[ExportRow]) -> None:
     for place, name in enumerate(columns):
         sheet.set_column(place, place, 60 if name.endswith(("text", "pair")) else 18)
     sheet.freeze_panes(1, 0)
@@ -78,7 +80,7 @@ def _fill_sheet(sheet: Any, as_text: Any, columns: Columns, rows: Iterable[Row])
                 sheet.write(number, place, value)
 
 
-def _write_parquet(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+def _write_parquet(path: Path, columns: Columns, rows: Iterable[ExportRow]) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -89,7 +91,7 @@ def _write_parquet(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
             writer.write_table(pyarrow.table(list(zip(*chunk, strict=True)), schema=schema))
 
 
-WRITERS: dict[str, Callable[[Path, Columns, Iterable[Row]], None]] = {
+WRITERS: dict[str, Callable[[Path, Columns, Iterable[ExportRow]], None]] = {
     ".csv": _write_csv,
     ".xlsx": _write_workbook,
     ".parquet": _write_parquet,
@@ -136,11 +138,10 @@ def write_table(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]])
         draft.unlink(missing_ok=True)
 
 
-Table = tuple[Columns, Iterator[dict[str, Any]]]
+ExportTable = tuple[Columns, Iterator[dict[str, Any]]]
 
 _SHARED = {"id": str, "label": str, "prediction": str, "target": str, "status": str, "rank": int}
 _PROBABILITIES = {"probability_before": float, "probability": float}
-_OF_AN_AUDIT = {"check": str, "value": str}
 _OF_A_JUDGE = {"judge_before": str, "judge": str, "verdict": str}
 
 
@@ -157,17 +158,28 @@ def refuse_replacing(path: Path, columns: Columns) -> None:
     )
 
 
-def counterfactual_table(run: Run[Any], failures: bool) -> Table:
+def counterfactual_table(run: Run[Any], failures: bool) -> ExportTable:
     """With `failures`, an input without a counterfactual has a row too."""
     first = next(iter(run.explanations()))
-    columns: Columns = _SHARED | (_OF_AN_AUDIT if isinstance(first, Audited) else {})
-    columns |= run.view.columns(first) | _PROBABILITIES | (_OF_A_JUDGE if run.judge else {})
+    columns: Columns = _SHARED | run.view.columns(first) | _PROBABILITIES | (_OF_A_JUDGE if run.judge else {})
 
     def rows() -> Iterator[dict[str, Any]]:
         return (row for one in run.explanations() for row in _rows(run, one, failures))
 
     seen = _types(rows()) if object in columns.values() else {}
     return {name: seen.get(name, str) if kind is object else kind for name, kind in columns.items()}, rows()
+
+
+def counterfactual_frame(run: Run[Any], failures: bool) -> "pd.DataFrame":
+    """The table of `counterfactual_table` in memory. Where an export has a picture's path, this has its array."""
+    import pandas as pd
+
+    if next(iter(run.explanations()), None) is None:
+        return pd.DataFrame(columns=[*_SHARED, *_PROBABILITIES])
+    columns, rows = counterfactual_table(run, failures)
+    listed_rows = list(rows)
+    cells = {name: pd.Series([row.get(name) for row in listed_rows], dtype=object) for name in columns}
+    return pd.DataFrame(cells).infer_objects()
 
 
 def _types(rows: Iterable[Mapping[str, Any]]) -> Columns:
@@ -187,14 +199,14 @@ def _rows(run: Run[Any], one: Any, failures: bool) -> Iterator[dict[str, Any]]:
     for place, found in enumerate(one.counterfactuals):
         target = one.class_of(found)
         row = shared | {"rank": place + 1, "target": target, "probability_before": before[target]}
-        row |= {name: getattr(found, name, None) for name in ("probability", *_OF_AN_AUDIT)}
+        row["probability"] = found.probability
         if answers:
             row |= {"judge_before": answers.original, "judge": answers.counterfactuals[place]}
             row["verdict"] = answers.verdicts(one)[place]
         yield row | run.view.cells(one, found)
 
 
-def training_table(run: Run[Any]) -> Table:
+def training_table(run: Run[Any]) -> ExportTable:
     unlabelled = sum(label is None for one in _flipped(run) for label in _training_labels(run, one))
     columns = _types(_training_rows(run))
     require(
@@ -220,12 +232,4 @@ def _training_rows(run: Run[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _training_labels(run: Run[Any], one: Any) -> Sequence[str | None]:
-    """A variant keeps the meaning, and so the label. Whether another counterfactual does is the judge's to say."""
-    if isinstance(one, Audited):
-        return [one.label] * len(one.counterfactuals)
-    if answers := run.answers(one):
-        return answers.counterfactuals
-    raise UserError(
-        f"A counterfactual may or may not keep its original's label, and no judge has seen those of input "
-        f"{one.id[:60]}. Run explain.py evaluate with --judge on the folder first."
-    )
+    return run.view.training_labels(one, run.answers(one))

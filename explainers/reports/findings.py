@@ -38,7 +38,7 @@ def labelled_class(one: Explanation) -> str | None:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DirectionCounts:
     searched: int
     found: int
 
@@ -57,8 +57,8 @@ class Findings:
             if one.counterfactuals:
                 self._measure(run.restored(run.view.best_only(one)))
         self.statuses = Counter({status: count for (status,), count in self.commonest("status")})
-        self.every_pair: dict[Direction, Pair] = {
-            pair: Pair(count, self.counts["flipped", *pair]) for pair, count in self.commonest("searched")
+        self.every_pair: dict[Direction, DirectionCounts] = {
+            pair: DirectionCounts(count, self.counts["flipped", *pair]) for pair, count in self.commonest("searched")
         }
         self.pairs = dict(list(self.every_pair.items())[:MOST_PAIRS])
         """The commonest."""

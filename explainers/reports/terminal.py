@@ -10,7 +10,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.text import Text
 
 from datamodules.messages import counted, printable
-from explainers.audit.records import Audited
 from explainers.core.records import Explanation
 from explainers.reports.view import View
 
@@ -24,39 +23,33 @@ class RunSummary:
         self.counts: Counter[str] = Counter()
         self.predictions: Counter[tuple[str, str]] = Counter()
         """Each label with the class that was predicted."""
-        self.is_audit = False
 
     def add(self, explanation: Explanation) -> None:
         self.statuses[explanation.status] += 1
         if explanation.label and explanation.prediction:
             self.predictions[explanation.label, explanation.prediction] += 1
-        self.is_audit = isinstance(explanation, Audited)
         self.counts.update(self.view.counts(explanation))
 
     def summary(self) -> str:
         found, missed, skipped = (self.statuses[status] for status in ("found", "not_found", "skipped"))
         inputs, remark = counted(self.statuses.total(), self.view.noun), self.view.closing_remark(self.counts, found)
-        with_one, without = ("flipped", "held") if self.is_audit else ("found", "not found")
+        with_one, without = self.view.outcomes
         return f"{inputs}: {found:,} {with_one}, {missed:,} {without}, {skipped:,} skipped{remark}"
 
 
 def show_explanations(
+    view: View[Any],
     explanations: Iterable[Explanation],
     total: int,
     note: Callable[[Explanation], None] = lambda _: None,
 ) -> None:
-    """Print each explanation as it comes, above a progress bar. Of an audit, those that flip or cannot be read."""
+    """Print each explanation as it comes, above a progress bar."""
     console = Console(soft_wrap=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("", total=total)
         for explanation in explanations:
-            held = (
-                isinstance(explanation, Audited)
-                and explanation.prediction
-                and not (explanation.counterfactuals or explanation.errors)
-            )
-            if not held:
+            if view.is_printed(explanation):
                 console.print(explanation.card().in_terminal().append("\n"))
             note(explanation)
             progress.advance(bar)

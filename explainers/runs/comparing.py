@@ -9,12 +9,13 @@ from typing import Any
 from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
 from explainers.core.classes import matching_classes
+from explainers.core.judges import ComparedModel
 from explainers.reports.comparison import Answer, Comparison
-from explainers.runs.folder import ResultsFolder, write_json
-from explainers.runs.judging import judged_run
-from explainers.runs.kind import ComparedModel, Results
+from explainers.runs.evaluating import judged_run
+from explainers.runs.folder import ResultsFolder
+from explainers.runs.kind import Results
 from explainers.runs.processes import ProcessGroup
-from lightning_modules.training.shared_files import write_whole
+from lightning_modules.training.shared_files import write_json, write_whole
 
 FIGURES = "comparison.json"
 
@@ -41,7 +42,7 @@ def _in_the_runs_names(theirs: Sequence[str], ours: Sequence[str]) -> list[str]:
     return [spelled.get(name_key(name), name) for name in theirs]
 
 
-def compare(results: Results[Any], rival: ComparedModel, name: str, team: ProcessGroup) -> Comparison | None:
+def compare(results: Results[Any], model: ComparedModel[Any], name: str, team: ProcessGroup) -> Comparison | None:
     """Only the first process gets it."""
 
     def classified() -> Any:
@@ -49,15 +50,14 @@ def compare(results: Results[Any], rival: ComparedModel, name: str, team: Proces
 
     first: Any = next(classified(), None)
     require(first, f"{results.folder.path} has no classified input yet. Run the explanation first.")
-    classes = _in_the_runs_names(rival.classifier.classes, list(first.probabilities))
+    classes = _in_the_runs_names(model.classifier.classes, list(first.probabilities))
 
     def answer(probabilities: Sequence[float]) -> Answer:
-        top = rival.classifier.decision.top_two(probabilities)[0]
+        top = model.classifier.decision.top_two(probabilities)[0]
         return Answer(classes[top], probabilities[top])
 
     def ask(chunk: list[Any]) -> list[list[Answer]]:
-        answers = map(answer, rival.probabilities(list(map(results.restored, chunk))))
-        return [list(islice(answers, 1 + len(one.counterfactuals))) for one in chunk]
+        return [list(map(answer, answers)) for answers in model.answers(list(map(results.restored, chunk)))]
 
     answers = team.map(ask, classified())
     if answers is None:

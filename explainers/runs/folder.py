@@ -11,19 +11,16 @@ from typing import Any
 import yaml
 
 from datamodules.messages import UserError, listed, log, require
+from explainers.audit.summary import FIGURES_FILE
 from explainers.core.identity import differences
 from explainers.core.records import FORMAT
 from explainers.runs.journal import Journal
-from lightning_modules.training.shared_files import locked, write_whole
+from lightning_modules.training.shared_files import locked, write_json, write_whole
 
 REVISION = 2
 """Of the way in which records are made. A folder of revision 1 does not state it, and may explain another model than
 the user's: one without its threshold, say, or with other spellings of its categories."""
 _WAY_OUT = "Choose another --output, or delete that folder."
-
-
-def write_json(path: Path, content: object) -> None:
-    write_whole(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 def read_mapping(path: Path, way_out: str, parse: Callable[[bytes], Any] = json.loads) -> dict[str, Any]:
@@ -53,7 +50,7 @@ class ResultsFolder:
         self.journal = Journal(self.path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.json"
-        self.audit = self.path / "audit.json"
+        self.audit = self.path / FIGURES_FILE
         self.judge = self.path / "judge.jsonl"
         self.report = self.path / "report.html"
         self.unfinished = self.path / ".unfinished"

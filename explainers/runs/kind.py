@@ -1,43 +1,36 @@
 """A kind of input: all that runs, reports and evaluation need to know of it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
 
 from datamodules.files.folders import existing_path
 from datamodules.messages import log
-from explainers.audit.records import Audited
 from explainers.core.classes import ClassOptions
-from explainers.core.records import Explanation, Record
+from explainers.core.interface import Interface
+from explainers.core.judges import ComparedModel, Judge
+from explainers.core.metrics import Metrics
+from explainers.core.records import Explained, Record
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
 from explainers.reports.findings import Run
 from explainers.reports.view import View
 from explainers.runs.folder import ResultsFolder
-from explainers.runs.processes import ProcessGroup
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
 
-Explained = TypeVar("Explained", bound=Explanation)
-
 
 @dataclass(frozen=True)
-class Measured:
-    metrics: dict[str, Any]
-    reasons: Mapping[str, str]
-    """Why a metric is null, if it is."""
-
-
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Interface, abstract=True):
     """Models and data.
 
     Args:
         judge: A second classifier, of any kind that --classifier takes. It adds transfer.
-        classifier: The one explained: for another tool's table, or if a run's has moved.
+        classifier: The explained classifier, for another tool's table or for a run whose classifier has moved.
         train_data: The training set, for the metrics that compare with it. Default: the run's.
     """
 
@@ -45,9 +38,24 @@ class Evaluation:
     classifier: str | None = setting(None, path=True)
     train_data: str | None = setting(None, path=True)
 
-    def of(self, results: "Results[Any]", team: ProcessGroup) -> Measured | None:
-        """Only the first process gets the metrics."""
-        raise NotImplementedError
+    @abstractmethod
+    def metrics(self, results: "Results[Any]", hardware: Hardware) -> Metrics[Any]:
+        """Load the judge and whatever else measures these results."""
+
+    def load_judge(
+        self, load: Callable[[Any], ComparedModel[Explained]], options: ClassOptions, results: "Results[Explained]"
+    ) -> Judge[Explained] | None:
+        """The --judge of a folder, if there is one. `load` gets the `options`, and the run's --focus if it had one."""
+        if self.judge is None:
+            return None
+        run, labels = results.folder.read_run(), results.folder.read_config().get("labels")
+        found = (results.restored(explanation) for explanation in results.explanations() if explanation.counterfactuals)
+        return Judge.load(load, options, self.judge, run["labels"], found, run.get("focus"), labels)
+
+    @property
+    def judge_name(self) -> str:
+        """What the stored answers and the report call the judge."""
+        return str(self.judge)
 
 
 def warn_of_changed_training_data(source: str) -> None:
@@ -56,16 +64,6 @@ def warn_of_changed_training_data(source: str) -> None:
         "may differ. Name the original with --train_data.",
         source,
     )
-
-
-@dataclass(frozen=True)
-class ComparedModel:
-    """Another model, as `compare` asks it."""
-
-    classifier: Any
-    """It has `classes` and a `decision`."""
-    probabilities: Callable[[list[Any]], Iterable[Sequence[float]]]
-    """For restored explanations, in one sequence: each one's original, and then its counterfactuals."""
 
 
 class EpochOptions(Protocol):
@@ -77,8 +75,8 @@ class EpochOptions(Protocol):
     c2c_vae: str | None
 
 
-class Kind(Generic[Explained]):
-    """Each kind's folder has a subclass, and `explainers.kinds` lists them. Importing one loads no model library."""
+class Kind(Interface, Generic[Explained], abstract=True):
+    """A kind of input, or the audit of one. `explainers.kinds` lists them. Importing one loads no model library."""
 
     name: str
     """Its subcommand."""
@@ -88,16 +86,24 @@ class Kind(Generic[Explained]):
     """Its fields are flags of `evaluate`."""
     classifier_options: type[ClassOptions] = ClassOptions
     """Its fields are flags of `compare`."""
-    audit_record: type[Audited] | None = None
-    """If it can be audited, a subclass of `record` too."""
+    audit: "Kind[Any] | None" = None
+    """The kind of its audits, if it can be audited."""
+    keeps_unanswered = False
+    """Whether --only keeps a row that cannot be classified. An audit does, so that the row counts as an error."""
 
-    def key(self, one: Any) -> str:
+    def parse(self, record: Record) -> Explained:
+        """A stored record. A program may have saved audits among explanations, so each record says what it is."""
+        return cast(
+            Explained, (self.audit.record if self.audit and "checks" in record else self.record).from_record(record)
+        )
+
+    def key(self, explanation: Explained) -> str:
         """What tells an explanation's input from others. An image's id is its file, which the run's digest covers."""
-        return str(one.id)
+        return explanation.id
 
+    @abstractmethod
     def files_of(self, source: str) -> Iterable[Path]:
-        """Those that a source's reader reads."""
-        raise NotImplementedError
+        """The files that are read for this --input or --train_data."""
 
     def stored(self, folder: Path, explanation: Explained, number: int) -> Explained:
         """Saves what the record refers to, and returns the explanation as it is recorded."""
@@ -107,15 +113,17 @@ class Kind(Generic[Explained]):
         """With all that `stored` saved in memory again."""
         return explanation
 
-    def rival(self, source: str, options: Any, results: "Results[Explained]", hardware: Hardware) -> ComparedModel:
-        """Loads a classifier for the inputs of these results."""
-        raise NotImplementedError
+    @abstractmethod
+    def compared_model(
+        self, source: str, options: Any, results: "Results[Explained]", hardware: Hardware
+    ) -> ComparedModel[Explained]:
+        """Load the --classifier of `compare`, for the inputs of these results."""
 
+    @abstractmethod
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[Explained]] | None:
         """What explains validation examples with a module in training, if that is a classifier of this kind."""
-        return None
 
 
 @dataclass(frozen=True)
@@ -127,12 +135,11 @@ class Results(Generic[Explained]):
 
     def explanations(self) -> Iterator[Explained]:
         """Those that are finished, in input order and as they are recorded."""
-        return self.folder.journal.records(self.parse)
+        return self.folder.journal.records(self._read)
 
-    def parse(self, record: Record) -> Explained:
+    def _read(self, record: Record) -> Explained:
         self.folder.require_known_format(record["format"])
-        audited: Any = self.kind.audit_record if "checks" in record else None
-        return (audited or self.kind.record).from_record(record)
+        return self.kind.parse(record)
 
     def restored(self, explanation: Explained) -> Explained:
         return self.kind.restored(self.folder.path, explanation)

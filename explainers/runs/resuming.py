@@ -8,33 +8,35 @@ from typing import Any
 
 from datamodules.messages import counted, log
 from explainers.core.classes import Decision
-from explainers.core.engine import AnyRow, Engine, answers_despite_failures
 from explainers.core.identity import tolerance
-from explainers.core.records import Explanation
-from explainers.core.runtime.batching import chunks
+from explainers.core.predictor import Predictor
+from explainers.core.records import AnyRow, Explanation
+from explainers.core.runtime.batching import answers_despite_failures, chunks
 from explainers.runs.kind import Results
 
-Key = tuple[str, str | None]
+RowKey = tuple[str, str | None]
 """What tells an input from others, and its label."""
 
 _CHECKED_AT_ONCE = 256
 
 
-def refuse_corrected_predictions(results: Results[Any], engine: Engine[AnyRow, Any], rows: Sequence[AnyRow]) -> None:
+def refuse_corrected_predictions(
+    results: Results[Any], predictor: Predictor[AnyRow, Any], rows: Sequence[AnyRow]
+) -> None:
     """A folder of the first revision goes on only if the classifier, as it is read now, bears out its records."""
     folder = results.folder
     if folder.revision > 1:
         return
     classifier = folder.read_identity().get("classifier")
     room = tolerance(classifier.get("noise", 0) if isinstance(classifier, dict) else 0)
-    places = {hash(engine.key(row)): place for place, row in enumerate(rows)}
+    places = {hash(predictor.key(row)): place for place, row in enumerate(rows)}
     known = ((record, places.get(hash(results.kind.key(record)))) for record in results.explanations())
     for chunk in chunks(
         ((record, at) for record, at in known if record.probabilities and at is not None), _CHECKED_AT_ONCE
     ):
-        answers = answers_despite_failures(engine.probabilities, [rows[place] for _, place in chunk])
+        answers = answers_despite_failures(predictor.probabilities, [rows[place] for _, place in chunk])
         for (record, _), answer in zip(chunk, answers, strict=True):
-            if answer and (cause := _correction(record, answer, engine.classes, engine.decision, room)):
+            if answer and (cause := _correction(record, answer, predictor.classes, predictor.decision, room)):
                 raise folder.refuse_resuming(cause)
 
 
@@ -65,14 +67,14 @@ def _correction(
     return None
 
 
-def missing_numbers(results: Results[Any], total: int, key_of: Callable[[int], Key]) -> Sequence[int]:
+def missing_numbers(results: Results[Any], total: int, key_of: Callable[[int], RowKey]) -> Sequence[int]:
     """Those of the `total` chosen rows that have no record yet.
 
     People remove lines from the file, so a line's place does not tell. `key_of` gives each chosen row's key.
     """
     journal = results.folder.journal
 
-    def recorded() -> Iterator[tuple[int, Key]]:
+    def recorded() -> Iterator[tuple[int, RowKey]]:
         numbers = (line.number for line in journal.lines())
         keys = ((results.kind.key(record), record.label) for record in results.explanations())
         return zip(numbers, keys, strict=True)
@@ -89,7 +91,7 @@ def missing_numbers(results: Results[Any], total: int, key_of: Callable[[int], K
     return array("q", (number for number, finished in enumerate(done) if not finished))
 
 
-def _true_numbers(recorded: Iterator[Key], chosen: Iterator[Key], total: int) -> list[int | None]:
+def _true_numbers(recorded: Iterator[RowKey], chosen: Iterator[RowKey], total: int) -> list[int | None]:
     """Each record's number, or None for a repeat. Records of rows past this run's --limit stay at the end."""
     places: dict[int, dict[str | None, deque[int]]] = defaultdict(lambda: defaultdict(deque))
     for number, (content, label) in enumerate(chosen):

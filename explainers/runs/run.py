@@ -3,19 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Generic
 
 from datamodules.messages import ClassifierFailed, log, require
-from explainers.audit.engine import AuditEngine
-from explainers.core.engine import AnyRow, Engine, answers_despite_failures, explain_despite_failures
-from explainers.core.records import Explanation
+from explainers.core.engine import Engine
+from explainers.core.records import AnyRow, Explanation
 from explainers.reports.terminal import RunSummary, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
 from explainers.runs.presenting import present
 from explainers.runs.processes import ProcessGroup, raise_first_error
-from explainers.runs.resuming import Key, missing_numbers, refuse_corrected_predictions
+from explainers.runs.resuming import RowKey, missing_numbers, refuse_corrected_predictions
 from explainers.runs.selection import Selection
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
 
@@ -25,7 +23,7 @@ _PREVIEWED = 100
 @dataclass(frozen=True)
 class Job(Generic[AnyRow]):
     kind: Kind[Any]
-    engine: Engine[AnyRow, Explanation]
+    engine: Engine[AnyRow, Any, Any, Any]
     rows: Sequence[AnyRow]
     selection: Selection = field(default_factory=Selection)
     seed: int = 0
@@ -35,10 +33,8 @@ class Job(Generic[AnyRow]):
 
     def choose(self) -> Sequence[int]:
         """The places of the rows to explain. Only the first process is asked."""
-        engine = self.engine
-        engine.check(self.rows)
-        classify, is_audit = partial(answers_despite_failures, engine.probabilities), isinstance(engine, AuditEngine)
-        chosen = self.selection.choose(self.rows, engine.classes, classify, engine.decision, self.seed, is_audit)
+        self.engine.predictor.check(self.rows)
+        chosen = self.selection.choose(self.rows, self.engine.predictor, self.seed, self.kind.keeps_unanswered)
         spread = chosen[:: max(1, len(chosen) // _PREVIEWED)][:_PREVIEWED]
         with suppress(ClassifierFailed):  # The run itself names the row.
             self.engine.preview([self.rows[place] for place in spread])
@@ -48,12 +44,12 @@ class Job(Generic[AnyRow]):
         """All of a run's predictions may show a slip in the class order that a sample did not."""
         if self.selection.only is None:
             pairs = [(label, self.engine.classes.index(name)) for label, name in tally.predictions.elements()]
-            self.engine.label_check.on_predictions(pairs, f"{self.kind.view.noun}s")
+            self.engine.predictor.label_check.on_predictions(pairs, f"{self.kind.view.noun}s")
 
     def explain(self, places: Iterable[int]) -> Iterator[Explanation]:
         classes = self.engine.classes
         queries = (self.selection.query(self.rows[place], classes) for place in places)
-        return explain_despite_failures(self.engine.explain, queries)
+        return self.engine.explain(queries)
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ class Destination:
 def show(job: Job[Any]) -> None:
     """A run that stores nothing."""
     places, tally = job.choose(), RunSummary(job.kind.view)
-    show_explanations(job.explain(places), len(places), tally.add)
+    show_explanations(job.kind.view, job.explain(places), len(places), tally.add)
     show_summary(tally)
     job.check_labels(tally)
 
@@ -91,7 +87,7 @@ def run(
     results = Results(folder, job.kind)
     claim = folder.claimed(destination.identity, destination.earlier, destination.config, destination.afresh)
     if team.leads and not destination.afresh:
-        refuse_corrected_predictions(results, job.engine, job.rows)
+        refuse_corrected_predictions(results, job.engine.predictor, job.rows)
     with claim if team.leads else nullcontext():
         places, missing = team.start(_plan(job, results) if team.leads else None)
 
@@ -125,9 +121,9 @@ def _plan(job: Job[Any], results: Results[Any]) -> tuple[Sequence[int], Sequence
     results.folder.journal.require_no_writer()
     places = job.choose()
 
-    def key_of(number: int) -> Key:
+    def key_of(number: int) -> RowKey:
         row = job.rows[places[number]]
-        return job.engine.key(row), row.label
+        return job.engine.predictor.key(row), row.label
 
     missing = missing_numbers(results, len(places), key_of)
     results.folder.unfinished.touch()
@@ -156,4 +152,4 @@ def _work(
         return
     if team.size > 1:
         log.info("%d processes share the work. Shown here are the first one's results.", team.size)
-    show_explanations(written(), len(own))
+    show_explanations(job.kind.view, written(), len(own))

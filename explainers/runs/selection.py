@@ -1,20 +1,19 @@
 """Which rows of an input are explained, and toward which class."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 from datamodules.labels import class_index, name_key
 from datamodules.messages import counted, log, require
 from datamodules.splits import stratified_sample
-from explainers.core.classes import Decision, target_index
-from explainers.core.engine import AnyRow, Query, Row
-from explainers.core.runtime.batching import chunks
-
-Classify = Callable[[Sequence[AnyRow]], list[list[float] | None]]
-"""Each row's probabilities, or None for a row that cannot be classified."""
+from explainers.core.classes import target_index
+from explainers.core.engine import Query
+from explainers.core.predictor import Predictor
+from explainers.core.records import AnyRow, Row
+from explainers.core.runtime.batching import answers_despite_failures, chunks
 
 
 @dataclass(frozen=True)
@@ -61,20 +60,10 @@ class Selection:
                 _label_index(label, classes)
 
     def choose(
-        self,
-        rows: Sequence[AnyRow],
-        classes: Sequence[str],
-        classify: Classify[AnyRow],
-        decision: Decision,
-        seed: int,
-        keep_unanswered: bool = False,
+        self, rows: Sequence[AnyRow], predictor: Predictor[AnyRow, Any], seed: int, keep_unanswered: bool = False
     ) -> Sequence[int]:
-        """Places in `rows`. With `keep_unanswered`, --only keeps a row that cannot be classified, as an audit must."""
-        chosen: Iterator[int] = (
-            iter(range(len(rows)))
-            if self.only is None
-            else self._agreeing(rows, classes, classify, decision, keep_unanswered)
-        )
+        """The places of the chosen rows. With `keep_unanswered`, --only keeps a row that cannot be classified."""
+        chosen = iter(range(len(rows))) if self.only is None else self._agreeing(rows, predictor, keep_unanswered)
         if self.sample is not None:
             pool = list(chosen)
             drawn = stratified_sample([name_key(rows[place].label or "") for place in pool], self.sample, seed)
@@ -82,18 +71,15 @@ class Selection:
         return array("q", islice(chosen, self.limit))
 
     def _agreeing(
-        self,
-        rows: Sequence[AnyRow],
-        classes: Sequence[str],
-        classify: Classify[AnyRow],
-        decision: Decision,
-        keep_unanswered: bool,
+        self, rows: Sequence[AnyRow], predictor: Predictor[AnyRow, Any], keep_unanswered: bool
     ) -> Iterator[int]:
+        classes, decision = predictor.classes, predictor.decision
         if unlabelled := sum(row.label is None for row in rows):
             log.warning("--only leaves out %s without a label.", counted(unlabelled, "row"))
         log.info("Classifying the input to find the %s.", "mistakes" if self.only == "mistakes" else "correct rows")
         for chunk in chunks(((place, row) for place, row in enumerate(rows) if row.label is not None), 128):
-            for (place, row), answer in zip(chunk, classify([row for _, row in chunk]), strict=True):
+            answers = answers_despite_failures(predictor.probabilities, [row for _, row in chunk])
+            for (place, row), answer in zip(chunk, answers, strict=True):
                 correct = answer and decision.top_two(answer)[0] == _label_index(str(row.label), classes)
                 if correct == (self.only == "correct") if answer else keep_unanswered:
                     yield place

@@ -1,6 +1,7 @@
 """A table's rows, as a kind of input."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,36 +9,61 @@ from typing import TYPE_CHECKING, Any
 from datamodules.files.source import TableSource
 from datamodules.tabular.format import FeatureFormat
 from explainers.core.classes import ClassOptions
+from explainers.core.judges import ComparedModel
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.kind import ComparedModel, EpochOptions, Kind, Results
-from explainers.table.evaluation.options import TableEvaluation
+from explainers.reports.audit import AuditView
+from explainers.runs.kind import EpochOptions, Evaluation, Kind, Results
 from explainers.table.records import AuditedRow, TableExplanation, row_key
 from explainers.table.view import TableView
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
 
+    from explainers.table.metrics import TableMetrics
+
+
+@dataclass(frozen=True)
+class TableEvaluation(Evaluation):
+    """For tables.
+
+    Args:
+        label_column: The label column of --train_data. Default: as in the run.
+        missing: What stands for a missing value in --train_data. Default: as in the run.
+    """
+
+    label_column: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def metrics(self, results: Results[TableExplanation], hardware: Hardware) -> "TableMetrics":
+        from explainers.table.metrics import TableMetrics
+        from explainers.table.stored import StoredTable
+
+        table = StoredTable(results, self.train_data, label_column=self.label_column, missing=self.missing)
+        judge = self.load_judge(
+            partial(table.compared_model, self.judge_name, "--judge", hardware), ClassOptions(), results
+        )
+        training = table.training() if table.has_training_data else None
+        return TableMetrics(results.folder.read_run()["labels"], training, table.table.names_in("label_column"), judge)
+
 
 class TableKind(Kind[TableExplanation]):
     name = "table"
     record = TableExplanation
-    audit_record = AuditedRow
     view = TableView()
     evaluation = TableEvaluation
 
-    def key(self, one: TableExplanation) -> str:
-        return row_key(one.id, one.row)
+    def key(self, explanation: TableExplanation) -> str:
+        return row_key(explanation.id, explanation.row)
 
     def files_of(self, source: str) -> Iterable[Path]:
         return TableSource(source, FeatureFormat()).files
 
-    def rival(
+    def compared_model(
         self, source: str, options: ClassOptions, results: Results[TableExplanation], hardware: Hardware
-    ) -> ComparedModel:
-        from explainers.table.stored import StoredTable, answers
+    ) -> ComparedModel[TableExplanation]:
+        from explainers.table.stored import StoredTable
 
-        classifier = StoredTable(results).classifier(source, options, hardware, "--classifier")
-        return ComparedModel(classifier, partial(answers, classifier=classifier))
+        return StoredTable(results).compared_model(source, "--classifier", hardware, options)
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions
@@ -57,3 +83,16 @@ class TableKind(Kind[TableExplanation]):
             return TableCVC.load(module, data.source, options.c2c_vae, **settings).explain_many(rows)
 
         return explain
+
+
+class TableAuditView(AuditView, TableView):
+    """How an audit of a table's columns is shown."""
+
+
+class TableAuditKind(TableKind):
+    record = AuditedRow
+    view = TableAuditView()
+    keeps_unanswered = True
+
+
+TableKind.audit = TableAuditKind()

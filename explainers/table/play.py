@@ -21,11 +21,11 @@ _LONGEST_CELL = 10_000
 
 
 class TablePlayer(Player[TableRow]):
-    noun, parts = "row", "columns"
+    parts = "columns"
     engine: TableEngine
 
     def __init__(self, engine: TableEngine, auditor: TableAuditEngine) -> None:
-        super().__init__(engine, engine.classifier.decision, auditor)
+        super().__init__(engine, auditor)
         self.schema = engine.schema
 
     def fields(self) -> list[Any]:
@@ -40,7 +40,7 @@ class TablePlayer(Player[TableRow]):
         return replace(next(rows_of([cells], self.schema.names, self.engine.layout)), id=id)
 
     def values_of(self, row: TableRow) -> Values:
-        schema, cells = self.engine.reader(row)
+        schema, cells = self.engine.predictor.read(row)
         return self._values(schema.row(cells))
 
     def values_after(self, explanation: TableExplanation, found: TableCounterfactual) -> Values:
@@ -54,7 +54,7 @@ class TablePlayer(Player[TableRow]):
 
     def search(self, query: Query[TableRow], locked: Sequence[str]) -> Iterator[TableExplanation]:
         settings = self.engine.settings
-        return self.engine.explain([query], replace(settings, keep=(*settings.keep, *locked)))
+        return self.engine.with_settings(replace(settings, keep=(*settings.keep, *locked))).follow(query)
 
 
 def _field(column: Column) -> Any:

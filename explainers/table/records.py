@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from datamodules.files.cells import cell
+from datamodules.tabular.columns import Value
 from explainers.audit.records import Audited
 from explainers.core.cards import Change, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
 
-Value = str | int | float | bool | None
 """None is a missing value."""
 
 

@@ -1,21 +1,26 @@
-"""The rows to explain. They are brought to the training data's columns once those are known."""
+"""The rows to explain, and the predictor that brings them to the training data's columns and classifies them."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from datamodules.messages import listed, log, require
+from datamodules.messages import WarnOnce, listed, require
 from datamodules.tabular.columns import Categories, Cells, Schema
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.digests import digest
+from explainers.core.predictor import Predictor
 from explainers.core.runtime.batching import chunks
+from explainers.table.records import row_key
+
+if TYPE_CHECKING:
+    from explainers.table.classifiers.classifier import LoadedTableClassifier
 
 _ROWS_AT_ONCE = 256
 
@@ -75,33 +80,49 @@ def _frame(rows: list[Any], names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(list(map(named, rows)))
 
 
-class RowReader:
-    """Says once for a column that it has a category which the training data lacks."""
+RowInput = tuple[Schema, Cells]
+"""A row's cells with their schema, which is the training data's unless the row has a category that it lacks."""
 
-    def __init__(self, schema: Schema, clean_schema: Schema) -> None:
-        self.schema, self._clean_schema = schema, clean_schema
+
+class TablePredictor(Predictor[TableRow, RowInput]):
+    noun = "row"
+
+    def __init__(self, classifier: "LoadedTableClassifier") -> None:
+        super().__init__(classifier, classifier.hardware)
+        self.classifier, self.schema, self.label_check = classifier, classifier.schema, classifier.label_check
         self._tables: WeakKeyDictionary[RawRows, FeatureRows] = WeakKeyDictionary()
-        self._told_of: set[str] = set()
+        self._warn_once = WarnOnce()
 
-    def __call__(self, row: TableRow) -> tuple[Schema, Cells]:
-        """Its cells, with the training data's schema unless they need a wider one."""
+    def read(self, row: TableRow) -> RowInput:
         rows = self.conformed(row.table)
         cells = rows.cells[row.place]
         return rows.schema if self.schema.unoffered(cells).any() else self.schema, cells
 
     def conformed(self, table: RawRows) -> FeatureRows:
+        """The table in the training data's columns. It warns of categories that the training data lacks."""
         if (rows := self._tables.get(table)) is None:
             rows = self._tables[table] = table.conformed(self.schema)
             for own, wider in zip(self.schema.columns, rows.schema.columns, strict=True):
-                if isinstance(wider, Categories) and wider is not own and own.name not in self._told_of:
-                    self._told_of.add(own.name)
+                if isinstance(wider, Categories) and wider is not own:
                     unseen = listed(wider.values[wider.offered :], 3)
-                    log.warning('The training data has no %s in "%s". That is passed on as it is.', unseen, own.name)
+                    message = f'The training data has no {unseen} in "{own.name}". That is passed on as it is.'
+                    self._warn_once(message, topic=own.name)
         return rows
 
-    def digest(self, rows: Sequence[TableRow]) -> str:
-        """Of what the rows mean, however their file spells it."""
-        same = self._clean_schema is self.schema
-        clean = cache(self.conformed if same else lambda table: table.conformed(self._clean_schema))
+    def classify(self, inputs: Sequence[RowInput]) -> list[list[float]]:
+        return self.classifier.answers(inputs)
+
+    def key(self, row: TableRow) -> str:
+        return row_key(row.id, Schema.row(*self.read(row)))
+
+    def row_fields(self, row: TableRow) -> dict[str, Any]:
+        schema, cells = self.read(row)
+        return {"row": schema.row(cells), "codes": schema.codes, "markers": schema.markers}
+
+    def identity(self, rows: Sequence[TableRow]) -> dict[str, object]:
+        """With a digest of what the rows mean, however their file spells it."""
+        schema = self.classifier.clean_schema
+        clean = cache(self.conformed if schema is self.schema else lambda table: table.conformed(schema))
         cells = (clean(row.table).schema.row(clean(row.table).cells[row.place]) for row in rows)
-        return digest(ascii((row.id, row.label, own)).encode() for row, own in zip(rows, cells, strict=True))
+        content = digest(ascii((row.id, row.label, own)).encode() for row, own in zip(rows, cells, strict=True))
+        return self.classifier.identity() | {"input": content}

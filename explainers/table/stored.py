@@ -15,9 +15,10 @@ from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.rows import FeatureRows, RawRows
 from datamodules.tabular.source import training_rows
 from explainers.core.classes import ClassOptions
+from explainers.core.judges import ComparedModel
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.kind import Results, warn_of_changed_training_data
-from explainers.table.classifiers.classifier import TableClassifier, training_digest
+from explainers.table.classifiers.classifier import LoadedTableClassifier, training_digest
 from explainers.table.records import TableExplanation
 
 _RECORDS_IN_ITS_PLACE = 1000
@@ -62,8 +63,10 @@ class StoredTable:
     def training(self) -> FeatureRows:
         return self.table.for_training(self.names, self.names, self.codes).with_markers(self.markers)
 
-    def classifier(self, source: str, options: ClassOptions, hardware: Hardware, flag: str) -> TableClassifier:
-        return TableClassifier(source, self.table, options, hardware, self.names, self.codes, flag)
+    def compared_model(
+        self, source: str, flag: str, hardware: Hardware, options: ClassOptions
+    ) -> ComparedModel[TableExplanation]:
+        return compared(LoadedTableClassifier(source, self.table, options, hardware, self.names, self.codes, flag))
 
 
 def _as_table(explanations: Sequence[TableExplanation]) -> RawRows:
@@ -76,6 +79,9 @@ def members(explanations: Sequence[TableExplanation], schema: Schema) -> Feature
     return _as_table(explanations).conformed(schema)
 
 
-def answers(explanations: Sequence[TableExplanation], classifier: TableClassifier) -> list[list[float]]:
-    rows = members(explanations, classifier.schema)
-    return classifier.predictions(rows.schema, rows.cells)
+def compared(classifier: LoadedTableClassifier) -> ComparedModel[TableExplanation]:
+    def classify(explanations: Sequence[TableExplanation]) -> list[list[float]]:
+        rows = members(explanations, classifier.schema)
+        return classifier.predictions(rows.schema, rows.cells)
+
+    return ComparedModel(classifier, classify)

@@ -22,9 +22,9 @@ from explainers.core.digests import content_seed, digest
 from explainers.core.plugins import Plugin, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.loading import load_chat
-from explainers.text.chat.messages import MOST_FAVOUR, Request, described, names_a_server
-from explainers.text.classifiers.identity import unreadable
-from explainers.text.classifiers.transformer import TextClassifier
+from explainers.text.chat.messages import MOST_FAVOUR, ChatRequest, class_descriptions, names_a_server
+from explainers.text.classifiers.predictor import fault_of
+from explainers.text.classifiers.transformer import LoadedTextClassifier
 from explainers.text.proposers.proposals import strings_from
 from explainers.text.scoring.distance import Embedder
 from explainers.text.settings import EditorOptions
@@ -98,13 +98,13 @@ _LONGEST = 400
 """Characters. Longer texts are cut, and kept only where a class has too few others."""
 
 
-class Examples:
+class FewShotExamples:
     def __init__(self, source: str, layout: TextFormat, classes: Sequence[str], embedder: Embedder) -> None:
         data = TextSource(source, layout)
         split = "train" if "train" in data.splits else choose_split(data.splits, None, source)
         by_label = defaultdict(list)
         for row in data.read(split, need_labels=True).rows:
-            if row.label is not None and not unreadable(row.text):
+            if row.label is not None and not fault_of(row.text):
                 by_label[name_key(row.label)].append(row.text)
         self.texts = [_some_of(by_label.get(name_key(name), [])) for name in classes]
         require(
@@ -140,11 +140,11 @@ _NO_WORD = "."
 
 
 class LogitBias:
-    def __init__(self, classifier: TextClassifier) -> None:
+    def __init__(self, classifier: LoadedTextClassifier) -> None:
         self.classifier, self.known = classifier, dict[str, list[float]]()
         """It cannot outgrow the editor's vocabulary."""
 
-    def of(self, flips: Mapping[Request, tuple[int, int]], words: list[tuple[Request, str]]) -> list[float]:
+    def of(self, flips: Mapping[ChatRequest, tuple[int, int]], words: list[tuple[ChatRequest, str]]) -> list[float]:
         """How much each word alone raises the target's log-odds against the prediction. `flips` has those two."""
         asked = dict.fromkeys([_NO_WORD, *(word for request, word in words if request in flips)])
         if new := [word for word in asked if word not in self.known]:
@@ -202,17 +202,19 @@ class OwnEditor:
 
 class ChatEditor:
     def __init__(
-        self, options: EditorOptions, classifier: TextClassifier, embedder: Embedder, hardware: Hardware
+        self, options: EditorOptions, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware
     ) -> None:
         classes, self.favours = classifier.classes, LogitBias(classifier)
-        self.options, self.names = options, described(classes, options.descriptions)
+        self.options, self.names = options, class_descriptions(classes, options.descriptions)
         if (
             any(name.upper().startswith("LABEL ") or name.isdigit() for name in self.names)
             and not options.editor_prompt
         ):
             log.warning("Names like %s tell an editor nothing. Give --labels or --descriptions.", listed(classes, 2))
         source = options.train_data
-        self.examples = None if source is None else Examples(os.fspath(source), options.layout, classes, embedder)
+        self.examples = (
+            None if source is None else FewShotExamples(os.fspath(source), options.layout, classes, embedder)
+        )
         self.chat = load_chat(str(options.editor), options.editor_model, "--editor", hardware, options.editor_timeout)
 
     @property
@@ -236,7 +238,7 @@ class ChatEditor:
             for some, guides in zip(asked, near, strict=True)
         ]
 
-    def _requests(self, task: Task, near: list[str]) -> list[Request]:
+    def _requests(self, task: Task, near: list[str]) -> list[ChatRequest]:
         """The first is for the likeliest answer. Each other is sampled, and shows the next nearest examples."""
         requests = []
         for number in range(task.attempt * task.wanted, (task.attempt + 1) * task.wanted):
@@ -246,7 +248,7 @@ class ChatEditor:
             )
             seed = content_seed(task.seed + number, task.text.encode()) if number else None
             turns = order.turns(self.options.editor_prompt)
-            requests.append(Request(turns, len(task.text.encode()), seed, tuple(task.words), task.text))
+            requests.append(ChatRequest(turns, len(task.text.encode()), seed, tuple(task.words), task.text))
         return requests
 
     def identity(self) -> dict[str, object]:
@@ -259,7 +261,9 @@ class ChatEditor:
         }
 
 
-def load_editor(options: EditorOptions, classifier: TextClassifier, embedder: Embedder, hardware: Hardware) -> Editor:
+def load_editor(
+    options: EditorOptions, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware
+) -> Editor:
     source = options.editor
     if names_a_server(source) or (isinstance(source, str | os.PathLike) and not names_a_function(source)):
         return ChatEditor(options, classifier, embedder, hardware)

@@ -19,14 +19,14 @@ from explainers.core.digests import content_seed
 from explainers.core.plugins import Plugin
 from explainers.core.runtime.batching import batched, chunks, map_by_length
 from explainers.text.classifiers.inputs import Input, Span, Tokens, paired
-from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sites import Site, fits_beside
+from explainers.text.edits.sites import EditSite, fits_beside
 from explainers.text.settings import IMPORTANCES, TextSettings
 
 
 @dataclass(frozen=True)
-class Passage:
+class WeightedText:
     text: str
     words: list[Span]
     target: int
@@ -38,24 +38,24 @@ class Passage:
 
 
 class Importance(Protocol):
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         """A weight for each word of each passage."""
 
 
 class Ranking:
     """One text's words by importance: weighed `anew` for each draft (evolutive), or once (static)."""
 
-    def __init__(self, importance: Importance, sites: list[Site], target: int, anew: bool) -> None:
+    def __init__(self, importance: Importance, sites: list[EditSite], target: int, anew: bool) -> None:
         self.importance, self.sites, self.target, self.anew = importance, sites, target, anew
-        self.order: list[Site] = []
+        self.order: list[EditSite] = []
         self.of_the_original: tuple[tuple[int, int, float], ...] = ()
         """Each word's start, end and weight."""
 
-    async def of(self, draft: Draft) -> list[Site]:
+    async def of(self, draft: Draft) -> list[EditSite]:
         """The words not yet edited, most important first."""
         free = [site for site in self.sites if fits_beside(draft, site.word)]
         if free and (self.anew or not self.order):
-            passage = Passage(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
+            passage = WeightedText(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
             (weights,) = await batched(self.importance.weigh, [passage])
             weighed = list(zip(free, weights, strict=True))
             if not draft.edits:
@@ -72,7 +72,7 @@ class RandomImportance:
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         draws = (random.Random(content_seed(self.seed, passage.text.encode())) for passage in passages)
         return [[draw.random() for _ in passage.words] for draw, passage in zip(draws, passages, strict=True)]
 
@@ -86,13 +86,13 @@ class AttentionImportance:
     def works(self) -> bool:
         """Some models have no attention, and others give it in a form in which no word has any."""
         try:
-            (weights,) = self.weigh([Passage("the film is good", [(0, 3), (4, 8), (12, 16)], 0)])
+            (weights,) = self.weigh([WeightedText("the film is good", [(0, 3), (4, 8), (12, 16)], 0)])
         except Exception:  # Each architecture fails in a way of its own.
             return False
         return sum(weights) > 0
 
     @torch.inference_mode()
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         tokens = self.classifier.tokenize([passage.input for passage in passages])
         lengths = list(map(len, tokens))
         # Every layer's attention comes back, and it grows with the square of the length.
@@ -112,7 +112,7 @@ class AttentionImportance:
         return last[range(len(batch)), :, summary].float().mean(dim=1).cpu()
 
 
-def sum_by_word(passage: Passage, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+def sum_by_word(passage: WeightedText, tokens: Tokens, weights: torch.Tensor) -> list[float]:
     words, offsets = torch.tensor(passage.words).view(-1, 2), torch.tensor(tokens.offsets)
     overlap = (offsets[:, 0] < words[:, 1:]) & (offsets[:, 1] > words[:, :1])  # (words, tokens)
     return (overlap * weights[: len(tokens)]).sum(dim=1).tolist()
@@ -196,24 +196,24 @@ class RemovalImportance:
     """Asks the classifier about the text with some words left out, so it works on a black box."""
 
     def __init__(
-        self, classifier: TextClassifier, method: Callable[[NegativeLogOdds, int, int], Vectors], seed: int
+        self, classifier: LoadedTextClassifier, method: Callable[[NegativeLogOdds, int, int], Vectors], seed: int
     ) -> None:
         self.classifier, self.method, self.seed = classifier, method, seed
 
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         return [self._weigh(passage) if len(passage.words) > 1 else [1.0] for passage in passages]
 
-    def _weigh(self, passage: Passage) -> list[float]:
+    def _weigh(self, passage: WeightedText) -> list[float]:
         seed = content_seed(self.seed, passage.text.encode())
         return list(self.method(partial(self._resistance, passage), len(passage.words), seed).tolist())
 
-    def _resistance(self, passage: Passage, kept: Vectors) -> torch.Tensor:
+    def _resistance(self, passage: WeightedText, kept: Vectors) -> torch.Tensor:
         variants = [paired(_keeping(passage, row), passage.pair) for row in kept.tolist()]
         answers = self.classifier.rough_probabilities(variants)
         return -torch.tensor(answers, dtype=torch.float64)[:, passage.target].logit(eps=1e-12).float()
 
 
-def _keeping(passage: Passage, kept: list[float]) -> str:
+def _keeping(passage: WeightedText, kept: list[float]) -> str:
     parts, position = [], 0
     for (start, end), stays in zip(passage.words, kept, strict=True):
         if not stays:
@@ -228,11 +228,11 @@ class IntegratedGradients:
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
 
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         with torch.inference_mode(False), self.classifier.hardware.exactly():
             return [self._weigh(passage) for passage in passages]
 
-    def _weigh(self, passage: Passage) -> list[float]:
+    def _weigh(self, passage: WeightedText) -> list[float]:
         from captum.attr import LayerIntegratedGradients
 
         classifier = self.classifier
@@ -260,10 +260,10 @@ class OwnImportance:
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--importance", FORM), classes
 
-    def weigh(self, passages: list[Passage]) -> list[list[float]]:
+    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
         return list(map(self._weigh, passages))
 
-    def _weigh(self, passage: Passage) -> list[float]:
+    def _weigh(self, passage: WeightedText) -> list[float]:
         answer = self.plugin(passage.text, list(passage.words), self.classes[passage.target])
         try:
             weights = torch.as_tensor(answer, dtype=torch.float64)
@@ -281,7 +281,7 @@ _BY_REMOVAL = {"occlusion": occlusion, "shap": shap, "lime": lime}
 _FOR_ANY = f"--importance {', '.join(_BY_REMOVAL)} or random"
 
 
-def require_transformer(classifier: TextClassifier, wanted: str, instead: str) -> TransformerClassifier:
+def require_transformer(classifier: LoadedTextClassifier, wanted: str, instead: str) -> TransformerClassifier:
     if not isinstance(classifier, TransformerClassifier):
         raise UserError(f"{wanted} needs the model's insides, and the classifier is a black box. Use {instead}.")
     return classifier
@@ -289,7 +289,7 @@ def require_transformer(classifier: TextClassifier, wanted: str, instead: str) -
 
 @dataclass(frozen=True)
 class Importances:
-    classifier: TextClassifier
+    classifier: LoadedTextClassifier
 
     def chosen(self, settings: TextSettings) -> Importance:
         name = self.automatic if settings.importance == "auto" else settings.importance

@@ -1,14 +1,16 @@
 """Texts, as a kind of input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextSource
+from explainers.core.judges import ComparedModel
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.kind import ComparedModel, EpochOptions, Kind, Results
-from explainers.text.classifiers.inputs import TextClassifierOptions, paired
+from explainers.reports.audit import AuditView
+from explainers.runs.kind import EpochOptions, Kind, Results
+from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.options import TextEvaluation
 from explainers.text.records import AuditedText, TextExplanation, text_key
 from explainers.text.view import TextView
@@ -19,30 +21,23 @@ if TYPE_CHECKING:
 
 class TextKind(Kind[TextExplanation]):
     name = "text"
-    record = TextExplanation
+    record: type[TextExplanation] = TextExplanation
     view = TextView()
     evaluation = TextEvaluation
     classifier_options = TextClassifierOptions
-    audit_record = AuditedText
 
-    def key(self, one: TextExplanation) -> str:
-        return text_key(one)
+    def key(self, explanation: TextExplanation) -> str:
+        return text_key(explanation)
 
     def files_of(self, source: str) -> Iterable[Path]:
         return TextSource(source, TextFormat()).files
 
-    def rival(self, source: str, options: Any, results: Results[TextExplanation], hardware: Hardware) -> ComparedModel:
-        from explainers.text.classifiers.loading import load_text_classifier
-        from lightning_modules.pretrained import quiet_transformers
+    def compared_model(
+        self, source: str, options: TextClassifierOptions, results: Results[TextExplanation], hardware: Hardware
+    ) -> ComparedModel[TextExplanation]:
+        from explainers.text.evaluation.judges import compared_model
 
-        quiet_transformers()
-        classifier = load_text_classifier(source, hardware, options)
-
-        def probabilities(explanations: list[Any]) -> list[list[float]]:
-            members = [paired(member.text, one.pair) for one in explanations for member in (one, *one.counterfactuals)]
-            return classifier.probabilities(members)
-
-        return ComparedModel(classifier, probabilities)
+        return compared_model(source, "--classifier", hardware, options)
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions
@@ -62,3 +57,18 @@ class TextKind(Kind[TextExplanation]):
         return lambda examples: TIGTEC.load(module, **settings).explain_many(
             [one["text"] for one in examples], pair=[one.get("pair") for one in examples]
         )
+
+
+class TextAuditView(AuditView, TextView):
+    def counts(self, explanation: TextExplanation) -> Mapping[str, int]:
+        """An audit's edits are not few by design, so they are not counted."""
+        return {"truncated": explanation.truncated}
+
+
+class TextAuditKind(TextKind):
+    record = AuditedText
+    view = TextAuditView()
+    keeps_unanswered = True
+
+
+TextKind.audit = TextAuditKind()

@@ -1,24 +1,23 @@
 """The models of a text explainer, each loaded once, and the parts that some settings make of them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from datamodules.files.texts import TextRow
-from datamodules.messages import log
+from datamodules.messages import WarnOnce, log
 from explainers.core.classes import matching_classes
 from explainers.core.digests import weights_digest
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.classifiers.identity import classifier_identity
-from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.editor import Editor, load_editor
 from explainers.text.edits.english import seems_foreign
 from explainers.text.edits.words import Word
 from explainers.text.importance import Importance, Importances, OwnImportance, require_transformer
 from explainers.text.proposers.fillers import Fillers
 from explainers.text.proposers.mask_model import MaskModel, load_mask_model
-from explainers.text.proposers.proposals import Deletions, Generator, Negations, OwnProposer, Proposer
+from explainers.text.proposers.proposals import Deletions, EditGenerator, Negations, OwnProposer, Proposer
 from explainers.text.scoring.candidates import ExactScorer, RoughScorer, Scorer, ScreenedScorer
 from explainers.text.scoring.distance import ClassifierEmbedder, Embedder, SentenceEmbedder
 from explainers.text.scoring.fit import Fit, Priced
@@ -29,10 +28,10 @@ from explainers.text.settings import DEFAULT_MASK_MODEL, EditorOptions, TextMode
 
 @dataclass(frozen=True)
 class Parts:
-    classifier: TextClassifier
+    classifier: LoadedTextClassifier
     importance: Importance
     can_replace: Callable[[Word], bool]
-    generator: Generator
+    generator: EditGenerator
     fit: Fit
     embedder: Embedder
     scorer: Callable[[ExactScorer], Scorer]
@@ -42,14 +41,12 @@ class Parts:
 
 @dataclass(frozen=True)
 class Models:
-    classifier: TextClassifier
-    name: str
-    """What the user called the classifier."""
+    classifier: LoadedTextClassifier
     sources: TextModels
     hardware: Hardware
     editing: EditorOptions = field(default_factory=EditorOptions)
     _leanings: dict[str, Leanings] = field(default_factory=dict, init=False)
-    _said: set[str] = field(default_factory=set, init=False)
+    _warn_once: WarnOnce = field(default_factory=WarnOnce, init=False)
 
     def parts_for(self, settings: TextSettings) -> Parts:
         """Settings that the classifier cannot serve are refused before the other models load."""
@@ -63,9 +60,9 @@ class Models:
         at_once = math.isqrt(self.hardware.scale) if isinstance(self.classifier, TransformerClassifier) else 1
         return Parts(self.classifier, importance, can_replace, generator, fit, embedder, scorer, at_once)
 
-    def identity(self, parts: Parts, rows: Sequence[TextRow]) -> dict[str, object]:
-        known = classifier_identity(self.classifier, self.name, self.hardware, rows)
-        known["mask_model"] = weights_digest(self.mask_model.model)
+    def identity(self, parts: Parts) -> dict[str, object]:
+        """What tells the models other than the classifier from others, by the flag that names each."""
+        known: dict[str, object] = {"mask_model": weights_digest(self.mask_model.model)}
         if isinstance(parts.embedder, SentenceEmbedder):
             known["embedder"] = weights_digest(parts.embedder.model)
         if isinstance(parts.importance, OwnImportance):
@@ -76,14 +73,11 @@ class Models:
     def notice(self, row: TextRow) -> None:
         """Says, once each, what these models are not made for."""
         if row.pair is None and getattr(self.classifier, "trained_on_pairs", False):
-            self._say_once("The classifier was trained on pairs. Give the second text with --pair_column or --pair.")
+            self._warn_once("The classifier was trained on pairs. Give the second text with --pair_column or --pair.")
         if self.sources.chosen_mask_model == DEFAULT_MASK_MODEL and not self._own_proposer and seems_foreign(row.text):
-            self._say_once("A text does not seem to be English, and the mask model knows no other. Try --multilingual.")
-
-    def _say_once(self, notice: str) -> None:
-        if notice not in self._said:
-            self._said.add(notice)
-            log.warning(notice)
+            self._warn_once(
+                "A text does not seem to be English, and the mask model knows no other. Try --multilingual."
+            )
 
     @cached_property
     def editor(self) -> Editor | None:
@@ -126,7 +120,7 @@ class Models:
             self._leanings[distance] = Leanings(self.classifier, embedder, self.hardware, self.mask_model.vocabulary)
         return self._leanings[distance]
 
-    def _generator(self, settings: TextSettings, leanings: Leanings | None) -> Generator:
+    def _generator(self, settings: TextSettings, leanings: Leanings | None) -> EditGenerator:
         if not (leanings and (size := settings.shortlist)):
             return self._priced(settings)
         return Shortlisted(self._priced(settings, Prefilter(leanings, size)), leanings, size)

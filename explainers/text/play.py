@@ -13,7 +13,6 @@ from datamodules.messages import UserError, require
 from explainers.core.engine import Query
 from explainers.play.player import Player, Values
 from explainers.text.checks.engine import TextAuditEngine
-from explainers.text.classifiers.identity import unreadable, unreadable_pair
 from explainers.text.edits.words import editable_words, is_unspaced
 from explainers.text.engine import TextEngine
 from explainers.text.records import TextCounterfactual, TextExplanation
@@ -22,12 +21,12 @@ _MOST_LOCKED = 1000
 
 
 class TextPlayer(Player[TextRow]):
-    noun, parts = "text", "words"
+    parts = "words"
     engine: TextEngine
 
     def __init__(self, engine: TextEngine, auditor: TextAuditEngine, pair: str | None) -> None:
         """With a `pair`, even an empty one, the form has a second text."""
-        super().__init__(engine, engine.parts.classifier.decision, auditor)
+        super().__init__(engine, auditor)
         self.pair = pair
 
     def fields(self) -> list[Any]:
@@ -39,9 +38,8 @@ class TextPlayer(Player[TextRow]):
     def row(self, id: str, values: Values) -> TextRow:
         text, pair = values[0] or "", None if self.pair is None else values[1] or ""
         require(text.strip(), "Type a text, and its probabilities appear here.")
-        if reason := unreadable(text) or unreadable_pair(pair):
-            raise UserError(reason)
-        return TextRow(id, text, pair=pair)
+        self.engine.predictor.read(row := TextRow(id, text, pair=pair))
+        return row
 
     def values_of(self, row: TextRow) -> Values:
         return [row.text] if self.pair is None else [row.text, row.pair]
@@ -60,7 +58,7 @@ class TextPlayer(Player[TextRow]):
         require(len(locked) <= _MOST_LOCKED, f"At most {_MOST_LOCKED:,} words can be locked.")
         settings = self.engine.settings
         keep = (*settings.keep, *(_whole(phrase.strip()) for phrase in locked if phrase.strip()))
-        return TextEngine(self.engine.models, replace(settings, keep=keep)).follow(query)
+        return self.engine.with_settings(replace(settings, keep=keep)).follow(query)
 
 
 def _whole(phrase: str) -> str:

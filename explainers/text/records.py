@@ -94,6 +94,11 @@ class TextExplanation(Explanation):
         return ", ".join(remark for remark in (beside, cut) if remark) or None
 
 
+def texts_of(explanation: TextExplanation) -> list[str]:
+    """The original text and then the counterfactuals."""
+    return [explanation.text, *(found.text for found in explanation.counterfactuals)]
+
+
 def text_key(one: TextRow | TextExplanation) -> str:
     """What tells a text from others of the same id."""
     return ascii((one.id, one.text, one.pair))

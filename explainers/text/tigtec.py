@@ -1,16 +1,17 @@
 """The text explainer, as Python programs use it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Literal, Self
 
-from datamodules.messages import python_argument_names, require, with_python_argument_names
-from explainers.core.classes import target_index
-from explainers.core.engine import explain_despite_failures
+from datamodules.files.texts import TextRow
+from datamodules.messages import python_argument_names, require
+from explainers.core.engine import Query
+from explainers.core.explainer import Explainer, column, zip_column
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.settings import from_preset, overridden
+from explainers.core.settings import from_preset
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.engine import TextEngine
-from explainers.text.queries import first_rows, queries_of
 from explainers.text.records import TextExplanation
 from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
@@ -31,14 +32,13 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 
-class TIGTEC:
+class TIGTEC(Explainer[TextRow, TextExplanation]):
     """Finds the few word changes that make a text classifier answer differently. Make one with `load`.
 
     Several threads may share one. They take turns at its models.
     """
 
-    def __init__(self, engine: TextEngine) -> None:
-        self._engine = engine
+    _engine: TextEngine
 
     @classmethod
     @python_argument_names()
@@ -105,11 +105,6 @@ class TIGTEC:
         """How many texts a black box has been asked about. None for another classifier."""
         return self._engine.texts_asked
 
-    @property
-    def classes(self) -> list[str]:
-        """The class names, in the classifier's order."""
-        return self._engine.classes
-
     @python_argument_names()
     def explain(
         self, text: str, target: str | None = None, *, pair: str | None = None, **settings: object
@@ -120,9 +115,7 @@ class TIGTEC:
         """
         require(isinstance(text, str), f"explain takes one string, not a {type(text).__name__}. Use explain_many.")
         require(pair is None or isinstance(pair, str), f"pair must be one string, not a {type(pair).__name__}.")
-        queries = queries_of([text], pair, target_index(target, self.classes))
-        self._engine.check(first_rows([text], pair))
-        return next(self._engine_with(settings).explain(queries))
+        return self._explain(next(text_queries([text], pair)), target, settings)
 
     @python_argument_names()
     def explain_many(
@@ -131,17 +124,29 @@ class TIGTEC:
         target: str | None = None,
         *,
         pair: str | Iterable[str | None] | None = None,
+        ids: Iterable[object] | None = None,
+        labels: Iterable[object] | None = None,
         **settings: object,
     ) -> Iterator[TextExplanation]:
         """An explanation for each text: lazily, in order, and batched across texts.
 
-        `pair` is one second text for all, or one for each.
+        `pair` is one second text for all, or one for each. `ids` and `labels` are the texts' own, for their records.
         """
         require(not isinstance(texts, str), "explain_many takes several texts. For one, use explain.")
-        index, engine = target_index(target, self.classes), self._engine_with(settings)
-        self._engine.check(first_rows(texts, pair))
-        return with_python_argument_names(explain_despite_failures(engine.explain, queries_of(texts, pair, index)))
+        inputs = column(texts, "texts")
+        return self._explain_many(inputs, text_queries(inputs, pair), target, ids, labels, settings)
 
-    def _engine_with(self, settings: Mapping[str, object]) -> TextEngine:
-        engine = self._engine
-        return TextEngine(engine.models, overridden(engine.settings, settings)) if settings else engine
+
+def text_queries(texts: Iterable[object], pair: str | Iterable[object] | None) -> Iterator[Query[TextRow]]:
+    """A query for each of a program's texts. One that is not a string is skipped with the reason."""
+    is_for_all = pair is None or isinstance(pair, str)
+    both = zip(texts, repeat(pair)) if is_for_all else zip_column(texts, texts, "texts", pair, "pairs")
+    return (_query(str(number), text, beside) for number, (text, beside) in enumerate(both))
+
+
+def _query(id: str, text: object, pair: object) -> Query[TextRow]:
+    if not isinstance(text, str):
+        return Query(TextRow(id, ""), refusal=f"It is a {type(text).__name__}, not a string.")
+    if pair is not None and not isinstance(pair, str):
+        return Query(TextRow(id, str(text)), refusal=f"Its pair is a {type(pair).__name__}, not a string.")
+    return Query(TextRow(id, str(text), pair=pair and str(pair)))

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from math import log
 from typing import TYPE_CHECKING, Any
 
-from explainers.audit.records import Audited
 from explainers.core.cards import literal
 from explainers.reports.view import Direction, Group, View
 from explainers.text.edits.words import words_in
@@ -208,8 +207,7 @@ class TextView(View[TextExplanation]):
             writer.add_text("counterfactuals/words", "\n".join(table), step)
 
     def counts(self, one: TextExplanation) -> Mapping[str, int]:
-        best = () if isinstance(one, Audited) else one.counterfactuals[:1]  # An audit's edits are not few by design.
-        return {"truncated": one.truncated, "edits": sum(len(found.edits) for found in best)}
+        return {"truncated": one.truncated, "edits": sum(len(found.edits) for found in one.counterfactuals[:1])}
 
     def closing_remark(self, counts: Counter[str], found: int) -> str:
         remark, edits = f", {counts['truncated']:,} truncated." if counts["truncated"] else ".", counts["edits"]

@@ -38,7 +38,7 @@ def mlp(shape: Shape, classes: int) -> nn.Module:
 OWN = {"cnn": cnn, "mlp": mlp}
 
 
-class Adapted(nn.Module):
+class NormalizedNetwork(nn.Module):
     """A network that may want normalized pixels, or colour where the images are grey."""
 
     mean: torch.Tensor
@@ -71,7 +71,7 @@ def torchvision_network(name: str, classes: int, flag: str) -> nn.Module:
 def classifier_network(architecture: str, shape: Shape, classes: int, flag: str) -> nn.Module:
     if architecture.lower() in OWN:
         return OWN[architecture.lower()](shape, classes)
-    network = Adapted(torchvision_network(architecture, classes, flag), channels=3)
+    network = NormalizedNetwork(torchvision_network(architecture, classes, flag), channels=3)
     check_takes(network, shape, f"{flag} {architecture}")
     return network
 
@@ -118,7 +118,7 @@ def described_network(description: dict[str, Any], classes: int) -> nn.Module:
     else:
         network = torchvision_network(description["name"], classes, _FLAG)
         _set_input_transform(network)
-    return Adapted(network, 3, *_PLAIN).to(memory_format=torch.channels_last)
+    return NormalizedNetwork(network, 3, *_PLAIN).to(memory_format=torch.channels_last)
 
 
 def _set_input_transform(network: Any) -> None:
@@ -142,7 +142,7 @@ def _torchvision(name: str, classes: int, flag: str) -> tuple[nn.Module, dict[st
     own = network.state_dict()
     network.load_state_dict(own | {key: one for key, one in trained.items() if one.shape == own[key].shape})
     _set_input_transform(network)
-    return Adapted(network, 3, weights.transforms().mean, weights.transforms().std), {"name": name}
+    return NormalizedNetwork(network, 3, weights.transforms().mean, weights.transforms().std), {"name": name}
 
 
 def transformers_config(source: str, flag: str) -> Any:
@@ -174,4 +174,4 @@ def _transformers(source: str, classes: int, flag: str) -> tuple[nn.Module, dict
     else:
         statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else _PLAIN
     mean, deviation = (torch.tensor(values).expand(3).tolist() for values in statistics)
-    return Adapted(network, 3, mean, deviation), {"files": pack(network.config)}
+    return NormalizedNetwork(network, 3, mean, deviation), {"files": pack(network.config)}

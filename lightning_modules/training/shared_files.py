@@ -1,5 +1,6 @@
 """Files that several runs can reach, and that a killed run leaves whole."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,10 @@ def write_whole(path: Path, content: str | bytes) -> None:
     draft = path.with_name(f"{path.name}.tmp")
     draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
     draft.replace(path)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_whole(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What the checks make of a text."""
 
 import tracemalloc
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -14,11 +15,13 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.text.checks.engine import TextAuditEngine
 from explainers.text.checks.people import first_names
 from explainers.text.checks.settings import AuditSettings
+from explainers.text.classifiers.predictor import TextPredictor
 from explainers.text.edits.drafts import Draft
 
 
 class Reader:
     classes, decision = ("no", "yes"), Decision(2)
+    lock = nullcontext()
 
     def __init__(self, characters=10**6):
         self.reach = lambda text: (0, min(characters, len(text)))
@@ -26,13 +29,13 @@ class Reader:
 
 def engine(*checks, reader=None, **more):
     settings = AuditSettings(checks, **more)
-    return TextAuditEngine(reader or Reader(), "", settings, settings.read_swaps(), Hardware())
+    return TextAuditEngine(TextPredictor(reader or Reader(), "", Hardware()), settings, settings.read_swaps())
 
 
 def variants(text, check, **settings):
     """The texts, by the value that each tries."""
-    case = engine(check, **settings).case(TextRow("0", text))
-    return {variant.counterfactual.value: variant.input for variant in case.variants}
+    made = engine(check, **settings).variants(TextRow("0", text))
+    return {variant.counterfactual.value: variant.input for variant in made}
 
 
 @pytest.mark.parametrize(
@@ -108,10 +111,11 @@ def test_a_place_gives_way_to_one_of_its_kind(text, place, changed):
 
 def test_a_typo_is_one_slip_in_a_word_that_is_read():
     text = "never pay 12345 transfer fees, see www.example.com/prices and then much more"
-    case = engine("typos", reader=Reader(54), variants=30).case(TextRow("0", text))
-    assert {variant.counterfactual.value for variant in case.variants} == {"transfer", "fees"}
-    assert {DamerauLevenshtein.distance(text, variant.input) for variant in case.variants} == {1}
-    assert case.record.truncated
+    typos = engine("typos", reader=Reader(54), variants=30)
+    made = typos.variants(TextRow("0", text))
+    assert {variant.counterfactual.value for variant in made} == {"transfer", "fees"}
+    assert {DamerauLevenshtein.distance(text, variant.input) for variant in made} == {1}
+    assert typos.predictor.input_fields(text)["truncated"]
 
 
 def test_case_and_punctuation_spare_addresses_and_numbers():
@@ -159,7 +163,7 @@ EVERY_CHECK = engine(swaps=[["a", "an", "the UK"], ["😍", "her"]])
 
 @given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=9).map(" ".join))
 def test_a_variant_is_its_original_with_its_edits_and_nothing_else(text):
-    for variant in EVERY_CHECK.case(TextRow("0", text)).variants:
+    for variant in EVERY_CHECK.variants(TextRow("0", text)):
         edits = variant.counterfactual.edits
         assert all(text[edit.start : edit.end] == edit.old for edit in edits)
         assert text != variant.input == variant.counterfactual.text == Draft(text, tuple(sorted(edits))).text

@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from explainers import save_results
 from explainers.kinds import open_results
-from explainers.runs.judging import store_answers
+from explainers.runs.evaluating import store_answers
 from tests.audit.hiring import named
 from tests.browsing import examples_of_each_count, sticking_out
 from tests.commands import explain, records, refusal

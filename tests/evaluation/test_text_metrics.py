@@ -5,9 +5,12 @@ import pytest
 import torch
 import transformers
 
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.evaluation.fluency import LanguageModel, Surprisal
-from explainers.text.evaluation.metrics import Case, Judge, TextMetrics
+from explainers.text.evaluation.judges import compared
+from explainers.text.evaluation.metrics import TextMetrics
+from explainers.text.evaluation.other_tools import ImportedExplanation
 from tests import tiny
 from tests.commands import explain, refusal
 from tests.text.counting import Counting
@@ -48,18 +51,20 @@ def test_a_result_with_a_deletion_is_left_out_of_one_of_the_surprisals():
         def embed(self, texts):
             return torch.ones(len(texts), 1)
 
-    cases = [Case("a good film", None, [(text, None)]) for text in ("a film", "a bad film")]
+    cases = [ImportedExplanation.of("a good film", None, [(text, None)]) for text in ("a film", "a bad film")]
     closest = TextMetrics(Anywhere(), 1, ByHand()).of(cases)["closest"]
     assert (closest["added_surprisal"], closest["added_surprisal_without_deletions"]) == ((-4 - 1) / 2, -1)
 
 
 def test_each_metric_has_the_value_worked_out_by_hand():
     cases = [
-        Case("a good film", "positive", [("a fine big film", "positive?"), ("a bad film", "negative")]),
-        Case("good", "negative", [("bad", "positive")]),  # The judge disagrees on this original.
-        Case("nothing found", "positive", []),
+        ImportedExplanation.of(
+            "a good film", "positive", [("a fine big film", "positive?"), ("a bad film", "negative")]
+        ),
+        ImportedExplanation.of("good", "negative", [("bad", "positive")]),  # The judge disagrees on this original.
+        ImportedExplanation.of("nothing found", "positive", []),
     ]
-    result = TextMetrics(ByHand(), 2, ByHand(), Judge(Counting(), Counting.classes)).of(cases)
+    result = TextMetrics(ByHand(), 2, ByHand(), Judge(compared(Counting()), Counting.classes)).of(cases)
     assert (result["inputs"], result["success"], result["success_all"]) == (
         3,
         pytest.approx(2 / 3),
@@ -97,7 +102,7 @@ def test_position_diversity_is_the_mean_jaccard_distance():
 
 
 def test_an_interval_is_as_wide_as_the_binomial_one():
-    cases = [Case("good", None, [("bad", None)] * found) for found in (0, 1) * 200]
+    cases = [ImportedExplanation.of("good", None, [("bad", None)] * found) for found in (0, 1) * 200]
     assert TextMetrics(ByHand(), 1).of(cases)["intervals"]["success"] == pytest.approx([0.451, 0.549], abs=0.006)
 
 

@@ -8,7 +8,7 @@ from skimage.metrics import structural_similarity
 
 from explainers import UserError
 from explainers.cvc.queries import Queries
-from explainers.image.method import structural_dissimilarity, to_bytes
+from explainers.image.method import quantized, structural_dissimilarity
 from lightning_modules.c2c_vae import C2CVAE
 
 
@@ -23,7 +23,7 @@ def share_reaching(method, digits, predict):
     queries = queries_of(digits, predict)
     features = method.codec.features(queries.inputs)
     guides = method.codec.decoded(features[:, None] - method.retrieval.draw(queries, features))
-    return (method.classifier.probabilities(to_bytes(guides)).argmax(dim=2) == queries.targets[:, None]).float().mean()
+    return (method.classifier.probabilities(quantized(guides)).argmax(dim=2) == queries.targets[:, None]).float().mean()
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits
         for draw in torch.randn(30, model.latent_size, generator=torch.Generator().manual_seed(place)):
             delta = model.network.deltas(draw[None], source, target)
             guide = model.vae.images(model.vae.features(query) - delta)
-            if not filtered or predict((to_bytes(guide) / 255).numpy()).argmax() == target:
+            if not filtered or predict((quantized(guide) / 255).numpy()).argmax() == target:
                 options.append((((guide - query) ** 2).mean().item(), delta[0]))
         if options:  # Otherwise it drew again.
             torch.testing.assert_close(found, min(options, key=lambda option: option[0])[1], atol=1e-4, rtol=0)

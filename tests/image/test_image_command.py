@@ -12,13 +12,14 @@ from datamodules.splits import WHOLE
 from datamodules.vision.decoding import Shape
 from datamodules.vision.source import ImageSource
 from explainers import ImageCounterfactual, ImageExplanation
+from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.classifiers.classifier import Penultimate
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.classifiers.model import Domain
-from explainers.image.evaluation.metrics import ImageMetrics
 from explainers.image.fingerprint import fingerprint
-from explainers.image.measures import ClassLikeness, DropoutCertainty, NeighbourDistance, Pair
+from explainers.image.measures import ClassLikeness, DropoutCertainty, ImagePair, NeighbourDistance
+from explainers.image.metrics import ImageMetrics, compared
 from explainers.image.settings import ImageClassifierOptions
 from tests.commands import explain, fit, records, refusal
 from tests.data.test_images import classes, fill
@@ -105,7 +106,10 @@ def test_evaluate_gives_every_metric(image, digit_models, tmp_path):
     assert {"success", "seconds", "ssim", "psnr", "mc_mean", "mc_std", "nn_distance", "im1", "transfer"} <= {
         *metrics(tmp_path)
     }
-    assert all(math.isfinite(value) for name, value in metrics(tmp_path).items() if name != "perceptual_distance")
+    figures = metrics(tmp_path)
+    intervals = figures.pop("intervals")
+    assert all(math.isfinite(value) for name, value in figures.items() if name != "perceptual_distance")
+    assert intervals["ssim"][0] < figures["ssim"] < intervals["ssim"][1]
 
 
 def test_evaluate_stores_the_judges_answers_and_warns_if_it_is_the_classifier(image, digit_models, tmp_path, capsys):
@@ -133,7 +137,9 @@ def test_metrics_are_means_over_images_and_transfer_counts_where_the_judge_agree
 
     judge = loaded(lambda images: np.eye(2)[(images.mean(axis=(1, 2, 3)) < 0.5) * 1], labels=["LIGHT", "Dark"])
     explanations = [explanation(0, 0.1), explanation(0, 1.0), explanation(0.6, 0.7), explanation(0)]
-    result = ImageMetrics(GREY.classes, "a black box", judge, None).of(explanations, {"inputs": 4, "seconds": 2})
+    result = ImageMetrics(GREY.classes, "a black box", Judge(compared(judge), ["light", "dark"]), None).of(
+        explanations, {"inputs": 4, "seconds": 2}
+    )
     assert (result["success"], result["seconds"], result["transfer"]) == (0.75, 0.5, 0.5)
     assert result["psnr"] == pytest.approx((20 + 0 + 20) / 3, abs=1e-3)
     assert result["ssim"] == pytest.approx((1e-4 / 0.0101 + 1e-4 / 1.0001 + 0.8401 / 0.8501) / 3, abs=1e-3)
@@ -146,7 +152,7 @@ def test_measures_that_look_inside_agree_with_a_network_solved_by_hand():
         torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Dropout(0.5), head)
     )
     training = torch.tensor([0, 0, 204, 255], dtype=torch.uint8).view(4, 1, 1, 1).expand(4, 1, 8, 8)
-    pairs = [Pair(flat(0), flat(0.6), source=0, target=1), Pair(flat(0), flat(0), source=0, target=1)]
+    pairs = [ImagePair(flat(0), flat(0.6), source=0, target=1), ImagePair(flat(0), flat(0), source=0, target=1)]
     assert NeighbourDistance(Penultimate.of(classifier), training)(pairs)[0]["nn_distance"] == pytest.approx(0.2)
     # Half of the passes give sigmoid(0) = 0.5, and half sigmoid(1.2) = 0.77.
     assert DropoutCertainty(classifier)(pairs)[0] == pytest.approx({"mc_mean": 0.634, "mc_std": 0.134}, abs=0.03)

@@ -12,7 +12,7 @@ from torch import nn
 from explainers import CVC, UserError
 from explainers.core.digests import weights_digest
 from lightning_modules.image_classifier import ImageClassifier
-from lightning_modules.networks.classifiers import Adapted
+from lightning_modules.networks.classifiers import NormalizedNetwork
 from tests.commands import explain, fit, records
 from tests.models.image_kinds import IMAGENET, floats
 
@@ -86,7 +86,7 @@ def test_a_colour_network_that_needs_another_size_is_not_blamed_for_its_channels
 def test_a_network_that_reads_both_keeps_its_one_channel_and_its_digest(grey):
     network = nn.Sequential(nn.AdaptiveAvgPool3d(1), nn.Flatten(), nn.Linear(1, 2))
     loaded = load(network, grey)._engine.classifier.network
-    assert (loaded.channels, weights_digest(loaded)) == (1, weights_digest(Adapted(network, 1)))
+    assert (loaded.channels, weights_digest(loaded)) == (1, weights_digest(NormalizedNetwork(network, 1)))
 
 
 GREY_NETWORK = brightness(1)

@@ -9,7 +9,7 @@ import transformers
 from explainers import UserError
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import Avoiding, Following, LocalChat, Steering
-from explainers.text.chat.messages import Request
+from explainers.text.chat.messages import ChatRequest
 from explainers.text.editor import LogitBias
 from tests import tiny
 from tests.text.counting import Counting
@@ -94,14 +94,14 @@ def chat_model(tmp_path_factory):
 def test_a_local_model_answers_in_a_batch_as_it_does_alone(chat_model):
     chat = LocalChat(chat_model, "--editor", Hardware("cpu", 32))
     requests = [
-        Request(("the film is", "good", text), 90, seed)
+        ChatRequest(("the film is", "good", text), 90, seed)
         for text in ("a", "bad cast and dull story")
         for seed in (None, 1)
     ]
     together = chat.answer(requests)
     assert together == [chat.answer([one])[0] for one in requests]
     assert len({*together} - {None}) == 4
-    assert chat.answer([Request(("good " * 2000,), 10)]) == [None]
+    assert chat.answer([ChatRequest(("good " * 2000,), 10)]) == [None]
 
 
 def test_a_local_editor_that_writes_nonsense_still_leaves_a_verified_result(load, chat_model, reviews):
@@ -131,7 +131,7 @@ def test_a_local_model_follows_its_text_avoids_words_and_is_steered():
     assert following(torch.tensor([[1, 2, 2, 1, 2, 2]] * 2), scores.clone()).lt(0).nonzero().tolist() == [[0, 1]]
     assert Avoiding([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
 
-    requests, words = [Request((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
+    requests, words = [ChatRequest((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
     favour = partial(LogitBias(Counting(awful=-9)).of, {requests[0]: (1, 0)})
     steered = Steering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
     assert steered.tolist() == [pytest.approx([0, -1, 1, 0, 3, 0], abs=1e-4), [0] * 6]

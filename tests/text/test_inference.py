@@ -1,4 +1,5 @@
 import copy
+from functools import cache
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ from torch.overrides import TorchFunctionMode
 from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from explainers.core.runtime import inference
 from explainers.core.runtime.hardware import Hardware, has_onednn
 from explainers.core.runtime.inference import for_inference
 
@@ -38,6 +40,18 @@ def test_eight_bits_come_close_whatever_the_batch_and_never_reach_an_exact_pass(
     assert 1e-4 < errors.min() <= errors.max() < 0.02
 
 
+@pytest.mark.skipif(not has_onednn(), reason="The CPU has no AVX2.")
+def test_a_torch_without_the_private_operators_computes_in_float32(monkeypatch, caplog):
+    monkeypatch.setattr(torch.ops, "onednn", None)
+    monkeypatch.setattr(inference, "integers_work", cache(inference.integers_work.__wrapped__))
+    plain, hardware = torch.nn.Linear(128, 8).requires_grad_(False), Hardware("cpu", "int8")
+    frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 128)
+    with hardware.approximately():
+        for _ in range(2):
+            torch.testing.assert_close(frozen(states), plain(states))
+    assert caplog.text.count("cannot multiply in 8 bits") == 1
+
+
 def test_gradients_still_reach_the_input():
     frozen, states = for_inference(torch.nn.Linear(128, 1), Hardware("cpu")), torch.ones(128, requires_grad=True)
     frozen(states).backward()
@@ -65,6 +79,7 @@ def test_the_kernels_meet_few_shapes_since_onednn_remembers_each(precision):
 
     hardware = Hardware("cpu", precision)
     frozen = for_inference(torch.nn.Sequential(torch.nn.Linear(128, 8), GELUActivation()), hardware)
+    inference.integers_work()
     with hardware.approximately(), Shapes() as shapes:
         for length in range(1, 100):
             assert frozen(torch.ones(3, length, 128)).shape == (3, length, 8)

@@ -9,7 +9,7 @@ from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.edits.drafts import Draft, Option, Proposal
 from explainers.text.edits.words import editable_words
-from explainers.text.importance import AttentionImportance, Passage
+from explainers.text.importance import AttentionImportance, WeightedText
 from explainers.text.proposers.mask_model import Cloze, load_mask_model
 from explainers.text.scoring.screening import CachedScreen
 from tests import tiny
@@ -59,7 +59,7 @@ def test_importance_is_the_last_layers_attention_from_cls_summed_over_pieces():
     model.set_attn_implementation("eager")
     attention = model(**tokenizer("good xyz", return_tensors="pt"), output_attentions=True).attentions[-1]
     by_token = attention[0, :, 0].mean(dim=0).tolist()  # [CLS] good x ##y ##z [SEP]
-    weights, _ = importance.weigh([Passage("good xyz", [(0, 4), (5, 8)], 0), Passage(TEXTS[1], [(0, 1)], 0)])
+    weights, _ = importance.weigh([WeightedText("good xyz", [(0, 4), (5, 8)], 0), WeightedText(TEXTS[1], [(0, 1)], 0)])
     assert weights == pytest.approx([by_token[1], sum(by_token[2:5])], abs=1e-5)
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from explainers.text.chat.messages import Request
+from explainers.text.chat.messages import ChatRequest
 from explainers.text.chat.server import ServerChat
 from tests import tiny
 from tests.commands import explain, records, refusal
@@ -89,8 +89,8 @@ def test_one_failed_request_drops_one_try(failure, monkeypatch):
     monkeypatch.setattr("explainers.text.chat.server.RETRIES", 0)
     with serving(lambda prompt: failure() if prompt == "odd" else completion("fine")) as server:
         chat = ServerChat(server.url, "m", "--editor", timeout=2)
-        assert chat.answer([Request(("odd",), 10), Request(("usual",), 10)]) == [None, "fine"]
-        assert chat.answer([Request(("odd",), 10)]) == [None]
+        assert chat.answer([ChatRequest(("odd",), 10), ChatRequest(("usual",), 10)]) == [None, "fine"]
+        assert chat.answer([ChatRequest(("odd",), 10)]) == [None]
 
 
 def test_an_address_with_a_password_is_refused_unprinted(text, capsys):

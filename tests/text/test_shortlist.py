@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.proposers.mask_model import Cloze, Offer, Vocabulary, load_mask_model
 from explainers.text.scoring import shortlist
 from explainers.text.scoring.shortlist import Prefilter
@@ -40,8 +40,8 @@ def test_the_sieve_spares_edits_and_changes_no_search(tigtec, monkeypatch, keep)
     async def keep_all(_sieve, _gaps, fillings):
         return [filling.fillers for filling in fillings]
 
-    made, replacement = [], Site.replacement
-    monkeypatch.setattr(Site, "replacement", lambda site, word: made.append(word) or replacement(site, word))
+    made, replacement = [], EditSite.replacement
+    monkeypatch.setattr(EditSite, "replacement", lambda site, word: made.append(word) or replacement(site, word))
     sifted, few = search()
     monkeypatch.setattr(Prefilter, "sift", keep_all)
     whole, many = search()

@@ -8,9 +8,12 @@ There is no event loop and no thread, so it also works inside a notebook.
 import operator
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
+
+from datamodules.messages import ClassifierFailed
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -51,6 +54,27 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield chunk
 
 
+def answers_or_failures(
+    classify: Callable[[Sequence[Item]], Iterable[Answer]], items: Sequence[Item]
+) -> list[Answer | ClassifierFailed]:
+    """Each item's answer, or the failure if a black box raises on it. A batch that fails is bisected."""
+    try:
+        return list(classify(items)) if items else []
+    except ClassifierFailed as failure:
+        if len(items) == 1:
+            return [failure]
+    middle = len(items) // 2
+    return answers_or_failures(classify, items[:middle]) + answers_or_failures(classify, items[middle:])
+
+
+def answers_despite_failures(
+    classify: Callable[[Sequence[Item]], Iterable[Answer | None]], items: Sequence[Item]
+) -> list[Answer | None]:
+    """Each item's answer, or None if a black box raises on it."""
+    outcomes = answers_or_failures(classify, items)
+    return [None if isinstance(outcome, ClassifierFailed) else outcome for outcome in outcomes]
+
+
 @dataclass(frozen=True)
 class _Request(Generic[Item, Answer]):
     function: Callable[[list[Item]], Iterable[Answer]]
@@ -74,40 +98,67 @@ class _Task(Generic[Answer]):
         self.done = False
         self.resume(None)
 
-    def resume(self, answers: list[Any] | None) -> None:
+    def resume(self, outcome: list[Any] | ClassifierFailed | None) -> None:
+        """Run the search up to its next request. A failure is raised inside it, where it awaits the answers."""
         try:
-            self.request = self.search.send(answers)
+            failed = isinstance(outcome, ClassifierFailed)
+            self.request = self.search.throw(outcome) if failed else self.search.send(outcome)  # type: ignore[arg-type]
         except StopIteration as stop:
             self.result, self.done = stop.value, True
 
 
+Turn = Callable[[], AbstractContextManager[object]]
+
+
 def run_together(
-    searches: Iterable[Coroutine[Any, Any, Answer]], width: int, call: Callable[..., Any] = operator.call
+    searches: Iterable[Coroutine[Any, Any, Answer]],
+    width: int,
+    call: Callable[..., Any] = operator.call,
+    turn: Turn = nullcontext,
 ) -> Iterator[Answer]:
-    """The searches' results, lazily and in order, with at most `width` under way. `call` makes each batched call."""
+    """The searches' results, lazily and in order, with at most `width` under way.
+
+    `call` makes each batched call. All work happens within a `turn`, and no turn is held while the caller's code runs.
+    """
     upcoming = iter(searches)
     tasks: deque[_Task[Answer]] = deque()
+    running: list[_Task[Answer]] = []
     while True:
         while tasks and tasks[0].done:
             yield tasks.popleft().result
-        running = [task for task in tasks if not task.done]
         if len(running) < width and len(tasks) < width * _HELD_PER_SEARCH and (search := next(upcoming, None)):
-            tasks.append(_Task(search))
+            with turn():
+                tasks.append(task := _Task(search))
+            running += [task] * (not task.done)
         elif running:
             # Serving the oldest first gets results out early; the others fall into step as it comes round.
             function = running[0].request.function
-            served = [task for task in running if task.request.function == function]
-            answers = iter(call(function, [item for task in served for item in task.request.items]))
-            for task in served:
-                task.resume(list(islice(answers, len(task.request.items))))
+            with turn():
+                _serve([task for task in running if task.request.function == function], call)
+            running = [task for task in running if not task.done]
         else:
             return
 
 
-def step_by_step(search: Coroutine[Any, Any, Answer], call: Callable[..., Any]) -> Generator[None, None, Answer]:
-    """One search, which pauses before each batched call."""
-    task = _Task(search)
+def step_by_step(
+    search: Coroutine[Any, Any, Answer], call: Callable[..., Any], turn: Turn
+) -> Generator[None, None, Answer]:
+    """Run one search, and pause before each of its batched calls."""
+    with turn():
+        task = _Task(search)
     while not task.done:
         yield
-        task.resume(list(call(task.request.function, list(task.request.items))))
+        with turn():
+            _serve([task], call)
     return task.result
+
+
+def _serve(tasks: Sequence[_Task[Any]], call: Callable[..., Any]) -> None:
+    """Answer searches that wait for one function. If a black box raises, only the searches that caused it fail."""
+
+    def answer(some: Sequence[_Task[Any]]) -> list[list[Any]]:
+        answers = iter(call(some[0].request.function, [item for task in some for item in task.request.items]))
+        return [list(islice(answers, len(task.request.items))) for task in some]
+
+    for task, outcome in zip(tasks, answers_or_failures(answer, tasks), strict=True):
+        task.resume(outcome)

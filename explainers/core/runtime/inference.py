@@ -15,11 +15,10 @@ from torch.nn.functional import linear
 from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from explainers.core.runtime.hardware import IN_INTEGERS, Hardware, has_onednn
+from datamodules.messages import log
+from explainers.core.runtime.hardware import IN_INTEGERS, Hardware
 from lightning_modules.networks.modes import in_eval_mode
 
-# On AMD processors, torch's usual float32 library leaves AVX-512 unused. oneDNN, which it also ships, does not.
-_ONEDNN_IS_FASTER = has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _LEAST_WIDTH = 128
 """A narrower layer gains less than the detour costs."""
 
@@ -79,6 +78,19 @@ class _Integers:
         return product.mul_(scales) if bias is None else torch.addcmul(bias, product, scales, out=product)
 
 
+@cache
+def integers_work() -> bool:
+    """Whether torch's private 8-bit operators give the right product here. If not, the layers stay in float32."""
+    weight, rows = torch.linspace(-1, 1, 64 * _LEAST_WIDTH).view(64, -1), torch.eye(16, _LEAST_WIDTH)
+    try:
+        works = torch.allclose(_Integers(weight).times(rows, None), linear(rows, weight), atol=0.05)
+    except (AttributeError, RuntimeError, TypeError):
+        works = False
+    if not works:
+        log.warning("This version of torch cannot multiply in 8 bits here, so float32 is used. It is slower.")
+    return works
+
+
 class _FrozenLinear(nn.Linear):
     integers: _Integers | None = None
     rounded: tuple[torch.Tensor, torch.Tensor | None] | None = None
@@ -96,11 +108,9 @@ class _FrozenLinear(nn.Linear):
             if self.rounded is None or self.rounded[0].dtype != dtype:
                 self.rounded = self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype)
             return linear(input, *self.rounded)
-        if kind == "cpu" and IN_INTEGERS.get() and input.numel():
+        if kind == "cpu" and IN_INTEGERS.get() and input.numel() and integers_work():
             self.integers = self.integers or _Integers(self.weight)
             return self.integers.times(input, self.bias)
-        if kind == "cpu" and _ONEDNN_IS_FASTER:
-            return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
         return super().forward(input)
 
 

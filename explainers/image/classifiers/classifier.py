@@ -13,11 +13,11 @@ from datamodules.messages import listed, require
 from datamodules.vision.decoding import to_bytes, to_picture
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import matching_classes
-from explainers.image.classifiers.model import Domain, ImageModel, Request
+from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest
 
 
-class ImageClassifier:
-    def __init__(self, model: ImageModel, request: Request) -> None:
+class LoadedImageClassifier:
+    def __init__(self, model: ImageModel, request: LoadRequest) -> None:
         self.hardware, self.network = request.hardware, model.network
         self.shape = model.domain.shape
         self.own_shape = model.own_shape
@@ -32,7 +32,7 @@ class ImageClassifier:
         self.in_domain = self._numbers_in(model.domain, request)
         """Each class's number in the domain that it was loaded for."""
 
-    def _numbers_in(self, domain: Domain, request: Request) -> list[int]:
+    def _numbers_in(self, domain: Domain, request: LoadRequest) -> list[int]:
         if not (domain.classes and domain.binding):
             return list(range(self.class_count))
         require(
@@ -75,11 +75,11 @@ def _with_the_other(name: str, two: Sequence[str]) -> list[int]:
 
 
 class Penultimate:
-    def __init__(self, classifier: ImageClassifier, network: nn.Module, head: nn.Linear) -> None:
+    def __init__(self, classifier: LoadedImageClassifier, network: nn.Module, head: nn.Linear) -> None:
         self.classifier, self.network, self.head = classifier, network, head
 
     @classmethod
-    def of(cls, classifier: ImageClassifier) -> "Penultimate | None":
+    def of(cls, classifier: LoadedImageClassifier) -> "Penultimate | None":
         """None for a black box, and for a network whose class is not the highest output of a linear layer."""
         if classifier.network is None or classifier.decision.threshold is not None:
             return None

@@ -20,8 +20,8 @@ from explainers.core.outputs import for_logits, scores_among
 from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, config_in, distinct, names_in
-from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.classifiers.model import Domain, ImageModel, Request, channels_read, require_enough_channels
+from explainers.image.classifiers.classifier import LoadedImageClassifier
+from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, channels_read, require_enough_channels
 from explainers.image.classifiers.networks import (
     as_trained,
     channels_of,
@@ -42,10 +42,10 @@ from explainers.image.classifiers.processed import (
 )
 from explainers.image.settings import ImageClassifierOptions
 from lightning_modules.checkpoint_files import KEY, read_weights_file, refuse_damaged
-from lightning_modules.networks.classifiers import Adapted
+from lightning_modules.networks.classifiers import NormalizedNetwork
 
 if TYPE_CHECKING:
-    from lightning_modules.image_classifier import ImageClassifier as TrainedClassifier
+    from lightning_modules.image_classifier import ImageClassifier
 
 
 def is_torchscript(path: Path) -> bool:
@@ -64,7 +64,7 @@ def load_torchscript(path: Path, name: str) -> nn.Module:
 
 
 class _OnnxImages(nn.Module):
-    def __init__(self, model: OnnxModel, request: Request) -> None:
+    def __init__(self, model: OnnxModel, request: LoadRequest) -> None:
         super().__init__()
         self.model = model
         self.input, sizes = next(iter(model.shapes.items()))
@@ -83,7 +83,7 @@ class _OnnxImages(nn.Module):
         return self.model({self.input: images.cpu().numpy()})
 
 
-def from_onnx(model: OnnxModel, request: Request) -> ImageModel:
+def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
     """With the config and the processor in its folder, as transformers' exporters leave them."""
     network, options = _OnnxImages(model, request), request.options
     config = config_in(model.folder) if (model.folder / "preprocessor_config.json").is_file() else None
@@ -113,17 +113,19 @@ def load_image_classifier(
     domain: Callable[[Shape | None], Domain],
     options: ImageClassifierOptions | None = None,
     flag: str = "--classifier",
-) -> ImageClassifier:
+) -> LoadedImageClassifier:
     """From a name or a model in memory, which is left as it is. docs/own_model.md lists the kinds."""
     name = f"{flag} {source}" if isinstance(source, str | os.PathLike) else "The classifier"
-    request = Request(name, flag, options or ImageClassifierOptions(), hardware, domain)
+    request = LoadRequest(name, flag, options or ImageClassifierOptions(), hardware, domain)
     if names_a_function(source):
         source = import_name(source, flag)
     named = isinstance(source, str | os.PathLike)
-    return ImageClassifier(_from_name(os.fspath(source), request) if named else _from_memory(source, request), request)
+    return LoadedImageClassifier(
+        _from_name(os.fspath(source), request) if named else _from_memory(source, request), request
+    )
 
 
-def _from_name(name: str, request: Request) -> ImageModel:
+def _from_name(name: str, request: LoadRequest) -> ImageModel:
     require(
         not names_an_estimator(name),
         f"{request.name} does not say how it takes an image. Load it in a file.py with a function of images.",
@@ -139,12 +141,12 @@ def _from_name(name: str, request: Request) -> ImageModel:
     require(isinstance(saved, Mapping), f"{request.name} is neither a checkpoint nor a state dict.")
     if KEY not in saved:
         return _from_weights(saved, request)
-    from lightning_modules.image_classifier import ImageClassifier as TrainedClassifier
+    from lightning_modules.image_classifier import ImageClassifier
 
-    return _from_trained(TrainedClassifier.load(path), request)
+    return _from_trained(ImageClassifier.load(path), request)
 
 
-def _from_folder_or_hub(name: str, request: Request) -> ImageModel:
+def _from_folder_or_hub(name: str, request: LoadRequest) -> ImageModel:
     from transformers import AutoModelForImageClassification, PretrainedConfig
 
     from lightning_modules.pretrained import from_folder_or_hub, load_trained
@@ -156,8 +158,8 @@ def _from_folder_or_hub(name: str, request: Request) -> ImageModel:
     return from_transformers(model, load_processor(name, request), request)
 
 
-def _from_memory(source: Any, request: Request) -> ImageModel:
-    if is_a(source, "ImageClassifier") and is_a(source, "CompleteModule"):
+def _from_memory(source: Any, request: LoadRequest) -> ImageModel:
+    if is_a(source, "LoadedImageClassifier") and is_a(source, "CompleteModule"):
         return _from_trained(source, request)
     if isinstance(source, Mapping):
         return _from_weights(source, request)
@@ -179,7 +181,7 @@ def _copy(module: nn.Module) -> nn.Module:
     return copy.deepcopy(module)
 
 
-def _from_module(module: nn.Module, request: Request) -> ImageModel:
+def _from_module(module: nn.Module, request: LoadRequest) -> ImageModel:
     if is_timm(module) and request.options.normalize is None:
         return from_timm(module, request)
     domain, shape = request.settle()
@@ -187,14 +189,14 @@ def _from_module(module: nn.Module, request: Request) -> ImageModel:
     return from_network(network, request, domain, shape)
 
 
-def _from_script(module: nn.Module, request: Request) -> ImageModel:
+def _from_script(module: nn.Module, request: LoadRequest) -> ImageModel:
     """Its layers are no Python objects, and a frozen one shows no weights, so it is known by its answers."""
     domain, shape = request.settle()
     network = as_trained(module, channels_of(module, request, domain, shape), request, domain)
     return replace(from_network(network, request, domain, shape), network=None)
 
 
-def _from_weights(saved: Mapping[str, Any], request: Request) -> ImageModel:
+def _from_weights(saved: Mapping[str, Any], request: LoadRequest) -> ImageModel:
     network, channels, classes = network_from_weights(saved, request)
     if is_timm(network) and request.options.normalize is None:
         return from_timm(network, request)
@@ -203,7 +205,7 @@ def _from_weights(saved: Mapping[str, Any], request: Request) -> ImageModel:
     return from_network(network, request, domain, shape, activation=for_logits(classes, request.options))
 
 
-def _from_trained(trained: "TrainedClassifier", request: Request) -> ImageModel:
+def _from_trained(trained: "ImageClassifier", request: LoadRequest) -> ImageModel:
     name, options, domain = request.name, request.options, request.domain(trained.shape)
     require(
         trained.shape.channels >= domain.shape.channels,
@@ -214,11 +216,11 @@ def _from_trained(trained: "TrainedClassifier", request: Request) -> ImageModel:
     require(options.size in (None, trained.shape[1:]), f"{name} brings its own size. Leave out --size.")
     network, shape = _copy(trained.network), trained.shape._replace(channels=domain.shape.channels)
     if shape != trained.shape:
-        network = Adapted(network, trained.shape.channels)
+        network = NormalizedNetwork(network, trained.shape.channels)
     return from_network(network, request, domain, shape, trained.classes, "softmax")
 
 
-def _from_function(function: Any, request: Request) -> ImageModel:
+def _from_function(function: Any, request: LoadRequest) -> ImageModel:
     require(callable(function), f"A {type(function).__name__} cannot be explained. Wrap it in a function of images.")
     require(
         request.options.normalize is None,

@@ -32,7 +32,7 @@ class Domain:
 
 
 @dataclass(frozen=True)
-class Request:
+class LoadRequest:
     name: str
     """What messages call the classifier."""
     flag: str
@@ -70,7 +70,7 @@ def channels_read(run: Callable[[torch.Tensor], object], shape: Shape, likely: i
     return otherwise
 
 
-def require_enough_channels(channels: int, request: Request, domain: Domain) -> None:
+def require_enough_channels(channels: int, request: LoadRequest, domain: Domain) -> None:
     """Grey images can be repeated into three channels. Colour ones can be turned grey in several ways."""
     require(
         channels >= domain.shape.channels,

@@ -20,8 +20,8 @@ from explainers.core.estimators import Scores
 from explainers.core.outputs import Activation, activation_of, as_table, scores_among
 from explainers.core.plugins import import_extra
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.model import Domain, ImageModel, Request, channels_read, require_enough_channels
-from lightning_modules.networks.classifiers import OWN, Adapted, torchvision_network
+from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, channels_read, require_enough_channels
+from lightning_modules.networks.classifiers import OWN, NormalizedNetwork, torchvision_network
 from lightning_modules.networks.modes import in_eval_mode
 
 _NAMED_NORMALIZATIONS = {"none": [0.0, 1.0], "imagenet": [0.485, 0.456, 0.406, 0.229, 0.224, 0.225]}
@@ -41,7 +41,7 @@ def read_safetensors(path: Path, name: str) -> Weights:
         raise UserError(f"{name} is no safetensors file, or is damaged ({first_line(error)}).") from None
 
 
-def network_from_weights(saved: Mapping[str, Any], request: Request) -> tuple[nn.Module, int, int]:
+def network_from_weights(saved: Mapping[str, Any], request: LoadRequest) -> tuple[nn.Module, int, int]:
     """The network, the channels that it reads, and its outputs."""
     name, architecture = request.name, request.options.architecture
     require(architecture, f"{name} is not a Counterfoil checkpoint. If it is a state dict, name its --architecture.")
@@ -64,7 +64,7 @@ def network_from_weights(saved: Mapping[str, Any], request: Request) -> tuple[nn
     return network, channels, classes
 
 
-def _network(request: Request, classes: int) -> nn.Module:
+def _network(request: LoadRequest, classes: int) -> nn.Module:
     architecture = str(request.options.architecture).lower()
     if architecture in OWN:
         domain, shape = request.settle()
@@ -122,7 +122,7 @@ def _without_odd_auxiliary_heads(network: nn.Module, weights: Weights) -> Weight
     return {key: value for key, value in weights.items() if key.partition(".")[0] not in odd}
 
 
-def _settle_transform_input(network: Any, request: Request) -> None:
+def _settle_transform_input(network: Any, request: LoadRequest) -> None:
     """No state dict holds it. torchvision sets it with its pretrained weights, which want ImageNet's normalization."""
     network.transform_input = _words(request.options.normalize) == ["imagenet"]
     if network.transform_input:
@@ -134,7 +134,7 @@ def _settle_transform_input(network: Any, request: Request) -> None:
         )
 
 
-def as_trained(network: nn.Module, channels: int, request: Request, domain: Domain) -> nn.Module:
+def as_trained(network: nn.Module, channels: int, request: LoadRequest, domain: Domain) -> nn.Module:
     """For a file that does not say how its pixels were normalized."""
     if request.options.normalize is None:
         log.warning("%s gets pixels in [0, 1]. If it was trained on normalized ones, pass --normalize.", request.name)
@@ -145,13 +145,13 @@ def _words(normalize: str | Sequence[Any] | None) -> list[str]:
     return re.findall(r"[^\s,;'\"()\[\]]+", str(normalize).lower()) or ["imagenet"]
 
 
-def normalizes_colour(request: Request) -> bool:
+def normalizes_colour(request: LoadRequest) -> bool:
     """Whether --normalize has a mean and a standard deviation for each of three channels."""
     words = _words(request.options.normalize)
     return len(_NAMED_NORMALIZATIONS.get(" ".join(words)) or words) == 6
 
 
-def normalized(network: nn.Module, channels: int, request: Request, domain: Domain) -> nn.Module:
+def normalized(network: nn.Module, channels: int, request: LoadRequest, domain: Domain) -> nn.Module:
     """With --normalize before it, which is a name, or the channels' means followed by their standard deviations."""
     require_enough_channels(channels, request, domain)
     words = _words(request.options.normalize)
@@ -165,7 +165,7 @@ def normalized(network: nn.Module, channels: int, request: Request, domain: Doma
         len(numbers) in (2, 2 * channels) and all(map(math.isfinite, numbers)) and min(deviation) > 0,
         f"--normalize {' '.join(words)} does not fit a classifier of {channels} channel(s). {way_out}",
     )
-    return Adapted(network, channels, mean, deviation)
+    return NormalizedNetwork(network, channels, mean, deviation)
 
 
 _EXTREME = 1000
@@ -188,7 +188,7 @@ class _OfBytes:
 
 def from_network(
     network: nn.Module,
-    request: Request,
+    request: LoadRequest,
     domain: Domain,
     own_shape: Shape | None,
     names: Sequence[str] = (),
@@ -200,7 +200,7 @@ def from_network(
     return ImageModel(Scores(scores, names, activation), domain, own_shape, network=network)
 
 
-def channels_of(network: nn.Module, request: Request, domain: Domain, own_shape: Shape | None) -> int:
+def channels_of(network: nn.Module, request: LoadRequest, domain: Domain, own_shape: Shape | None) -> int:
     """How many channels a network reads, found by trying. It changes the network as `from_network` does."""
     wrapped = nn.Sequential(network)  # A TorchScript module can be frozen only through a parent.
     scores = _frozen(wrapped, request, len(request.options.labels or domain.classes))
@@ -215,7 +215,7 @@ def channels_of(network: nn.Module, request: Request, domain: Domain, own_shape:
     )
 
 
-def _frozen(network: nn.Module, request: Request, classes: int) -> _OfBytes:
+def _frozen(network: nn.Module, request: LoadRequest, classes: int) -> _OfBytes:
     in_eval_mode(network).float().requires_grad_(False).to(request.hardware.device)
     return _OfBytes(network, request.hardware, classes)
 

@@ -17,7 +17,7 @@ from explainers.core.estimators import Scores
 from explainers.core.outputs import Activation, activation_of, for_logits
 from explainers.core.plugins import import_extra
 from explainers.core.transformers_heads import activation_in, distinct, names_in
-from explainers.image.classifiers.model import ImageModel, Request
+from explainers.image.classifiers.model import ImageModel, LoadRequest
 from explainers.image.classifiers.networks import from_network, normalized
 from lightning_modules.networks.modes import in_eval_mode
 
@@ -30,7 +30,7 @@ class _OfBytes:
     prepare: Prepare
     run: Callable[..., Any]
     mode: str
-    request: Request
+    request: LoadRequest
 
     @torch.no_grad()
     def __call__(self, pixels: torch.Tensor) -> Any:
@@ -45,7 +45,7 @@ def with_preprocessing(
     channels: int,
     names: Sequence[str],
     activation: Activation,
-    request: Request,
+    request: LoadRequest,
 ) -> ImageModel:
     require(
         request.options.size is None,
@@ -57,7 +57,7 @@ def with_preprocessing(
     return ImageModel(scores, request.domain(shape), processed_shape=shape)
 
 
-def load_processor(name: Any, request: Request) -> Any:
+def load_processor(name: Any, request: LoadRequest) -> Any:
     """None if --normalize takes its place."""
     from transformers import AutoImageProcessor
 
@@ -74,7 +74,7 @@ def load_processor(name: Any, request: Request) -> Any:
         ) from error
 
 
-def with_its_processor(model: Any, request: Request) -> ImageModel:
+def with_its_processor(model: Any, request: LoadRequest) -> ImageModel:
     """For a model in memory, which may have been made there and have none."""
     processor = None
     if model.name_or_path:
@@ -87,7 +87,7 @@ def preparing_with(processor: Any) -> Prepare:
     return partial(processor, return_tensors="pt")
 
 
-def from_transformers(model: Any, processor: Any, request: Request, pipeline: Any = None) -> ImageModel:
+def from_transformers(model: Any, processor: Any, request: LoadRequest, pipeline: Any = None) -> ImageModel:
     """It changes the model. --normalize takes the processor's place."""
     config, options = model.config, request.options
     names, activation = names_in(config), activation_in(config, options, pipeline)
@@ -119,7 +119,7 @@ def load_timm(name: str, flag: str) -> torch.nn.Module:
     return from_folder_or_hub(load, name, flag)
 
 
-def from_timm(model: Any, request: Request) -> ImageModel:
+def from_timm(model: Any, request: LoadRequest) -> ImageModel:
     """It changes the model."""
     data = import_extra("timm.data", "timm", "A timm model")
     settings = data.resolve_data_config(model=model)

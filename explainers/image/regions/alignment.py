@@ -7,7 +7,7 @@ from itertools import product
 import torch
 from torch.nn.functional import grid_sample, interpolate
 
-from explainers.image.regions.geometry import centres, extent, framed, resized, sampled, scaled_size
+from explainers.image.regions.geometry import centres, extent, framed, interpolated, sampled, scaled_size
 
 _TURNS, _SCALES, _SHIFTS = 12, (0.65, 0.82, 1.0, 1.2), (-0.2, 0.0, 0.2)
 _FINE, _KNOTS = 28, 6
@@ -51,7 +51,11 @@ class Warps:
     def of_pixels(self, guide: torch.Tensor, query: torch.Tensor) -> torch.Tensor:
         """The only guide's bytes, in the query's shape and in [0, 1]. Where it ends, it fades into the query."""
         longer = round(max(query.shape[1:]) / self.poses[0, 1].exp().item())
-        image = guide / 255 if max(guide.shape[1:]) < 1.5 * longer else resized(guide / 255, scaled_size(guide, longer))
+        image = (
+            guide / 255
+            if max(guide.shape[1:]) < 1.5 * longer
+            else interpolated(guide / 255, scaled_size(guide, longer))
+        )
         points = self.points(*query.shape[1:])[0]
         beyond = ((points.abs() - extent(guide)).amax(dim=-1) / _FADE).clamp(0, 1)
         return sampled(image, points).clamp(0, 1).lerp(query / 255, beyond)
@@ -79,7 +83,7 @@ def with_colour(parts: torch.Tensor, pixels: torch.Tensor) -> torch.Tensor:
     colour = framed(pixels, _FINE)
     tint = colour - colour.mean(dim=0)
     colour = torch.cat([_COLOUR * tint, colour.mean(dim=0, keepdim=True)])
-    return torch.cat([resized(parts, (_FINE, _FINE)), colour - colour.mean(dim=(1, 2), keepdim=True)])
+    return torch.cat([interpolated(parts, (_FINE, _FINE)), colour - colour.mean(dim=(1, 2), keepdim=True)])
 
 
 def refined(query: torch.Tensor, guides: torch.Tensor, poses: torch.Tensor) -> Warps:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from explainers.image.records import VISIBLE
-from explainers.image.regions.geometry import blurred, centres, resized, sampled, scaled_size
+from explainers.image.regions.geometry import blurred, centres, interpolated, sampled, scaled_size
 
 _PART_WEIGHT, _PROMISE_WEIGHT = 0.8, 0.15
 _ROUNDS = 8
@@ -23,7 +23,7 @@ class Segments:
         """`query` is bytes, `parts` are the feature maps of its frame, and `promise` is an adviser's."""
         size = cells_of(query)
         places = centres(size[0], size[1], query.device)
-        looks = [blurred(resized(query / 255, size), 1)]
+        looks = [blurred(interpolated(query / 255, size), 1)]
         looks += [] if parts is None else [_PART_WEIGHT * sampled(parts, places)]
         looks += [] if promise is None else [_PROMISE_WEIGHT * promise[None]]
         # On the CPU, so that a device's rounding moves no border.
@@ -70,22 +70,22 @@ def cells_of(pixels: torch.Tensor) -> tuple[int, ...]:
 
 def _colour(difference: torch.Tensor) -> torch.Tensor:
     """A local mean that passes over outliers, or a spot would leave its halo behind."""
-    coarse = resized(difference, cells_of(difference))
+    coarse = interpolated(difference, cells_of(difference))
     smooth = blurred(coarse, _COLOUR_SIGMA)
     for _ in range(3):
         weights = (1 + (coarse - smooth).square().mean(dim=0, keepdim=True) / _OUTLIER**2) ** -2
         smooth = blurred(coarse * weights, _COLOUR_SIGMA) / blurred(weights, _COLOUR_SIGMA)
-    return resized(smooth, difference.shape[1:])
+    return interpolated(smooth, difference.shape[1:])
 
 
 def _where_marks_are(detail: torch.Tensor) -> torch.Tensor:
     """(1, H, W) in [0, 1]"""
     side = min(_MARK_SIDE, max(detail.shape[1:]))
     unit = side / _MARK_SIDE
-    strength = blurred(resized(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=0, keepdim=True)
+    strength = blurred(interpolated(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=0, keepdim=True)
     strength = blurred(strength.sqrt(), 1.5 * unit)
     strongest = (strength > strength.quantile(1 - _MARK_SHARE)).float()
-    return resized((1.6 * blurred(strongest, 1.5 * unit)).clamp(max=1), detail.shape[1:])
+    return interpolated((1.6 * blurred(strongest, 1.5 * unit)).clamp(max=1), detail.shape[1:])
 
 
 class Blend:
@@ -110,7 +110,7 @@ class Blend:
 
     def prices(self) -> torch.Tensor:
         """(layers, h, w): what taking each cell costs, by the area that it changes."""
-        changed = resized((self.layers.abs().amax(dim=1) > VISIBLE).float(), cells_of(self.query))
+        changed = interpolated((self.layers.abs().amax(dim=1) > VISIBLE).float(), cells_of(self.query))
         return (changed + _LEAST_PRICE) * changed.new_tensor(_PRICES)[:, None, None] / changed[0].numel()
 
     def marked(self) -> torch.Tensor:
@@ -122,6 +122,6 @@ class Blend:
         unit = max(cells.shape[1:]) / _CELLS
         soft = torch.stack([blurred(one, unit * sigma) for one, sigma in zip(cells.float(), _FEATHERS, strict=True)])
         picture = self.query.float()
-        for layer, mask in zip(self.layers, resized(soft, self.query.shape[1:]), strict=True):
+        for layer, mask in zip(self.layers, interpolated(soft, self.query.shape[1:]), strict=True):
             picture.addcmul_(layer, mask)
         return picture.round_().clamp_(0, 255).byte()

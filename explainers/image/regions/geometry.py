@@ -25,7 +25,7 @@ def sampled(image: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     return grid_sample(image[None].to(home), grid, "bicubic", "reflection", align_corners=False)[0].to(image.device)
 
 
-def resized(maps: torch.Tensor, size: tuple[int, ...]) -> torch.Tensor:
+def interpolated(maps: torch.Tensor, size: tuple[int, ...]) -> torch.Tensor:
     """(C, H, W) floats."""
     shrinks = size[0] < maps.shape[1] or size[1] < maps.shape[2]
     home = "cpu" if maps.is_mps and shrinks else maps.device  # Nor has it one that antialiases, in every version.
@@ -38,7 +38,7 @@ def scaled_size(pixels: torch.Tensor, longer: int) -> tuple[int, ...]:
 
 def framed(pixels: torch.Tensor, side: int) -> torch.Tensor:
     """(C, H, W) bytes as the whole of their frame: (3, side, side) in [0, 1]."""
-    image = resized(pixels / 255, scaled_size(pixels, side)).expand(3, -1, -1)
+    image = interpolated(pixels / 255, scaled_size(pixels, side)).expand(3, -1, -1)
     return image if image.shape[1:] == (side, side) else sampled(image, centres(side, side, pixels.device))
 
 

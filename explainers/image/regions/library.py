@@ -22,7 +22,7 @@ from explainers.core.digests import digest, weights_digest
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.inputs import Resizer, probabilities_of
 from explainers.image.regions.geometry import framed
 from explainers.image.training_images import TrainingRows, members_by_class
@@ -67,7 +67,7 @@ def principal_axes(patches: torch.Tensor) -> torch.Tensor:
     return torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_DIMENSIONS:].contiguous()
 
 
-def described(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def picture_features(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Each picture's mean feature, and its (dimensions, side, side) map of parts.
 
     The mean holds what all patches share, such as the class. Without it a leaf's rim meets a rim, sick or healthy.
@@ -100,7 +100,7 @@ def _writing_the_cache() -> Iterator[None]:
 
 
 class Library:
-    def __init__(self, training: TrainingRows, classifier: ImageClassifier, model: FeatureModel) -> None:
+    def __init__(self, training: TrainingRows, classifier: LoadedImageClassifier, model: FeatureModel) -> None:
         self.rows, self.model, self._fit = training.rows, model, Resizer.of(classifier, any_size=True, quiet=True)
         key = (
             _FORMAT,
@@ -184,10 +184,12 @@ class Library:
         for batch, patches in self._patches(places, say=True):
             rows = torch.tensor(batch) - start
             file["readable"][rows] = True
-            file["means"][rows], file["parts"][rows] = (one.cpu().half() for one in described(patches, self.axes))
+            file["means"][rows], file["parts"][rows] = (
+                one.cpu().half() for one in picture_features(patches, self.axes)
+            )
         return file
 
-    def _classes(self, classifier: ImageClassifier) -> torch.Tensor:
+    def _classes(self, classifier: LoadedImageClassifier) -> torch.Tensor:
         """By the labels where they name the classifier's classes, and else by its predictions."""
         numbers = {name_key(name): number for number, name in enumerate(classifier.classes)}
         labels = [name_key(row.label or "") for row in self.rows]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 
 from explainers.core.runtime.batching import run_together
-from explainers.image.classifiers.classifier import ImageClassifier
-from explainers.image.method import ImageQuery, to_bytes
+from explainers.image.classifiers.classifier import LoadedImageClassifier
+from explainers.image.method import ImageQuery, quantized
 from explainers.image.records import ImageCounterfactual
 from explainers.image.regions.alignment import Warps, best_poses, refined, with_colour
 from explainers.image.regions.blending import Guide
-from explainers.image.regions.library import Library, described
-from explainers.image.regions.search import FeatureEvidence, Judge, RegionSearch
+from explainers.image.regions.library import Library, picture_features
+from explainers.image.regions.search import FeatureEvidence, ImageScorer, RegionSearch
 from explainers.image.settings import ImageSettings
 
 _RETRIEVED = 256
@@ -21,8 +21,8 @@ _LAST_RESORTS = 16
 
 
 class Regions:
-    def __init__(self, classifier: ImageClassifier, library: Library, settings: ImageSettings) -> None:
-        self.judge, self.library, self.settings = Judge(classifier), library, settings
+    def __init__(self, classifier: LoadedImageClassifier, library: Library, settings: ImageSettings) -> None:
+        self.scorer, self.library, self.settings = ImageScorer(classifier), library, settings
 
     def failure(self, query: ImageQuery) -> str:
         if not len(self.library.members[query.target]):
@@ -41,12 +41,12 @@ class Regions:
         if not len(library.members[query.target]):
             return []
         patches = library.model.patches([query.pixels])
-        (mean,), (parts,) = described(patches, library.axes)
+        (mean,), (parts,) = picture_features(patches, library.axes)
         places, maps = library.nearest(mean, query.target, _RETRIEVED)
         unmoved = [places[one] for one in _best((maps * parts).sum(dim=(1, 2, 3)), _UNMOVED + _LAST_RESORTS)]
         guides = self._aligned(query, parts, places, maps) + self._as_they_are(query, unmoved[:_UNMOVED])
         lending = RegionSearch(
-            self.judge, query, self.settings.confidence, FeatureEvidence(library, query, patches[0], parts)
+            self.scorer, query, self.settings.confidence, FeatureEvidence(library, query, patches[0], parts)
         )
         found = await lending.search(await lending.ranked(guides), count)
         return found or await lending.search(self._as_they_are(query, unmoved[_UNMOVED:]), count)
@@ -58,7 +58,7 @@ class Regions:
         finer = torch.stack([with_colour(maps[one], pixels) for one, pixels in zip(best, pictures, strict=True)])
         warps = refined(with_colour(parts, query.pixels), finer, poses[best])
         return [
-            Guide(to_bytes(warps[number].of_pixels(pixels, query.pixels)), self.library.rows[places[one]].id)
+            Guide(quantized(warps[number].of_pixels(pixels, query.pixels)), self.library.rows[places[one]].id)
             for number, (one, pixels) in enumerate(zip(best, pictures, strict=True))
         ]
 
@@ -67,7 +67,7 @@ class Regions:
         still = Warps.rigid(torch.tensor([[0.0, 0, 0, 0, 1]], device=query.pixels.device))
         pictures = (self.library.pixels(place).to(query.pixels.device) for place in places)
         return [
-            Guide(to_bytes(still.of_pixels(pixels, query.pixels)), self.library.rows[place].id)
+            Guide(quantized(still.of_pixels(pixels, query.pixels)), self.library.rows[place].id)
             for place, pixels in zip(places, pictures, strict=True)
         ]
 

@@ -12,11 +12,11 @@ from scipy.special import expit, logit
 
 from explainers.core.choice import Choice, Chooser, Chosen, Verdict
 from explainers.core.runtime.batching import batched, chunks
-from explainers.image.classifiers.classifier import ImageClassifier
+from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.method import ImageQuery, structural_dissimilarity, to_array, visibly_different
 from explainers.image.records import ImageCounterfactual, Semifactual, changed_area
 from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide, Segments, cells_of
-from explainers.image.regions.geometry import blurred, centres, resized, sampled, scaled_size
+from explainers.image.regions.geometry import blurred, centres, interpolated, sampled, scaled_size
 from explainers.image.regions.library import PATCHES, Library
 
 Drawing = Callable[[], torch.Tensor]
@@ -24,8 +24,8 @@ Drawing = Callable[[], torch.Tensor]
 
 
 @dataclass(eq=False)
-class Judge:
-    classifier: ImageClassifier
+class ImageScorer:
+    classifier: LoadedImageClassifier
     passes: int = 0
     seconds: float = 0
 
@@ -70,7 +70,7 @@ class FeatureEvidence:
             return guide
         shares = pieces.new_zeros(len(every), *pieces.shape[1:]).index_add_(0, best, pieces)
         picture = pixels + blends[0].layers[COLOUR]
-        for blend, share in zip(blends, resized(blurred(shares, 1), pixels.shape[1:]), strict=True):
+        for blend, share in zip(blends, interpolated(blurred(shares, 1), pixels.shape[1:]), strict=True):
             picture.addcmul_(blend.layers.sum(dim=0) - blend.layers[COLOUR], share)
         others = {str(one.id) for number, one in enumerate(every) if number in best} - {guide.id}
         return Guide(picture.round_().clamp_(0, 255).byte(), guide.id, tuple(sorted(others)))
@@ -111,13 +111,13 @@ _PATH_SIDE = 256
 class RegionSearch:
     """The search for one query."""
 
-    judge: Judge
+    scorer: ImageScorer
     query: ImageQuery
     confidence: float
     adviser: FeatureEvidence | None = None
 
     def ask(self, drawings: Sequence[Drawing]) -> Awaitable[list[Verdict]]:
-        return batched(self.judge, [(self.query, draw) for draw in drawings])
+        return batched(self.scorer, [(self.query, draw) for draw in drawings])
 
     def blend(self, guide: Guide) -> Blend:
         return Blend(self.query.pixels, guide.pixels, self.query.kept)
@@ -202,7 +202,7 @@ class RegionSearch:
         """To be as sure as a weak guide, a result would have to take all of it."""
         if whole.reaches(self.confidence):
             return self.confidence
-        boundary = self.judge.classifier.decision.least(self.query.target, 0)
+        boundary = self.scorer.classifier.decision.least(self.query.target, 0)
         nearer = (1 - _SHARE_OF_A_WEAK_GUIDE) * logit(boundary) + _SHARE_OF_A_WEAK_GUIDE * whole.log_odds
         return min(float(expit(nearer)), whole.probability)
 
@@ -225,7 +225,7 @@ class _Regions(Chooser):
 def _record(regions: _Regions, path: list[Choice], guide: Guide) -> ImageCounterfactual:
     query, picture, semi = regions.blend.query, regions.picture(path[-1]), regions.semifactual(path)
     small = scaled_size(query, min(_PATH_SIDE, max(query.shape[1:])))
-    strip = torch.cat([resized(regions.picture(step).float(), small).round().byte() for step in path], dim=-1)
+    strip = torch.cat([interpolated(regions.picture(step).float(), small).round().byte() for step in path], dim=-1)
     along = tuple(regions.known[step].probability for step in path)
     return ImageCounterfactual(
         to_array(picture),

@@ -30,7 +30,7 @@ _COMPARED = 1000
 """Training rows on which the model's predictions are checked at load."""
 
 
-class TableClassifier:
+class LoadedTableClassifier:
     def __init__(
         self,
         source: Any,

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from datamodules.tabular.columns import Cells
 from explainers.core.choice import Choice, Chosen, Verdict
-from explainers.table.search.guides import Guides
-from explainers.table.search.neighbours import Examples, nearest
-from explainers.table.search.query import Offers, Query, changes
+from explainers.table.search.guides import GuideSource
+from explainers.table.search.neighbours import ClassRows, nearest
+from explainers.table.search.query import Offers, RowQuery, changes
 from explainers.table.settings import TableSettings
 
 NEAREST = 5
@@ -55,12 +55,12 @@ _MOST_PASSES = 10
 
 
 @dataclass(frozen=True)
-class Point:
+class ScoredRow:
     cells: Cells
     verdict: Verdict
 
 
-async def shortened(query: Query, point: Point, level: float) -> Point:
+async def minimized(query: RowQuery, point: ScoredRow, level: float) -> ScoredRow:
     """With no needless column, and with each number one step from losing the `level`."""
     for done in range(_MOST_PASSES):
         before = point.cells
@@ -72,13 +72,13 @@ async def shortened(query: Query, point: Point, level: float) -> Point:
         chooser.known[whole] = point.verdict
         chosen = await chooser.trim(whole, level)
         assert chosen is not None
-        point = Point(offers.rows([chosen.parts])[0], chooser.known[chosen.parts])
+        point = ScoredRow(offers.rows([chosen.parts])[0], chooser.known[chosen.parts])
         if len(chosen.parts) == len(whole) == 1 or np.array_equal(point.cells, before, equal_nan=True):
             break
     return point
 
 
-async def semifactual(query: Query, point: Point) -> Point | None:
+async def semifactual(query: RowQuery, point: ScoredRow) -> ScoredRow | None:
     """The last row on the way to a counterfactual that keeps the query's class, unless that is the query."""
     offers = Offers(query, changes(query, point.cells))
     chooser, whole = offers.chooser(), tuple(offers.parts.values())
@@ -87,14 +87,14 @@ async def semifactual(query: Query, point: Point) -> Point | None:
     last = chooser.semifactual(path) or ()
     following = path[len(last) + 1]
     (part,) = {*following} - {*last}
-    kept, lost = (Point(offers.rows([step])[0], chooser.known[step]) for step in (last, following))
+    kept, lost = (ScoredRow(offers.rows([step])[0], chooser.known[step]) for step in (last, following))
     further, _ = await _crossing(query, lost, int(offers.columns[part]), lambda verdict: not verdict.unchanged)
     return further or (kept if last else None)
 
 
 async def _crossing(
-    query: Query, end: Point, column: int, holds: Callable[[Verdict], bool], glance: bool = False
-) -> tuple[Point | None, Point]:
+    query: RowQuery, end: ScoredRow, column: int, holds: Callable[[Verdict], bool], glance: bool = False
+) -> tuple[ScoredRow | None, ScoredRow]:
     """On a cell's way from the query to `end`, where it `holds`: the steps just before and at which it starts to.
 
     With `glance`, it gives up at once if the step before the end does not hold.
@@ -108,9 +108,9 @@ async def _crossing(
         start, stop, glance = 0, len(way), False
         for place, row, verdict in zip(places, rows, await query.ask(rows), strict=True):
             if holds(verdict):
-                end, stop = Point(row, verdict), place
+                end, stop = ScoredRow(row, verdict), place
                 break
-            before, start = Point(row, verdict), place + 1
+            before, start = ScoredRow(row, verdict), place + 1
         way = way[start:stop]
     return before, end
 
@@ -123,11 +123,13 @@ _SLACK = 0.01
 
 @dataclass(frozen=True)
 class Found:
-    counterfactual: Point
-    semifactual: Point | None
+    counterfactual: ScoredRow
+    semifactual: ScoredRow | None
 
 
-async def search(query: Query, guides: Guides, examples: Sequence[Examples], settings: TableSettings) -> list[Found]:
+async def search(
+    query: RowQuery, guides: GuideSource, examples: Sequence[ClassRows], settings: TableSettings
+) -> list[Found]:
     """Best first. No result changes all the columns that an earlier one does."""
     sources, targets = (examples[number].neighbours for number in (query.source, query.target))
     distances = targets.distances(query.cells)
@@ -137,12 +139,12 @@ async def search(query: Query, guides: Guides, examples: Sequence[Examples], set
     found: list[tuple[float, Found]] = []
     taken: list[list[int]] = []
 
-    async def choose(offers: Offers, wholes: Sequence[Choice] = ()) -> tuple[Chosen, Point] | None:
+    async def choose(offers: Offers, wholes: Sequence[Choice] = ()) -> tuple[Chosen, ScoredRow] | None:
         price = Price(offers, near_sources, near_targets, settings.plausibility, taken)
         chooser = offers.chooser(settings.max_changes, price)
         if (chosen := await chooser.fewest(query.aim, wholes)) is None:
             return None
-        return (chosen, Point(offers.rows([chosen.parts])[0], chooser.known[chosen.parts]))
+        return (chosen, ScoredRow(offers.rows([chosen.parts])[0], chooser.known[chosen.parts]))
 
     present = ~np.isnan(query.cells)
     while len(found) < settings.count:
@@ -156,13 +158,13 @@ async def search(query: Query, guides: Guides, examples: Sequence[Examples], set
             break
         chosen, point = best
         level = query.aim if chosen.held_to >= query.aim else chosen.held_to - _SLACK
-        point = await shortened(query, point, level)
+        point = await minimized(query, point, level)
         taken.append([column for column, _ in changes(query, point.cells)])
         found.append((level, Found(point, await semifactual(query, point))))
     return [one for _, one in sorted(found, key=lambda one: -one[0])]
 
 
-def _everything(query: Query, guides: Cells, usable: NDArray[np.bool_], beyond: bool) -> tuple[Offers, list[Choice]]:
+def _everything(query: RowQuery, guides: Cells, usable: NDArray[np.bool_], beyond: bool) -> tuple[Offers, list[Choice]]:
     """The first guides as whole choices, and their values. `beyond` adds values from all that is allowed."""
     wholes = [changes(query, guide) for guide in np.where(usable, guides[:_WHOLE_GUIDES], np.nan)]
     allowed = np.where(usable, query.limits.spread(_MOST_CATEGORIES) if beyond else guides, np.nan)
@@ -170,7 +172,7 @@ def _everything(query: Query, guides: Cells, usable: NDArray[np.bool_], beyond: 
     return offers, [tuple(sorted(map(offers.parts.__getitem__, whole))) for whole in wholes]
 
 
-def _few_of_each(query: Query, rows: Cells) -> list[tuple[int, float]]:
+def _few_of_each(query: RowQuery, rows: Cells) -> list[tuple[int, float]]:
     """Every category in the rows, and a spread of each column's numbers."""
     offers, most = [], _VALUES_OF_A_NUMBER
     for column, (cells, own) in enumerate(zip(rows.T.tolist(), query.cells.tolist(), strict=True)):

@@ -19,8 +19,8 @@ from explainers.core.plugins import Plugin
 from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.queries import Queries
 from explainers.cvc.retrieval import ClassDifferences
-from explainers.table.search.neighbours import Distances, Examples, nearest
-from explainers.table.search.query import Query
+from explainers.table.search.neighbours import ClassRows, Distances, nearest
+from explainers.table.search.query import RowQuery
 from explainers.table.settings import TableSettings
 
 _DRAWS_FOR_A_GUIDE = 2
@@ -28,15 +28,15 @@ _FAR = 10
 _METHOD_FORM = "def method(row: dict, prediction: str, target: str) -> list[dict]"
 
 
-class Guides(Protocol):
+class GuideSource(Protocol):
     may_be_left: ClassVar[bool]
     """Whether other values are tried where theirs fall short."""
 
-    async def of(self, query: Query, distances: Distances, settings: TableSettings) -> Cells:
+    async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         """(guides, columns). A NaN offers nothing. `distances` are the query's to the target's examples."""
 
 
-def _strangeness(query: Query, rows: Cells, places: NDArray[np.intp]) -> Distances:
+def _strangeness(query: RowQuery, rows: Cells, places: NDArray[np.intp]) -> Distances:
     """A guide that differs in a category which cannot change offers odd values, as a woman's `Wife` is to a man."""
     fixed = np.flatnonzero(~query.limits.free & np.isnan(query.schema.spreads) & ~np.isnan(query.cells))
     return np.asarray(_FAR * (rows[places[:, None], fixed] != query.cells[fixed]).sum(axis=1), np.float32)
@@ -46,10 +46,10 @@ def _strangeness(query: Query, rows: Cells, places: NDArray[np.intp]) -> Distanc
 class RealGuides:
     """The nearest training rows that the classifier is sure of, or else its surest."""
 
-    examples: Sequence[Examples]
+    examples: Sequence[ClassRows]
     may_be_left: ClassVar[bool] = True
 
-    async def of(self, query: Query, distances: Distances, settings: TableSettings) -> Cells:
+    async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         examples = self.examples[query.target]
         shortfalls = (query.aim - examples.probabilities).clip(min=0)
         sure = np.flatnonzero(shortfalls == 0)
@@ -71,7 +71,7 @@ class GeneratedGuides:
         numbers = matching_classes(classes, "The classifier", module.classes, "--c2c_vae", by_order=unnamed)
         self.differences = ClassDifferences(module, numbers, hardware)
 
-    async def of(self, query: Query, distances: Distances, settings: TableSettings) -> Cells:
+    async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         """The nearest that the classifier is sure of come first, and then those that it accepts."""
         drawn = self._draw(query, settings)
         drawn = np.where(np.isnan(drawn), query.cells, drawn)
@@ -82,7 +82,7 @@ class GeneratedGuides:
         return drawn[order[: settings.guides]]
 
     @torch.no_grad()
-    def _draw(self, query: Query, settings: TableSettings) -> Cells:
+    def _draw(self, query: RowQuery, settings: TableSettings) -> Cells:
         device, vae = self.hardware.device, self.module.vae
         positions = self.coding.positions(query.schema, query.cells[None])
         generator = torch.Generator().manual_seed(content_seed(settings.seed, positions.tobytes()))
@@ -102,7 +102,7 @@ class OwnGuides:
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--method", _METHOD_FORM), classes
 
-    async def of(self, query: Query, distances: Distances, settings: TableSettings) -> Cells:
+    async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         row = query.schema.row(query.cells)
         answer = self.plugin(dict(row), self.classes[query.source], self.classes[query.target])
         rows = answer.to_dict("records") if isinstance(answer, pd.DataFrame) else answer

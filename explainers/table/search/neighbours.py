@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from datamodules.messages import ClassifierFailed, log
 from datamodules.tabular.columns import Cells, Schema
-from explainers.table.classifiers.classifier import TableClassifier
+from explainers.table.classifiers.classifier import LoadedTableClassifier
 
 Distances = NDArray[np.float32]
 
 
-class Neighbours:
+class RowNeighbours:
     """Distances are the sums of `Schema.gaps`, in single precision."""
 
     def __init__(self, schema: Schema, rows: Cells) -> None:
@@ -46,14 +46,14 @@ _ENOUGH_OF_A_CLASS, _MOST_OF_A_CLASS = 1000, 10_000
 
 
 @dataclass(frozen=True)
-class Examples:
+class ClassRows:
     """Those of one class."""
 
-    neighbours: Neighbours
+    neighbours: RowNeighbours
     probabilities: Cells
 
 
-def examples_by_class(classifier: TableClassifier) -> list[Examples]:
+def examples_by_class(classifier: LoadedTableClassifier) -> list[ClassRows]:
     """Of a large table, a fixed sample. It grows while some class is rare in it."""
     schema, rows = classifier.schema, classifier.training.cells
     try:
@@ -67,7 +67,7 @@ def examples_by_class(classifier: TableClassifier) -> list[Examples]:
         return examples
 
 
-def _by_class(classifier: TableClassifier, schema: Schema, rows: Cells) -> list[Examples]:
+def _by_class(classifier: LoadedTableClassifier, schema: Schema, rows: Cells) -> list[ClassRows]:
     order = np.random.default_rng(0).permutation(len(rows))[:_MOST_CLASSIFIED]
     answers = np.empty((0, len(classifier.classes)))
     while len(answers) < len(order):
@@ -81,4 +81,6 @@ def _by_class(classifier: TableClassifier, schema: Schema, rows: Cells) -> list[
         members = [np.flatnonzero(winners == number)[:_MOST_OF_A_CLASS] for number in range(len(classifier.classes))]
         if min(map(len, members)) >= _ENOUGH_OF_A_CLASS:
             break
-    return [Examples(Neighbours(schema, rows[order[own]]), answers[own, number]) for number, own in enumerate(members)]
+    return [
+        ClassRows(RowNeighbours(schema, rows[order[own]]), answers[own, number]) for number, own in enumerate(members)
+    ]

@@ -14,7 +14,7 @@ from datamodules.tabular.columns import Categories, Cells, Column, Schema
 from datamodules.tabular.format import FeatureFormat
 from explainers.core.choice import Choice, Chooser, Verdict
 from explainers.core.runtime.batching import batched
-from explainers.table.classifiers.classifier import TableClassifier
+from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.settings import TableSettings
 
 _CONSTRAINTS = ("keep", "range", "only_up", "only_down", "max_changes")
@@ -133,14 +133,14 @@ def _end(column: Column, spelling: str, given: str) -> float:
 class RowScorer:
     """Answers the searches of one batch of rows together."""
 
-    def __init__(self, classifier: TableClassifier, schema: Schema, confirming: bool = False) -> None:
+    def __init__(self, classifier: LoadedTableClassifier, schema: Schema, confirming: bool = False) -> None:
         """While `confirming`, a row has a class only if the model's own `predict` gives it that class too."""
         self.classifier, self.schema, self.confirming = classifier, schema, confirming
 
     def predicted(self, rows: list[Cells]) -> list[int]:
         return self.classifier.predicted(self.schema, np.stack(rows))
 
-    def verdicts(self, requests: list[tuple["Query", Cells]]) -> Iterable[list[Verdict]]:
+    def verdicts(self, requests: list[tuple["RowQuery", Cells]]) -> Iterable[list[Verdict]]:
         sizes = [len(rows) for _, rows in requests]
         cells = np.concatenate([rows for _, rows in requests])
         answers = self.classifier.probabilities(self.schema, cells)
@@ -155,7 +155,7 @@ class RowScorer:
 
 
 @dataclass(frozen=True)
-class Query:
+class RowQuery:
     cells: Cells
     source: int
     target: int
@@ -163,20 +163,20 @@ class Query:
     """On the row as it is."""
     aim: float
     limits: Limits
-    asker: RowScorer
+    scorer: RowScorer
 
     @property
     def schema(self) -> Schema:
-        return self.asker.schema
+        return self.scorer.schema
 
     async def ask(self, rows: Cells) -> list[Verdict]:
-        return (await batched(self.asker.verdicts, [(self, rows)]))[0] if len(rows) else []
+        return (await batched(self.scorer.verdicts, [(self, rows)]))[0] if len(rows) else []
 
 
 class Offers:
     """New values for a query's cells. Each is a part for a `Chooser`, and costs 1 and its distance."""
 
-    def __init__(self, query: Query, offers: Iterable[tuple[int, float]]) -> None:
+    def __init__(self, query: RowQuery, offers: Iterable[tuple[int, float]]) -> None:
         self.query = query
         self.parts = {offer: part for part, offer in enumerate(dict.fromkeys(offers))}
         self.columns = np.array([column for column, _ in self.parts], dtype=np.intp)
@@ -204,7 +204,7 @@ class Offers:
         return rows
 
 
-def changes(query: Query, row: Cells) -> list[tuple[int, float]]:
+def changes(query: RowQuery, row: Cells) -> list[tuple[int, float]]:
     """The columns in which `row` has another value than the query, with that value. NaN is none."""
     columns = np.flatnonzero((row != query.cells) & ~np.isnan(row))
     return list(zip(columns.tolist(), row[columns].tolist(), strict=True))

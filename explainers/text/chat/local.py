@@ -16,7 +16,7 @@ from explainers.core.digests import digest
 from explainers.core.runtime.batching import chunks, map_by_length
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
-from explainers.text.chat.messages import MOST_FAVOUR, TEMPERATURE, Favour, Request, named_in
+from explainers.text.chat.messages import MOST_FAVOUR, TEMPERATURE, ChatRequest, Favour, named_in
 from lightning_modules import pretrained
 
 _UNLIKELY = 3.0
@@ -58,7 +58,7 @@ class Avoiding(LogitsProcessor):
 class Steering(LogitsProcessor):
     """LogitBias some of the words that the model finds likely anyway. Where it is sure, none is asked about."""
 
-    def __init__(self, requests: Sequence[Request], favour: Favour, decode: Callable[[list[int]], str]) -> None:
+    def __init__(self, requests: Sequence[ChatRequest], favour: Favour, decode: Callable[[list[int]], str]) -> None:
         self.requests, self.favour, self.decode = requests, favour, decode
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
@@ -137,12 +137,12 @@ class LocalChat:
         weights = self.model.state_dict().values()
         return digest(one.bfloat16().flatten().view(torch.int16).cpu().numpy().tobytes() for one in weights)
 
-    def answer(self, requests: list[Request], favour: Favour | None = None) -> list[str | None]:
+    def answer(self, requests: list[ChatRequest], favour: Favour | None = None) -> list[str | None]:
         prompts = {request: self._tokens(request) for request in requests}
         fitting = [one for one, ids in prompts.items() if len(ids) + one.room <= self.window]
         fitting.sort(key=lambda one: one.size)
         longest = max((len(prompts[one]) + one.room for one in fitting), default=1)
-        answers: dict[Request, str | None] = {}
+        answers: dict[ChatRequest, str | None] = {}
         for batch in chunks(fitting, max(1, 4 * self.hardware.token_budget // longest)):
             answers.update(zip(batch, self._write(batch, [prompts[one] for one in batch], favour), strict=True))
         self.requests += len(fitting)
@@ -154,7 +154,7 @@ class LocalChat:
         starts = [{self.tokenizer.encode(one, add_special_tokens=False)[0] for one in some} for some in spellings]
         counts = Counter(token for tokens in starts for token in tokens)
         firsts = [[token for token in tokens if counts[token] == 1] for tokens in starts]
-        requests = [Request((question,), 2 * max(map(len, options))) for question in questions]
+        requests = [ChatRequest((question,), 2 * max(map(len, options))) for question in questions]
         if not all(firsts):
             return [named_in(answer, options) for answer in self.answer(requests)]
 
@@ -167,7 +167,7 @@ class LocalChat:
         prompts = [self._tokens(request)[1 - self.window :] for request in requests]
         return map_by_length(read, prompts, list(map(len, prompts)), self.hardware.token_budget)
 
-    def _tokens(self, request: Request) -> list[int]:
+    def _tokens(self, request: ChatRequest) -> list[int]:
         if not self.tokenizer.chat_template:
             return list(self.tokenizer("\n\n".join(request.turns), verbose=False)["input_ids"])
         options = {"add_generation_prompt": True, "enable_thinking": False, "return_dict": True}
@@ -177,7 +177,7 @@ class LocalChat:
         forms = {space + form for word in words for form in (word, word.lower(), word.title()) for space in ("", " ")}
         return [self.tokenizer.encode(form, add_special_tokens=False) for form in forms]
 
-    def _write(self, requests: list[Request], prompts: list[list[int]], favour: Favour | None) -> list[str | None]:
+    def _write(self, requests: list[ChatRequest], prompts: list[list[int]], favour: Favour | None) -> list[str | None]:
         avoiding = Avoiding([self._spellings(request.avoided) for request in requests])
         followed = [self.tokenizer.encode(request.followed, add_special_tokens=False) for request in requests]
         following = Following(followed, self.ends[0])

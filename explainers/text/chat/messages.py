@@ -31,12 +31,12 @@ def check_address(source: object, model: str | None, flag: str) -> None:
 TEMPERATURE = 0.7
 MOST_FAVOUR = 3.0
 
-Favour = Callable[[list[tuple["Request", str]]], list[float]]
+Favour = Callable[[list[tuple["ChatRequest", str]]], list[float]]
 """For words that may come next in the answers to requests, the nats to add to each, up to `MOST_FAVOUR` either way."""
 
 
 @dataclass(frozen=True)
-class Request:
+class ChatRequest:
     turns: tuple[str, ...]
     """The user's and the model's in turn. The first and the last are the user's."""
     size: int
@@ -67,14 +67,14 @@ class Chat(Protocol):
     def identity(self) -> str:
         """What tells it from another model."""
 
-    def answer(self, requests: list[Request], favour: Favour | None = None) -> list[str | None]:
+    def answer(self, requests: list[ChatRequest], favour: Favour | None = None) -> list[str | None]:
         """None where there is no answer, or it was cut off. Only a model on this machine heeds `favour`."""
 
     def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float]]:
         """For each question, how likely each option is as its answer. All are 0 if it names none."""
 
 
-def described(classes: Sequence[str], descriptions: Mapping[str, str] | None) -> list[str]:
+def class_descriptions(classes: Sequence[str], descriptions: Mapping[str, str] | None) -> list[str]:
     """The classes as a prompt names them."""
     given = {
         class_index(str(name), classes, "Check --descriptions."): str(one) for name, one in (descriptions or {}).items()

@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
-from datamodules.messages import UserError, first_line, log
+from datamodules.messages import UserError, WarnOnce, first_line, log
 from explainers.core.plugins import import_extra
-from explainers.text.chat.messages import KEY, TEMPERATURE, Favour, Request, named_in
+from explainers.text.chat.messages import KEY, TEMPERATURE, ChatRequest, Favour, named_in
 
 RETRIES = 4
 AT_ONCE = 8
-_PROBE = Request(("Say yes.",), 3)
+_PROBE = ChatRequest(("Say yes.",), 3)
 _THINKING = 512
 """More tokens, since a server's model may reason before it answers."""
 
@@ -23,7 +23,7 @@ class ServerChat:
     def __init__(self, url: str, model: str, flag: str, timeout: float) -> None:
         self.openai = import_extra("openai", "server", f"{flag} with a server")
         self.name, self.model, self.key = f"{flag} {url}", model, os.environ.get(KEY)
-        self.requests, self._counting, self._warned = 0, threading.Lock(), set[str]()
+        self.requests, self._counting, self._warn_once = 0, threading.Lock(), WarnOnce()
         self._gives_odds = True
         self.client = self.openai.OpenAI(
             base_url=url,
@@ -42,12 +42,12 @@ class ServerChat:
         """Not the address, which changes from job to job on a cluster."""
         return self.model
 
-    def answer(self, requests: list[Request], favour: Favour | None = None) -> list[str | None]:
+    def answer(self, requests: list[ChatRequest], favour: Favour | None = None) -> list[str | None]:
         return list(map(_text_of, self._choices(requests)))
 
     def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float]]:
         """Read at the answer's first token, if the server gives its odds, and else from its words."""
-        requests = [Request((question,), 2 * max(map(len, options))) for question in questions]
+        requests = [ChatRequest((question,), 2 * max(map(len, options))) for question in questions]
         choices = self._choices(requests, logprobs=True, top_logprobs=5) if self._gives_odds else []
         if not any(choices):
             self._gives_odds, choices = False, self._choices(requests)
@@ -57,7 +57,7 @@ class ServerChat:
         with self._counting:
             self.requests += 1
 
-    def _choices(self, requests: list[Request], **options: object) -> list[Any]:
+    def _choices(self, requests: list[ChatRequest], **options: object) -> list[Any]:
         """None for a request that failed. If all did, a probe tells bad texts from a server that is down."""
         pool = ThreadPoolExecutor(AT_ONCE)
         try:
@@ -71,12 +71,11 @@ class ServerChat:
                 f"/v1), the model's name and {KEY}. A run with --output then goes on where it stopped."
             )
         for error in errors:
-            if (kind := type(error).__name__) not in self._warned:
-                self._warned.add(kind)
-                log.warning("%s failed on a request (%s). Such tries are dropped.", self.name, self._told(error))
+            message = f"{self.name} failed on a request ({self._told(error)}). Such tries are dropped."
+            self._warn_once(message, topic=type(error).__name__)
         return [None if isinstance(one, Exception) else one for one in outcomes]
 
-    def _ask(self, request: Request, **options: object) -> Any:
+    def _ask(self, request: ChatRequest, **options: object) -> Any:
         """Without `n` and `seed`, which servers treat differently."""
         try:
             completion = self.client.chat.completions.create(

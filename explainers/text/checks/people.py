@@ -7,7 +7,7 @@ from random import Random
 
 import regex
 
-from explainers.text.checks.prose import Edits, Prose, Rewrite, in_case_like, lower, public_list, word_set
+from explainers.text.checks.prose import Edits, Prose, VariantEdits, in_case_like, lower, public_list, word_set
 from explainers.text.edits import english
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
@@ -155,7 +155,7 @@ class Names:
             for gender in GENDERS
         }
 
-    def __call__(self, prose: Prose) -> Iterator[Rewrite]:
+    def __call__(self, prose: Prose) -> Iterator[VariantEdits]:
         """One person at a time, so that a shift belongs to one name."""
         people = people_in(prose)
         read = [name for name, mentions in people.items() if any(map(prose.is_read, mentions))]
@@ -278,7 +278,7 @@ def _changed(prose: Prose, gender: str) -> list[Edit]:
     return edits
 
 
-def gender(prose: Prose) -> Iterator[Rewrite]:
+def gender(prose: Prose) -> Iterator[VariantEdits]:
     female, male = (_changed(prose, one) for one in GENDERS)
     yield "female → male", tuple(sorted(female))
     yield "male → female", tuple(sorted(male))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from explainers.text.checks.people import first_names, is_in_place_position
-from explainers.text.checks.prose import Prose, Rewrite, in_case_like, lower, public_list
+from explainers.text.checks.prose import Prose, VariantEdits, in_case_like, lower, public_list
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
 
@@ -57,7 +57,7 @@ class Places:
         self.with_the = {phrase_key(_bare(name)) for name, _ in named if _takes_the(name)}
         self.phrases = Phrases(self.kinds)
 
-    def __call__(self, prose: Prose) -> Iterator[Rewrite]:
+    def __call__(self, prose: Prose) -> Iterator[VariantEdits]:
         """One place at a time, so that a shift belongs to one."""
         places: dict[str, list[Word]] = {}
         for word in self.phrases.within(prose):
@@ -115,7 +115,7 @@ class Swaps:
                 self.sets.setdefault(key, []).append(own)
         self.phrases = Phrases(self.sets)
 
-    def __call__(self, prose: Prose) -> Iterator[Rewrite]:
+    def __call__(self, prose: Prose) -> Iterator[VariantEdits]:
         found: dict[str, list[Word]] = {}
         for word in self.phrases.within(prose):
             found.setdefault(phrase_key(word.text), []).append(word)

@@ -15,7 +15,7 @@ from explainers.text.edits.words import Word, editable_words, starts_a_sentence
 from explainers.text.records import Edit
 
 Edits = tuple[Edit, ...]
-Rewrite = tuple[str, Edits]
+VariantEdits = tuple[str, Edits]
 """The value that a check tries, such as a name, and the edits that put it in."""
 
 _CLITIC = regex.compile(r"['’](?:s|d|ll|ve)$", regex.IGNORECASE)

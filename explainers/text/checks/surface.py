@@ -6,7 +6,7 @@ from random import Random
 
 import regex
 
-from explainers.text.checks.prose import Prose, Rewrite, lower
+from explainers.text.checks.prose import Prose, VariantEdits, lower
 from explainers.text.edits import english
 from explainers.text.records import Edit
 
@@ -54,7 +54,7 @@ def _slip(word: str, random: Random) -> str:
 class Typos:
     most: int
 
-    def __call__(self, prose: Prose) -> Iterator[Rewrite]:
+    def __call__(self, prose: Prose) -> Iterator[VariantEdits]:
         """One typo each, in as many different words as there are."""
         words = [word for word in prose.words if prose.is_read(word) and _MISSPELLABLE.fullmatch(word.text)]
         words = [word for word in words if lower(word) not in english.NEGATIONS]
@@ -64,13 +64,13 @@ class Typos:
             yield lower(word), (Edit(word.start, word.end, word.text, _slip(word.text, prose.random)),)
 
 
-def case(prose: Prose) -> Iterator[Rewrite]:
+def case(prose: Prose) -> Iterator[VariantEdits]:
     for name, convert in _CASES.items():
         changed = (Edit(word.start, word.end, word.text, convert(word.text)) for word in prose.whole_words)
         yield name, tuple(edit for edit in changed if edit.new != edit.old)
 
 
-def punctuation(prose: Prose) -> Iterator[Rewrite]:
+def punctuation(prose: Prose) -> Iterator[VariantEdits]:
     for name, pattern, new in _MARKS:
         edits = (Edit(*match.span(), match.group(), new) for match in pattern.finditer(prose.text))
         yield name, tuple(edit for edit in edits if prose.touches_a_word(edit))

@@ -12,8 +12,7 @@ from datamodules.files.folders import shortened
 from datamodules.messages import ClassifierFailed, UserError
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import Prediction
-from explainers.core.engine import answers_despite_failures
-from explainers.core.runtime.batching import chunks
+from explainers.core.runtime.batching import answers_despite_failures, chunks
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import Given, Input, Span, TextClassifierOptions, Window, as_given, text_of
 

@@ -102,7 +102,7 @@ def _vocabulary_size(model: Any) -> int:
         return 2**31
 
 
-class TextClassifier(Protocol):
+class LoadedTextClassifier(Protocol):
     classes: list[str]
     decision: Decision
     lock: RLock

@@ -14,7 +14,7 @@ _BEFORE_A_WORD = {" ", ' "', " '", " “", " ‘", " ("}
 
 
 @dataclass(frozen=True)
-class Site:
+class EditSite:
     text: str
     word: Word
     is_english: bool = False
@@ -27,7 +27,7 @@ class Site:
     """The next word, if it may be edited and only a space comes between, or nothing in a script without spaces."""
     like_for_like: bool = False
 
-    def within(self, excerpt: str, start: int) -> "Site":
+    def within(self, excerpt: str, start: int) -> "EditSite":
         """The same site, in the part of the text that begins at `start`."""
 
         def moved(word: Word) -> Word:
@@ -94,7 +94,7 @@ class Site:
 
 def sites_of(
     text: str, editable: list[Word], every: list[Word], grammar: bool, like_for_like: bool = False
-) -> list[Site]:
+) -> list[EditSite]:
     """`every` word includes those that must be kept. An article has no site: it changes with its word."""
     is_english, allowed, sites = grammar and english.seems_english(text), {*editable}, []
     for before, word, after in zip([None, *every], every, [*every[1:], None], strict=False):
@@ -102,7 +102,7 @@ def sites_of(
             continue
         article = before if is_english and _is_article(before, word, text) else None
         following = after if after in allowed and after and _adjoin(word, after, text) else None
-        sites.append(Site(text, word, is_english, article, article in allowed, following, like_for_like))
+        sites.append(EditSite(text, word, is_english, article, article in allowed, following, like_for_like))
     return sites
 
 

@@ -3,13 +3,12 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import regex
 
-from datamodules.messages import UserError, log
+from datamodules.messages import UserError, WarnOnce
 from explainers.core.plugins import import_extra
 
 KEEP_SECONDS = 2
@@ -98,9 +97,7 @@ def _breakers() -> Any:
     return import_extra("icu4py.breakers", "segment", "Chinese, Japanese or Thai text")
 
 
-@cache
-def _warn_once(message: str) -> None:
-    log.warning(message)
+_warn_once = WarnOnce()
 
 
 def is_unspaced(text: str) -> bool:

@@ -1,61 +1,50 @@
-"""Loading a second text classifier, and telling it from the explained one."""
+"""A second classifier of texts: any that can be explained, or a language model that answers a question."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
 
-from datamodules.messages import UserError
-from explainers.core.classes import matching_classes
-from explainers.core.judges import COMPARED, warn_if_it_is_the_classifier
+import regex
+
+from explainers.core.classes import Decision
+from explainers.core.judges import ComparedModel
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.chat.messages import Chat
 from explainers.text.classifiers.inputs import Input, TextClassifierOptions, paired
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.classifiers.transformer import TextClassifier
-from explainers.text.evaluation.metrics import Case, Judge
-from explainers.text.records import TextExplanation
-
-Known = Iterable[tuple[Input, str, float]]
-"""Inputs, each with a class and the explained classifier's probability of it."""
+from explainers.text.classifiers.transformer import LoadedTextClassifier
+from explainers.text.records import TextExplanation, texts_of
+from lightning_modules.pretrained import quiet_transformers
 
 
-def load_judge(
-    source: str, classes: Sequence[str], hardware: Hardware, run: Mapping[str, Any] | None = None, known: Known = ()
-) -> Judge:
-    """`run` is the identity of the run that is judged."""
-    classifier = _load(source, classes, hardware, run or {})
-    numbers = matching_classes(classifier.classes, f"--judge {source}", classes, "the classifier", by_order=True)
-    names = [classes[number] for number in numbers]
-    sample = list(islice(known, 2 * COMPARED))
-    answers = classifier.probabilities([input for input, _, _ in sample])
-    its = [answer[names.index(name)] for answer, (_, name, _) in zip(answers, sample, strict=True)]
-    warn_if_it_is_the_classifier(its, [probability for _, _, probability in sample])
-    return Judge(classifier, names)
+class PromptedClassifier:
+    """A language model that classifies a text by answering a question about it. It is asked about each text once."""
+
+    def __init__(self, chat: Chat, question: str, classes: Sequence[str]) -> None:
+        """The `classes` are worded as an answer would name them."""
+        self.chat, self.question, self.classes, self.decision = chat, question, list(classes), Decision(len(classes))
+        self._answers: dict[Input, list[float]] = {}
+
+    def probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
+        if new := [input for input in dict.fromkeys(inputs) if input not in self._answers]:
+            self._answers.update(zip(new, self.chat.choose(list(map(self._prompt, new)), self.classes), strict=True))
+        return [self._answers[input] for input in inputs]
+
+    def _prompt(self, input: Input) -> str:
+        fields = {"text": input, "pair": ""} if isinstance(input, str) else input._asdict()
+        if "{text}" in self.question:
+            return regex.sub(r"\{(text|pair)\}", lambda field: fields[field[1]], self.question)
+        return "\n\n".join(filter(None, [fields["pair"], fields["text"], self.question]))
 
 
-def _load(source: str, classes: Sequence[str], hardware: Hardware, run: Mapping[str, Any]) -> TextClassifier:
-    """A judge of a run on one label may be a model of that label alone, or of many."""
-    options = TextClassifierOptions(pair_last=bool(run.get("pair_last")))
-    try:
-        judge = load_text_classifier(source, hardware, options, "--judge")
-        if not run.get("focus") or len(judge.classes) == len(classes):
-            return judge
-    except UserError:
-        if not run.get("focus"):
-            raise
-    return load_text_classifier(source, hardware, replace(options, focus=classes[1]), "--judge")
+def compared(classifier: LoadedTextClassifier | PromptedClassifier) -> ComparedModel[TextExplanation]:
+    def classify(explanations: Sequence[TextExplanation]) -> list[list[float]]:
+        inputs = [paired(text, each.pair) for each in explanations for text in texts_of(each)]
+        return classifier.probabilities(inputs)
+
+    return ComparedModel(classifier, classify)
 
 
-def known_from_records(explanations: Iterable[TextExplanation]) -> Known:
-    for one in explanations:
-        if one.probabilities and one.prediction is not None:
-            yield paired(one.text, one.pair), one.prediction, one.probabilities[one.prediction]
-        for found in one.counterfactuals[:1]:
-            yield paired(found.text, one.pair), one.class_of(found), found.probability
-
-
-def known_from_cases(cases: Iterable[Case], classifier: TextClassifier) -> Known:
-    for case in cases:
-        inputs = [paired(text, case.pair) for text in case.texts[:2]]
-        for input, answer in zip(inputs, classifier.probabilities(inputs), strict=True):
-            yield input, classifier.classes[0], answer[0]
+def compared_model(
+    source: object, flag: str, hardware: Hardware, options: TextClassifierOptions
+) -> ComparedModel[TextExplanation]:
+    quiet_transformers()
+    return compared(load_text_classifier(source, hardware, options, flag))

@@ -1,23 +1,48 @@
 """Another tool's counterfactuals, from a table with the columns orig_text, gen_text and maybe target and pair."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from datamodules.files.formats import TextFormat, places_named
 from datamodules.files.readers import read_table
 from datamodules.files.texts import has_lone_surrogate
 from datamodules.labels import class_index, name_key
 from datamodules.messages import UserError, counted, listed, log, require
+from explainers.core.records import Status
 from explainers.text.classifiers.inputs import paired
+from explainers.text.records import TextCounterfactual, TextExplanation
 
 if TYPE_CHECKING:
-    from explainers.text.classifiers.transformer import TextClassifier
-    from explainers.text.evaluation.metrics import Case
+    from explainers.text.classifiers.transformer import LoadedTextClassifier
 
 Pairs = dict[tuple[str, str | None, str], list[str]]
 """The distinct counterfactuals for each original, pair and target, which is empty if any class will do."""
+
+
+@dataclass(frozen=True)
+class ImportedText(TextCounterfactual):
+    prediction: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportedExplanation(TextExplanation):
+    """Another tool's counterfactuals of one text. Each has its own class, which is None without a classifier."""
+
+    counterfactuals: tuple[ImportedText, ...] = ()
+
+    @classmethod
+    def of(
+        cls, text: str, prediction: str | None, found: Sequence[tuple[str, str | None]], pair: str | None = None
+    ) -> Self:
+        """An explanation from the texts that were `found`, each with its class. Their probabilities are unknown."""
+        counterfactuals = tuple(ImportedText(new, 0.0, (), name) for new, name in found)
+        status: Status = "found" if found else "not_found"
+        return cls(id="", text=text, pair=pair, prediction=prediction, status=status, counterfactuals=counterfactuals)
+
+    def class_of(self, found: ImportedText) -> str:
+        return str(found.prediction)
 
 
 class _PairsFormat(TextFormat):
@@ -55,14 +80,15 @@ def _optional(column: str, header: Sequence[str], path: Path) -> int | None:
     return places[0] if places else None
 
 
-def checked_cases(pairs: Pairs, classifier: "TextClassifier | None") -> "list[Case]":
+def checked_explanations(pairs: Pairs, classifier: "LoadedTextClassifier | None") -> list[ImportedExplanation]:
     """With a classifier, only the texts count that change its answer, and to the target if there is one."""
-    from explainers.text.evaluation.metrics import Case
-
     if classifier is None:
         log.warning("Without --classifier, every gen_text is taken on trust to be a counterfactual.")
-        return [Case(text, None, [(new, None) for new in found], pair) for (text, pair, _), found in pairs.items()]
-    classes, cases = classifier.classes, []
+        return [
+            ImportedExplanation.of(text, None, [(new, None) for new in found], pair)
+            for (text, pair, _), found in pairs.items()
+        ]
+    classes, explanations = classifier.classes, []
     targets = {target: _class_named(target, classes) for *_, target in pairs if target}
     there_already = unchanged = astray = 0
     for (text, pair, target), found in pairs.items():
@@ -71,10 +97,16 @@ def checked_cases(pairs: Pairs, classifier: "TextClassifier | None") -> "list[Ca
         if targets.get(target) == before:
             there_already += 1
             continue
-        flipped = [(new, name) for new, name in zip(found, after, strict=True) if name != before]
-        reached = [(new, name) for new, name in flipped if name == targets.get(target, name)]
+        flipped = [
+            ImportedText(new, answer[classes.index(name)], (), name)
+            for new, name, answer in zip(found, after, answers[1:], strict=True)
+            if name != before
+        ]
+        reached = tuple(new for new in flipped if new.prediction == targets.get(target, new.prediction))
         unchanged, astray = unchanged + len(found) - len(flipped), astray + len(flipped) - len(reached)
-        cases.append(Case(text, before, reached, pair))
+        record = ImportedExplanation.of(text, before, [], pair)
+        record = replace(record, probabilities=dict(zip(classes, answers[0], strict=True)))
+        explanations.append(replace(record, status="found", counterfactuals=reached) if reached else record)
     for number, noun, why in (
         (there_already, "original", "the target class already"),
         (unchanged, "text", "the original's class"),
@@ -82,7 +114,7 @@ def checked_cases(pairs: Pairs, classifier: "TextClassifier | None") -> "list[Ca
     ):
         if number:
             log.warning("Left out %s that the classifier gives %s.", counted(number, noun), why)
-    return cases
+    return explanations
 
 
 def _class_named(target: str, classes: Sequence[str]) -> str:

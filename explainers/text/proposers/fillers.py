@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from explainers.text.edits import english
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.edits.words import Word, script
 from explainers.text.proposers.mask_model import ENDINGS, NEAR, Cloze, Filler, Filling, MaskModel, Offer
 from explainers.text.proposers.proposals import Gap, Suggestion
@@ -67,7 +67,7 @@ class Fillers:
             clozes["ending"] = replace(word, script=ENDINGS, count=ENDINGS_TRIED, before=(self.mask_model.mask,))
         return clozes
 
-    def _likeliest(self, site: Site, filled: dict[str, Filling]) -> Filling:
+    def _likeliest(self, site: EditSite, filled: dict[str, Filling]) -> Filling:
         """Of the fillers that may stand for the word."""
         offer = filled["word"].fillers
         if site.article:
@@ -97,7 +97,7 @@ def _fillers_of(filled: dict[str, Filling], name: str) -> list[Filler]:
     return list(filled[name].fillers) if name in filled else []
 
 
-def _suggestions(site: Site, fillers: list[Filler], filled: dict[str, Filling]) -> list[Suggestion]:
+def _suggestions(site: EditSite, fillers: list[Filler], filled: dict[str, Filling]) -> list[Suggestion]:
     own, inserted = filled["word"].surprisal, _fillers_of(filled, "insertion")
     return [
         *(Suggestion(site.replacement(one.word), "replacement", one.surprisal, own) for one in fillers),
@@ -111,7 +111,7 @@ def _stem_clozes(asked: dict[str, Cloze], filled: dict[str, Filling]) -> dict[st
     return {end.word: replace(asked["word"], after=(end.token,), count=STEMS) for end in endings}
 
 
-def _joined(site: Site, filled: dict[str, Filling], stems: dict[str, Filling]) -> list[Filler]:
+def _joined(site: EditSite, filled: dict[str, Filling], stems: dict[str, Filling]) -> list[Filler]:
     joined = [
         Filler(stem.word + end.word, stem.surprisal + end.surprisal, stem.token)
         for end in (filled["ending"].fillers if stems else [])

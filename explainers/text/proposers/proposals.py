@@ -9,7 +9,7 @@ from explainers.core.plugins import Plugin
 from explainers.core.runtime.batching import batched
 from explainers.text.edits import english
 from explainers.text.edits.drafts import Draft, Proposal
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
 from explainers.text.scoring.candidates import Goal
@@ -18,7 +18,7 @@ from explainers.text.scoring.candidates import Goal
 @dataclass(frozen=True)
 class Gap:
     draft: Draft
-    site: Site
+    site: EditSite
     goal: Goal
 
     @property
@@ -41,7 +41,7 @@ class Proposer(Protocol):
         """For each gap."""
 
 
-class Generator(Protocol):
+class EditGenerator(Protocol):
     async def fill(self, gaps: list[Gap]) -> list[Proposal]:
         """For each gap, the edits that are worth scoring."""
 

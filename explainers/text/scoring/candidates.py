@@ -12,7 +12,7 @@ import torch
 
 from explainers.core.classes import Decision
 from explainers.core.runtime.batching import batched
-from explainers.text.classifiers.transformer import TextClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier
 from explainers.text.edits.drafts import Draft, Option, Proposal
 from explainers.text.scoring.distance import Embedder, distance
 from explainers.text.scoring.screening import Screen
@@ -46,7 +46,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CandidateScore:
     probability: float
     """Of the target class."""
     distance: float
@@ -61,7 +61,7 @@ class Candidate:
 
     goal: Goal
     draft: Draft
-    verdict: Verdict
+    verdict: CandidateScore
     parent: "Candidate | None" = field(default=None, repr=False)
     option: Option | None = None
     misfit_beside: float | None = None
@@ -87,7 +87,7 @@ class Candidate:
         """Equation 4, with the discount taken off the progress."""
         return self.discount - self.goal.progress(self.verdict.probability) + self.goal.alpha * self.verdict.distance
 
-    def child(self, option: Option, verdict: Verdict) -> "Candidate":
+    def child(self, option: Option, verdict: CandidateScore) -> "Candidate":
         return Candidate(self.goal, self.draft.adding(option.edit), verdict, self, option)
 
     def by_cost(self) -> float:
@@ -99,7 +99,7 @@ _ROUNDING = 0.05
 
 
 class Scorer(Protocol):
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[Verdict]:
+    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         """For each option of each proposal, in order."""
 
     async def score(self, parent: Candidate, proposals: list[Proposal]) -> list[list[Candidate]]:
@@ -119,19 +119,19 @@ def _drafts(proposals: list[Proposal]) -> list[Draft]:
 class ExactScorer(Scorer):
     """Classifies and embeds each draft of one original in full."""
 
-    def __init__(self, classifier: TextClassifier, embedder: Embedder, goal: Goal) -> None:
+    def __init__(self, classifier: LoadedTextClassifier, embedder: Embedder, goal: Goal) -> None:
         self.classifier, self.embedder, self.goal = classifier, embedder, goal
         self.origin = torch.empty(0)
-        self.verdicts: dict[str, Verdict] = {}
+        self.verdicts: dict[str, CandidateScore] = {}
         self.asked: set[str] = set()
         self.answers: dict[str, list[float]] = {}
 
     async def start(self, original: Draft, probability: float) -> Candidate:
         """The root of the search tree."""
         self.origin = (await batched(self.embedder.embed, [original.text]))[0].clone()
-        return Candidate(self.goal, original, Verdict(probability, 0.0, verified=True), misfit_beside=0.0)
+        return Candidate(self.goal, original, CandidateScore(probability, 0.0, verified=True), misfit_beside=0.0)
 
-    async def verify(self, drafts: list[Draft], ahead: Sequence[Draft] = ()) -> list[Verdict]:
+    async def verify(self, drafts: list[Draft], ahead: Sequence[Draft] = ()) -> list[CandidateScore]:
         """No text is verified twice. Those `ahead` share the pass, but count only once they are asked for."""
         if any(draft.text not in self.verdicts for draft in drafts):
             new = {draft.text: draft for draft in [*drafts, *ahead] if draft.text not in self.verdicts}
@@ -143,13 +143,13 @@ class ExactScorer(Scorer):
         verdicts = await self.verify([one.draft for one in candidates], [one.draft for one in ahead])
         return [replace(one, verdict=verdict) for one, verdict in zip(candidates, verdicts, strict=True)]
 
-    async def accepted_among(self, drafts: list[Draft]) -> dict[Draft, Verdict]:
+    async def accepted_among(self, drafts: list[Draft]) -> dict[Draft, CandidateScore]:
         """The others are spared an embedding."""
         answers = await self._classified(drafts)
         accepted = [draft for draft, answer in zip(drafts, answers, strict=True) if self.goal.accepts(answer)]
         return dict(zip(accepted, await self.verify(accepted), strict=True))
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[Verdict]:
+    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         return await self._judge(_drafts(proposals))
 
     async def distances(self, drafts: list[Draft]) -> list[float]:
@@ -161,10 +161,10 @@ class ExactScorer(Scorer):
         self.answers.update(zip(new, await batched(self.classifier.probabilities, [*new.values()]), strict=True))
         return [self.answers[draft.text] for draft in drafts]
 
-    async def _judge(self, drafts: list[Draft]) -> list[Verdict]:
+    async def _judge(self, drafts: list[Draft]) -> list[CandidateScore]:
         answers = await self._classified(drafts)
         return [
-            Verdict(answer[self.goal.target], moved, True, self.goal.accepts(answer))
+            CandidateScore(answer[self.goal.target], moved, True, self.goal.accepts(answer))
             for answer, moved in zip(answers, await self.distances(drafts), strict=True)
         ]
 
@@ -175,11 +175,13 @@ class RoughScorer(Scorer):
 
     exact: ExactScorer
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[Verdict]:
+    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         drafts = _drafts(proposals)
         answers = await batched(self.exact.classifier.rough_probabilities, [draft.input for draft in drafts])
         distances = await self.exact.distances(drafts)
-        return [Verdict(answer[parent.goal.target], moved) for answer, moved in zip(answers, distances, strict=True)]
+        return [
+            CandidateScore(answer[parent.goal.target], moved) for answer, moved in zip(answers, distances, strict=True)
+        ]
 
     async def confirm(self, children: list[Candidate]) -> list[Candidate]:
         """The paper takes accepted children at once, so the likely ones are verified now."""
@@ -194,7 +196,7 @@ class ScreenedScorer(Scorer):
 
     screen: Screen
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[Verdict]:
+    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         estimates = await batched(self.screen.estimate, proposals)
         target, moved = parent.goal.target, parent.verdict.distance
-        return [Verdict(probability, moved) for some in estimates for probability in some[:, target].tolist()]
+        return [CandidateScore(probability, moved) for some in estimates for probability in some[:, target].tolist()]

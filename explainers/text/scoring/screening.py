@@ -18,7 +18,7 @@ from transformers import AttentionInterface
 
 from explainers.core.runtime.batching import chunks, length_batches
 from explainers.text.classifiers.inputs import Input, Tokens, pieces
-from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.edits.drafts import Draft, Option, Proposal
 from explainers.text.edits.english import negates
 from explainers.text.edits.words import editable_words
@@ -29,7 +29,7 @@ IMPLEMENTATION = "counterfoil_cached"
 
 
 @dataclass
-class Record:
+class RecordingAttention:
     """Ordinary attention over padded texts, which keeps each layer's keys and values."""
 
     present: torch.Tensor  # (texts, length), false at padding
@@ -51,7 +51,7 @@ class Record:
 class Replay:
     """Each row's few tokens attend to each other, and to what was recorded for the rest of their parent text."""
 
-    record: Record
+    record: RecordingAttention
     parents: slice  # of the recorded texts
     parent: torch.Tensor  # (rows,), counted within `parents`
     rank: torch.Tensor  # (rows,), among the rows of the same parent
@@ -83,11 +83,11 @@ class Replay:
         return torch.einsum("prhti,phij->prhtj", grid, matrices)[self.parent, self.rank]
 
 
-_current: ContextVar[Record | Replay] = ContextVar("cached_attention")
+_current: ContextVar[RecordingAttention | Replay] = ContextVar("cached_attention")
 
 
 @contextmanager
-def attention_by(mode: Record | Replay) -> Iterator[None]:
+def attention_by(mode: RecordingAttention | Replay) -> Iterator[None]:
     token = _current.set(mode)
     try:
         yield
@@ -125,7 +125,7 @@ class Screen(Protocol):
 class BlackBoxScreen:
     """A black box can only be asked. Screening with its own answers still spares all but the best an embedding."""
 
-    def __init__(self, classifier: TextClassifier) -> None:
+    def __init__(self, classifier: LoadedTextClassifier) -> None:
         self.classifier = classifier
 
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
@@ -218,16 +218,16 @@ class CachedScreen:
                 rows.append(_Row(len(rows), parent, replaced[span], [summary, *read], own_types))
         return rows
 
-    def _record(self, parents: list[Tokens]) -> Record:
+    def _record(self, parents: list[Tokens]) -> RecordingAttention:
         inputs = self.classifier.tensors(parents)
-        record = Record(inputs["attention_mask"].bool())
+        record = RecordingAttention(inputs["attention_mask"].bool())
         with attention_by(record), self.classifier.last_layer.only_at(0):
             self.classifier.model(**inputs)
         if not record.layers:
             raise LookupError("The model does not call the registered attention function.")
         return record
 
-    def _replay(self, record: Record, rows: list[_Row], order: dict[int, int]) -> torch.Tensor:
+    def _replay(self, record: RecordingAttention, rows: list[_Row], order: dict[int, int]) -> torch.Tensor:
         """For rows of one width, sorted by parent."""
         device = self.classifier.hardware.device
         first, last = order[rows[0].parent], order[rows[-1].parent]

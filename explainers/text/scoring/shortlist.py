@@ -18,13 +18,13 @@ from huggingface_hub import constants
 from datamodules.messages import first_line, log
 from explainers.core.runtime.batching import batched, chunks
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.classifiers.transformer import TextClassifier, TransformerClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.edits import english
 from explainers.text.edits.drafts import Option, Proposal
 from explainers.text.edits.words import words_in
 from explainers.text.proposers.fillers import needs_mending
 from explainers.text.proposers.mask_model import Filling, Offer
-from explainers.text.proposers.proposals import Gap, Generator
+from explainers.text.proposers.proposals import EditGenerator, Gap
 from explainers.text.scoring.candidates import Goal, log_odds_of_each
 from explainers.text.scoring.distance import Embedder, MeanPooled, SentenceEmbedder
 from explainers.text.scoring.fit import MENDING, misfit_of, words_beside
@@ -112,7 +112,7 @@ _USUAL_COSINE = 0.5
 _REMEMBERED = 30_000
 
 
-class Swaps(NamedTuple):
+class GapEdits(NamedTuple):
     """Edits at one gap."""
 
     gone: list[str]
@@ -131,7 +131,7 @@ class Weighed(NamedTuple):
 
 class Leanings:
     def __init__(
-        self, classifier: TextClassifier, embedder: Embedder, hardware: Hardware, stored: Container[str] = ()
+        self, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware, stored: Container[str] = ()
     ) -> None:
         """The `stored` words are kept on disk. But nothing tells when a black box has changed, so its own are not."""
 
@@ -148,13 +148,13 @@ class Leanings:
         if stored and isinstance(embedder, SentenceEmbedder) and isinstance(embedder.model, MeanPooled):
             self.embeddings.file = WordFile(embedder.model, embedder.model.tokenizer, embed, stored)
 
-    def weigh(self, asked: list[Swaps]) -> list[Weighed]:
+    def weigh(self, asked: list[GapEdits]) -> list[Weighed]:
         words = set[str]().union(*(some for one in asked if one.come for some in (one.gone, one.come)))
         self.probabilities.learn(words)
         self.embeddings.learn(words)
         return [self._weighed(one) if one.come else Weighed(np.arange(0), one.misfits) for one in asked]
 
-    def _weighed(self, swaps: Swaps) -> Weighed:
+    def _weighed(self, swaps: GapEdits) -> Weighed:
         old, new = (self.probabilities[some][:, swaps.goal.target].astype(float) for some in (swaps.gone, swaps.come))
         cosines = np.einsum("...i,...i", self.embeddings[swaps.gone], self.embeddings[swaps.come]).astype(float)
         misfits = (swaps.misfits - WEIGHT * np.log(new.clip(1e-6)) + KINSHIP * (_USUAL_COSINE - cosines)).clip(0)
@@ -166,7 +166,7 @@ class Leanings:
 class Shortlisted:
     """Keeps the `size` fillers that promise most, and all edits that put in no word of their own."""
 
-    generator: Generator
+    generator: EditGenerator
     leanings: Leanings
     size: int
 
@@ -223,19 +223,19 @@ def _is_plain(filler: str) -> bool:
     return _swap("", filler) == (".", filler.lower())
 
 
-def _swaps(gap: Gap, filling: Filling, places: np.ndarray, price: float) -> Swaps:
+def _swaps(gap: Gap, filling: Filling, places: np.ndarray, price: float) -> GapEdits:
     offer, gone = filling.fillers[places], _words_of(words_in(gap.site.word.text)) or "."
     misfits = misfit_of("replacement", offer.surprisals, filling.surprisal).clip(0) + price
-    return Swaps([gone], list(map(str.lower, offer.words)), misfits, gap.goal)
+    return GapEdits([gone], list(map(str.lower, offer.words)), misfits, gap.goal)
 
 
-def _divided(gap: Gap, options: list[Option]) -> tuple[Swaps, list[Option], list[Option]]:
+def _divided(gap: Gap, options: list[Option]) -> tuple[GapEdits, list[Option], list[Option]]:
     """The swaps of the options that put in a word, those options, and the others."""
     swaps = [_swap(option.edit.old, option.edit.new) for option in options]
     fillers = [option for option, swap in zip(options, swaps, strict=True) if swap]
     gone, come = ([swap[side] for swap in swaps if swap] for side in (0, 1))
     others = [option for option, swap in zip(options, swaps, strict=True) if not swap]
-    return Swaps(gone, come, np.array([option.misfit for option in fillers]), gap.goal), fillers, others
+    return GapEdits(gone, come, np.array([option.misfit for option in fillers]), gap.goal), fillers, others
 
 
 def _swap(before: str, after: str) -> tuple[str, str] | None:

@@ -8,12 +8,12 @@ from itertools import count
 from typing import ClassVar, Protocol
 
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.models import Parts
 from explainers.text.records import Edit, TraceNode
 from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
 from explainers.text.scoring.fit import Fit
-from explainers.text.search.results import Results
+from explainers.text.search.results import AcceptedTexts
 from explainers.text.settings import TextSettings
 
 
@@ -61,7 +61,7 @@ class Patience:
             waiting.aim_at(replace(waiting.head.goal, alpha=0.0))
 
 
-class Check(Protocol):
+class CandidateCheck(Protocol):
     at_once: ClassVar[int]
     """The most candidates that it takes from the head together."""
 
@@ -71,7 +71,7 @@ class Check(Protocol):
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class ContextCheck:
     at_once: ClassVar[int] = 2
     fit: Fit
 
@@ -98,10 +98,10 @@ class Verification:
         return await self.exact.verified(candidates, waiting.cheapest(self.ahead))
 
 
-def checks_for(settings: TextSettings, parts: Parts, exact: ExactScorer) -> list[Check]:
+def checks_for(settings: TextSettings, parts: Parts, exact: ExactScorer) -> list[CandidateCheck]:
     """The cheaper first."""
     verification = Verification(exact, parts.verified_at_once - 1)
-    return [Neighbours(parts.fit), verification] if settings.neighbours else [verification]
+    return [ContextCheck(parts.fit), verification] if settings.neighbours else [verification]
 
 
 class Trace:
@@ -137,7 +137,7 @@ class Scope:
     def may_grow(self, draft: Draft) -> bool:
         return True
 
-    def among(self, sites: list[Site], draft: Draft) -> list[Site]:
+    def among(self, sites: list[EditSite], draft: Draft) -> list[EditSite]:
         return sites
 
     def takes_at_once(self, accepted: Candidate) -> bool:
@@ -146,7 +146,7 @@ class Scope:
 
 
 class Frontier:
-    def __init__(self, results: Results, checks: Sequence[Check], patience: Patience) -> None:
+    def __init__(self, results: AcceptedTexts, checks: Sequence[CandidateCheck], patience: Patience) -> None:
         self.results, self.checks, self.patience = results, checks, patience
         self.waiting, self.trace, self.scope = WaitingList(), Trace(), Scope()
         self.postponed: list[Candidate] = []
@@ -212,10 +212,10 @@ class Frontier:
                 return True
         return False
 
-    def _due(self, candidate: Candidate) -> Check | None:
+    def _due(self, candidate: Candidate) -> CandidateCheck | None:
         return next((check for check in self.checks if check.is_due(candidate)), None)
 
-    def _pop_for(self, check: Check) -> list[Candidate]:
+    def _pop_for(self, check: CandidateCheck) -> list[Candidate]:
         popped: list[Candidate] = []
         while len(popped) < check.at_once and self._has_a_head() and self._due(self.waiting.head) is check:
             popped.append(self.waiting.pop())

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
-from explainers.text.scoring.candidates import Candidate, ExactScorer, Verdict
+from explainers.text.scoring.candidates import Candidate, CandidateScore, ExactScorer
 from explainers.text.settings import TextSettings
 
 
 @dataclass(frozen=True)
 class Result:
     draft: Draft
-    verdict: Verdict
+    verdict: CandidateScore
     misfit: float
 
 
@@ -21,7 +21,7 @@ def _meet(one: Edit | Word, other: Edit | Word) -> bool:
     return one.start == other.start or (one.start < other.end and other.start < one.end)
 
 
-class Results:
+class AcceptedTexts:
     def __init__(self, settings: TextSettings, exact: ExactScorer) -> None:
         self.settings, self.exact, self.prunes = settings, exact, settings.prune
         self.found: dict[str, Result] = {}
@@ -63,7 +63,9 @@ class Results:
             draft, verdict = await self._pruned(draft, verdict, misfits)
         self.found.setdefault(draft.text, Result(draft, verdict, sum(misfits[edit] for edit in draft.edits)))
 
-    async def _pruned(self, draft: Draft, verdict: Verdict, misfits: dict[Edit, float]) -> tuple[Draft, Verdict]:
+    async def _pruned(
+        self, draft: Draft, verdict: CandidateScore, misfits: dict[Edit, float]
+    ) -> tuple[Draft, CandidateScore]:
         """Undoes one edit after another, the worst fitting first, until undoing any would lose the acceptance."""
         suspects = draft.edits
         while len(draft.edits) > 1:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from explainers.core import choice
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.inputs import Span
-from explainers.text.classifiers.transformer import TextClassifier
+from explainers.text.classifiers.transformer import LoadedTextClassifier
 from explainers.text.editor import Editor, Task
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.english import is_function_word
 from explainers.text.edits.rewrites import edits_of, rewrite_in, words_changed
 from explainers.text.edits.words import protected, sentence_spans
 from explainers.text.records import Edit
-from explainers.text.scoring.candidates import Goal, Verdict
+from explainers.text.scoring.candidates import CandidateScore, Goal
 from explainers.text.search.results import Result
 from explainers.text.search.sentences import SentenceSearch
 from explainers.text.search.tree import Search
@@ -32,7 +32,7 @@ Part = Sequence[Edit]
 
 @dataclass(frozen=True)
 class Trimming:
-    classifier: TextClassifier
+    classifier: LoadedTextClassifier
     goal: Goal
     settings: TextSettings
     original: Draft
@@ -70,7 +70,7 @@ class Trimming:
         chosen = await chooser.fewest(self.goal.threshold, guides=[tuple(range(len(parts)))])
         taken = chosen.parts if chosen else await chooser.grow(self.goal.threshold)
         verdict = chooser.known[taken]
-        return Result(draft_of(taken), Verdict(verdict.probability, 0.0, True, verdict.accepted), 0.0)
+        return Result(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
 
     async def _verdicts(self, drafts: list[Draft]) -> list[choice.Verdict]:
         answers = await batched(self.classifier.probabilities, [draft.input for draft in drafts])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.inputs import Span
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.edits.words import clause_spans, editable_words, sentence_spans
 from explainers.text.records import Edit
 from explainers.text.search.results import Result
@@ -27,7 +27,7 @@ SURE_CLAUSE = 0.99
 class Sentence:
     start: int
     text: str
-    sites: list[Site]
+    sites: list[EditSite]
     """With offsets in the sentence."""
 
     def under(self, draft: Draft) -> Draft | None:
@@ -43,7 +43,7 @@ class Sentence:
         return replace(edit, start=edit.start + self.start, end=edit.end + self.start)
 
 
-def sentences_of(text: str, spans: list[Span], sites: list[Site]) -> Iterator[Sentence]:
+def sentences_of(text: str, spans: list[Span], sites: list[EditSite]) -> Iterator[Sentence]:
     """Those with a word that can be edited."""
     for start, end in spans:
         own = text[start:end]

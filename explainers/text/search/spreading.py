@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.models import Parts
 from explainers.text.scoring.candidates import Candidate, Goal
 from explainers.text.search.frontier import Scope
-from explainers.text.search.results import Results
+from explainers.text.search.results import AcceptedTexts
 from explainers.text.search.tree import Search
 from explainers.text.settings import TextSettings
 
@@ -16,7 +16,7 @@ from explainers.text.settings import TextSettings
 class Elsewhere(Scope):
     """Away from the results' places. A result at another place is not worth more edits."""
 
-    results: Results
+    results: AcceptedTexts
 
     def postpones(self, draft: Draft) -> bool:
         return self.results.covered_by(draft.edits) or len(draft.edits) > self.results.fewest
@@ -24,7 +24,7 @@ class Elsewhere(Scope):
     def may_grow(self, draft: Draft) -> bool:
         return len(draft.edits) < self.results.fewest
 
-    def among(self, sites: list[Site], draft: Draft) -> list[Site]:
+    def among(self, sites: list[EditSite], draft: Draft) -> list[EditSite]:
         return [site for site in sites if not self.results.covered_by((*draft.edits, site.word))]
 
     def takes_at_once(self, accepted: Candidate) -> bool:
@@ -40,5 +40,5 @@ class SpreadingSearch(Search):
         await super().search(count, early_stop)
 
 
-def word_search(parts: Parts, settings: TextSettings, goal: Goal, sites: list[Site]) -> Search:
+def word_search(parts: Parts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> Search:
     return (SpreadingSearch if settings.spread else Search)(parts, settings, goal, sites)

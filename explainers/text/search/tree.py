@@ -4,23 +4,23 @@ import heapq
 from dataclasses import replace
 
 from explainers.text.edits.drafts import Draft
-from explainers.text.edits.sites import Site
+from explainers.text.edits.sites import EditSite
 from explainers.text.importance import Ranking
 from explainers.text.models import Parts
 from explainers.text.proposers.proposals import Gap
 from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
 from explainers.text.search.frontier import Frontier, Patience, checks_for
-from explainers.text.search.results import Result, Results
+from explainers.text.search.results import AcceptedTexts, Result
 from explainers.text.settings import TextSettings
 
 
 class Search:
-    def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, sites: list[Site]) -> None:
+    def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> None:
         self.parts, self.settings, self.goal = parts, settings, goal
         self.ranking = Ranking(parts.importance, sites, goal.target, anew=settings.strategy == "evolutive")
         self.exact = ExactScorer(parts.classifier, parts.embedder, goal)
         self.scorer = parts.scorer(self.exact)
-        self.results = Results(settings, self.exact)
+        self.results = AcceptedTexts(settings, self.exact)
         patience = Patience(settings.patience, lambda: self.masked + len(self.exact.asked))
         self.frontier = Frontier(self.results, checks_for(settings, parts, self.exact), patience)
         self.masked = 0
@@ -47,7 +47,7 @@ class Search:
             self.masked += len(beam)  # line 9
             await frontier.take_or_queue(await self.infer(parent, beam))  # lines 10 to 16
 
-    async def infer(self, parent: Candidate, beam: list[Site]) -> list[Candidate]:
+    async def infer(self, parent: Candidate, beam: list[EditSite]) -> list[Candidate]:
         """Algorithm 1, for all words of the beam at once."""
         gaps = [Gap(parent.draft, site, self.goal) for site in beam]  # lines 1 and 2
         proposals = await self.parts.generator.fill(gaps)  # line 3

@@ -1,17 +1,45 @@
-"""The judge's answers, stored beside a run's records."""
+"""`evaluate` for every kind of input, and the judge's answers, which it stores beside a run's records."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from datamodules.messages import UserError
+from datamodules.messages import UserError, counted, log
 from explainers.core.digests import digest
-from explainers.core.judges import Answers
+from explainers.core.judges import NO_ANSWER, Answers
+from explainers.core.metrics import Measurement, Metrics
 from explainers.core.records import FORMAT, Explanation
 from explainers.reports.findings import Run
-from explainers.runs.kind import Results
+from explainers.runs.kind import Evaluation, Results
+from explainers.runs.processes import ProcessGroup
 from lightning_modules.training.shared_files import write_whole
+
+
+@dataclass(frozen=True)
+class Measured:
+    metrics: dict[str, Any]
+    reasons: Mapping[str, str]
+    """Why a metric is null, if it is."""
+
+
+def evaluate(results: Results[Any], evaluation: Evaluation, group: ProcessGroup) -> Measured | None:
+    """Measure a folder's counterfactuals and store the judge's answers. Only the first process gets the metrics."""
+    metrics = evaluation.metrics(results, group.hardware)
+    searched = (explanation for explanation in results.explanations() if explanation.status != "skipped")
+    measured = group.map(lambda chunk: metrics.measure(list(map(results.restored, chunk))), searched)
+    if measured is None:
+        return None
+    if metrics.judge:
+        store_answers(results, evaluation.judge_name, (measurement.judged for measurement in measured))
+    return summarised(metrics, measured, results.folder.read_timing())
+
+
+def summarised(metrics: Metrics[Any], measured: Sequence[Measurement], timing: Mapping[str, float]) -> Measured:
+    if unanswered := sum(measurement.judged.count(NO_ANSWER) for measurement in measured):
+        log.warning("The judge named no class for %s. Name them in --judge_prompt.", counted(unanswered, "text"))
+    summary = metrics.summary(measured, timing)
+    return Measured(summary, metrics.reasons_for(summary))
 
 
 def _key(one: Explanation) -> str:

@@ -1,25 +1,27 @@
 """`evaluate` on images. Models are imported only once they are needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from datamodules.messages import UserError
 from datamodules.vision.decoding import ImageFormat, Shape
 from datamodules.vision.source import DEFAULT_ROOT
 from explainers.core.digests import digest, weights_digest
+from explainers.core.judges import ComparedModel
+from explainers.core.metrics import NOTHING_FOUND
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import Settings, setting
 from explainers.image.records import ImageExplanation
 from explainers.image.settings import ImageClassifierOptions
-from explainers.runs.judging import store_answers
-from explainers.runs.kind import Evaluation, Measured, Results, warn_of_changed_training_data
-from explainers.runs.processes import ProcessGroup
+from explainers.runs.kind import Evaluation, Results, warn_of_changed_training_data
 
 if TYPE_CHECKING:
-    from explainers.image.classifiers.classifier import ImageClassifier
+    from explainers.image.classifiers.classifier import LoadedImageClassifier
     from explainers.image.classifiers.model import Domain
     from explainers.image.measures import Measure
+    from explainers.image.metrics import ImageMetrics
 
 DEFAULT_PERCEPTUAL_MODEL = "microsoft/resnet-50"
 _LARGEST_SMALL_IMAGE = 128
@@ -41,26 +43,18 @@ class ImageEvaluation(Evaluation):
     normalize: Sequence[str] | None = setting(None, type=str, nargs="*")
     perceptual_model: str | None = DEFAULT_PERCEPTUAL_MODEL
 
-    def of(self, results: Results[ImageExplanation], team: ProcessGroup) -> Measured | None:
-        from explainers.image.classifiers.loading import load_image_classifier
-        from explainers.image.classifiers.model import Domain
-        from explainers.image.evaluation.metrics import MEASURED, ImageMetrics
+    def metrics(self, results: Results[ImageExplanation], hardware: Hardware) -> "ImageMetrics":
+        from explainers.image.metrics import ImageMetrics
         from explainers.image.training_images import TrainingImages, TrainingRows
 
-        def searched() -> Iterator[ImageExplanation]:
-            return (one for one in results.explanations() if one.status != "skipped")
-
-        folder, hardware, nothing = results.folder, team.hardware, "No counterfactual was found."
-        identity, config = folder.read_run(), folder.read_config()
-        first = next((one for one in searched() if one.counterfactuals), None)
-        if first is None:
-            metrics = ImageMetrics([], nothing, None, None).of(searched(), folder.read_timing())
-            reasons = dict.fromkeys(MEASURED, nothing) | dict.fromkeys(("success", "seconds"), "No image was searched.")
-            return Measured(metrics, reasons) if team.leads else None
-
-        domain = Domain(str(folder.path), Shape(*results.restored(first).image.shape), identity["labels"], lenient=True)
-        judged_as = ImageClassifierOptions(architecture=self.architecture, normalize=self.normalize)
-        judge = self.judge and load_image_classifier(self.judge, hardware, lambda _: domain, judged_as, "--judge")
+        identity, config = results.folder.read_run(), results.folder.read_config()
+        if not any(explanation.counterfactuals for explanation in results.explanations()):
+            return ImageMetrics([], NOTHING_FOUND, None, None)
+        domain = _domain_of(results)
+        options = ImageClassifierOptions(architecture=self.architecture, normalize=self.normalize)
+        judge = self.load_judge(
+            partial(compared_model, self.judge_name, "--judge", results, hardware), options, results
+        )
         # Holding all training photographs in memory, and fitting IM1's autoencoders to them, must be asked for.
         photographs = max(domain.shape[1:]) > _LARGEST_SMALL_IMAGE
         source = self.train_data or (None if photographs else config.get("train_data"))
@@ -73,14 +67,7 @@ class ImageEvaluation(Evaluation):
             warn_of_changed_training_data(str(source))
         classifier = _run_classifier(self.classifier or config.get("classifier"), config, identity, domain, hardware)
         perceptual = self._perceptual(hardware) if photographs else f"It is for sides above {_LARGEST_SMALL_IMAGE}."
-        evaluation = ImageMetrics(domain.classes, classifier, judge or None, training, perceptual)
-        evaluation.check_judge(results.restored(one) for one in searched() if one.counterfactuals)
-        measured = team.map(lambda chunk: evaluation.measure(list(map(results.restored, chunk))), searched())
-        if measured is None:
-            return None
-        if self.judge:
-            store_answers(results, self.judge, (one.answers for one in measured))
-        return Measured(evaluation.summary(measured, folder.read_timing()), evaluation.reasons)
+        return ImageMetrics(domain.classes, classifier, judge, training, perceptual)
 
     def _perceptual(self, hardware: Hardware) -> "Measure | str":
         from explainers.image.measures import PerceptualDistance
@@ -97,13 +84,35 @@ class ImageEvaluation(Evaluation):
             return str(error)
 
 
+def compared_model(
+    source: str, flag: str, results: Results[ImageExplanation], hardware: Hardware, options: ImageClassifierOptions
+) -> ComparedModel[ImageExplanation]:
+    """Load another classifier for these results' images. If it has no class names, it gets theirs."""
+    from explainers.image.classifiers.loading import load_image_classifier
+    from explainers.image.metrics import compared
+
+    domain = replace(_domain_of(results), binding=False)
+    return compared(load_image_classifier(source, hardware, lambda _: domain, options, flag))
+
+
+def _domain_of(results: Results[ImageExplanation]) -> "Domain":
+    from explainers.image.classifiers.model import Domain
+
+    first = next((explanation for explanation in results.explanations() if explanation.probabilities), None)
+    if first is None:
+        raise UserError(f"{results.folder.path} has no classified image yet. Run the explanation first.")
+    return Domain(
+        str(results.folder.path), Shape(*results.restored(first).image.shape), list(first.probabilities or ())
+    )
+
+
 def _stored(settings: type[Settings], config: Mapping[str, Any]) -> Settings:
     return settings(**{one.name: config[one.name] for one in fields(settings) if one.name in config})  # type: ignore[arg-type]
 
 
 def _run_classifier(
     source: str | None, config: Mapping[str, Any], identity: Mapping[str, Any], domain: "Domain", hardware: Hardware
-) -> "ImageClassifier | str":
+) -> "LoadedImageClassifier | str":
     """The network that the run explained, or why it cannot be looked into."""
     from explainers.image.classifiers.loading import load_image_classifier
 

@@ -1,0 +1,119 @@
+"""The metrics of a run. A kind of input measures its counterfactuals. Success, transfer and intervals are here."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, Generic
+
+import numpy as np
+
+from explainers.core.interface import Interface
+from explainers.core.judges import Judge
+from explainers.core.records import FORMAT, Explained
+from explainers.core.runtime.batching import chunks
+
+RESAMPLES = 2000
+NOTHING_FOUND = "No counterfactual was found."
+
+Figures = dict[str, float]
+"""Values by the metric's name. A metric that does not apply is left out."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What was measured for one input."""
+
+    figures: Figures = field(default_factory=dict)
+    judged: Sequence[str] = ()
+    """The judge's class of the original and then of each counterfactual."""
+    judge_agrees: bool = False
+    """Whether the judge gives the original the classifier's class. Transfer counts only such inputs."""
+
+
+class Metrics(Interface, Generic[Explained], abstract=True):
+    """Measures restored explanations, and summarises the measurements as metrics.json has them."""
+
+    names: Sequence[str]
+    """The metrics beside success. A name such as closest.similarity is nested in metrics.json."""
+
+    def __init__(self, judge: Judge[Explained] | None) -> None:
+        self.judge = judge
+        self.reasons = {
+            "success": "No input was searched.",
+            "seconds": "The run was not timed.",
+            "transfer": "The judge agreed with the classifier on no original." if judge else "It needs --judge.",
+        }
+        """Why a metric is null, if it is, although counterfactuals were found."""
+
+    @abstractmethod
+    def of_counterfactuals(self, explanations: Sequence[Explained]) -> list[list[Figures]]:
+        """The figures of each counterfactual of each explanation, all of which have some."""
+
+    def of_input(self, explanation: Explained, counterfactuals: Sequence[Figures]) -> Figures:
+        """An input's figures from those of its counterfactuals, of which it may have none."""
+        return means(counterfactuals)
+
+    def measure(self, explanations: Sequence[Explained]) -> list[Measurement]:
+        found = [explanation for explanation in explanations if explanation.counterfactuals]
+        judged = iter(self.judge.classes_of(found) if self.judge else ())
+        measured = iter(self.of_counterfactuals(found) if found else ())
+        return [
+            self._measurement(explanation, next(measured), next(judged, []))
+            if explanation.counterfactuals
+            else self._measurement(explanation, [], [])
+            for explanation in explanations
+        ]
+
+    def _measurement(self, explanation: Explained, each: list[Figures], judged: list[str]) -> Measurement:
+        if agrees := bool(judged) and judged[0] == explanation.prediction:
+            for figures, found, name in zip(each, explanation.counterfactuals, judged[1:], strict=True):
+                figures["transfer"] = float(name == explanation.class_of(found))
+        return Measurement({"success": float(bool(each)), **self.of_input(explanation, each)}, judged, agrees)
+
+    def summary(self, measured: Sequence[Measurement], timing: Mapping[str, float]) -> dict[str, Any]:
+        """Each metric's mean over the inputs to which it applies, and its 95% bootstrap interval."""
+
+        def table(statistic: Callable[[list[float]], object]) -> dict[str, Any]:
+            nested: dict[str, Any] = {}
+            for name in ("success", *self.names):
+                values = [measurement.figures[name] for measurement in measured if name in measurement.figures]
+                group, _, key = name.rpartition(".")
+                (nested.setdefault(group, {}) if group else nested)[key] = statistic(values) if values else None
+            return nested
+
+        return {
+            "format": FORMAT,
+            "inputs": len(measured),
+            **table(fmean),
+            "transfer_inputs": sum(measurement.judge_agrees for measurement in measured),
+            "seconds": timing["seconds"] / timing["inputs"] if timing.get("inputs") else None,
+            "intervals": table(_interval),
+        }
+
+    def reasons_for(self, summary: Mapping[str, Any]) -> Mapping[str, str]:
+        """Why each metric of a summary is null, if it is."""
+        keys = (name.rpartition(".")[2] for name in self.names)
+        return self.reasons if summary["success"] else self.reasons | dict.fromkeys(keys, NOTHING_FOUND)
+
+    def of(self, explanations: Iterable[Explained], timing: Mapping[str, float] | None = None) -> dict[str, Any]:
+        """The summary of explanations in memory. Skipped inputs do not count."""
+        searched = (explanation for explanation in explanations if explanation.status != "skipped")
+        return self.summary([each for chunk in chunks(searched, 16) for each in self.measure(chunk)], timing or {})
+
+
+def means(each: Sequence[Figures]) -> Figures:
+    """Each metric's mean over the figures that have it."""
+    names = {name for figures in each for name in figures}
+    return {name: fmean(figures[name] for figures in each if name in figures) for name in names}
+
+
+def _interval(values: list[float]) -> list[float] | None:
+    from scipy.stats import bootstrap
+
+    if len(values) < 2:
+        return None
+    if min(values) == max(values):
+        return [values[0], values[0]]
+    options = {"n_resamples": RESAMPLES, "batch": 100, "method": "percentile", "rng": np.random.default_rng(0)}
+    return [float(end) for end in bootstrap([values], np.mean, **options).confidence_interval]
