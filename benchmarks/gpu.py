@@ -28,7 +28,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
 from explainers.text.chat.messages import ChatRequest
 from explainers.text.classifiers.inputs import TextClassifierOptions
-from explainers.text.editor import Order
+from explainers.text.editor import RewritePrompt
 from explainers.text.engine import TextEngine
 from explainers.text.settings import PRESETS, TextModels
 from lightning_modules.command import main as train
@@ -81,7 +81,7 @@ def rewrites(folder: Path, accelerator: Any, count: int, tiny: bool) -> None:
     )
     for part in (tokenizer, transformers.LlamaForCausalLM(config)):
         part.save_pretrained(folder / "editor")
-    orders = [Order(text, "negative", "positive") for text in random_texts(count, WORDS, among=5000)]
+    orders = [RewritePrompt(text, "negative", "positive") for text in random_texts(count, WORDS, among=5000)]
     requests = [ChatRequest(order.turns(None), len(order.text)) for order in orders]
     print_header(["Editor at precision", "Rewrites", "Rewrites a second"])
     for hardware in (Hardware(accelerator, 32), Hardware(accelerator, "bf16-mixed")):

@@ -22,7 +22,7 @@ from datamodules.files.texts import TextSource
 from explainers import TIGTEC, TextExplanation
 from explainers.core.judges import Judge
 from explainers.text.scoring.distance import SentenceEmbedder
-from explainers.text.search.rewriting import Trimming
+from explainers.text.search.rewriting import RewriteTrimmer
 from explainers.text.settings import DEFAULT_CLASSIFIER
 from lightning_modules.pretrained import quiet_transformers
 
@@ -59,7 +59,7 @@ def timed(explainer: TIGTEC, texts: list[str], log: Path) -> Iterator[TextExplan
     writing, started = Stopwatch(engine.editor, "rewrite"), time.process_time()
     asking: Any = SimpleNamespace(probabilities=engine.parts.classifier.probabilities)
     verifying, earlier = Stopwatch(asking, "probabilities"), json.loads(log.read_text()) if log.exists() else {}
-    with patch("explainers.text.search.rewriting.Trimming", lambda _, *rest: Trimming(asking, *rest)):
+    with patch("explainers.text.search.rewriting.RewriteTrimmer", lambda _, *rest: RewriteTrimmer(asking, *rest)):
         for one in explainer.explain_many(texts):
             now = {"all": time.process_time() - started, "writing": writing.seconds, "trimming": verifying.seconds}
             log.write_text(json.dumps({name: value + earlier.get(name, 0) for name, value in now.items()}))

@@ -50,7 +50,7 @@ def main() -> None:
     tigtec, meter = TIGTEC.load(flags.classifier, accelerator="cpu"), Meter()
     texts = read_texts(flags.input)[: flags.limit]
     parts: Any = tigtec._engine.parts
-    meter.watch("Mask LM: fillers and neighbours", parts.fit.mask_model, "fill")
+    meter.watch("Mask LM: fillers and neighbours", parts.context_penalty.mask_model, "fill")
     meter.watch("Classifying fillers alone, for `shortlist`", parts.classifier, "rough_probabilities")
     meter.watch("Screening", tigtec._engine.models._screen, "estimate")
     meter.watch("Verifying, in float32", parts.classifier, "probabilities")

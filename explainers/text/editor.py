@@ -29,7 +29,7 @@ from explainers.text.proposers.proposals import strings_from
 from explainers.text.scoring.distance import Embedder
 from explainers.text.settings import EditorOptions
 
-_BRIEF = (
+_INSTRUCTION = (
     "Edit each text so that it belongs to another class. Change all that speaks for its present class, and nothing "
     "else. Keep its language and style. Answer with the edited text alone.\n\n"
 )
@@ -37,25 +37,28 @@ _FIELD = regex.compile(r"\{(text|prediction|target|examples|words|pair)\}")
 
 
 @dataclass(frozen=True)
-class Order:
-    """One text to rewrite, with the classes in words."""
+class RewritePrompt:
+    """The prompt for rewriting one text, with the classes by their names or descriptions."""
 
     text: str
     prediction: str
     target: str
     words: Sequence[str] = ()
-    """Those that matter most to the classifier."""
+    """The words that matter most to the classifier, which the editor is told to replace."""
     examples: Sequence[str] = ()
     pair: str | None = None
 
     def turns(self, template: str | None) -> tuple[str, ...]:
-        """Small models follow worked examples better than any instruction."""
+        """The turns of the chat: the user's template filled in, or else worked examples and then this request.
+
+        Small models follow worked examples better than any instruction.
+        """
         if template is not None:
             return (self._filled(template),)
-        first, *others = (turn for order, answer in _WORKED for turn in (order._asked(), answer))
-        return (_BRIEF + first, *others, self._asked())
+        first, *others = (turn for prompt, answer in _WORKED_EXAMPLES for turn in (prompt._request_text(), answer))
+        return (_INSTRUCTION + first, *others, self._request_text())
 
-    def _asked(self) -> str:
+    def _request_text(self) -> str:
         lines = [f"Beside (not to be edited): {self.pair}"] if self.pair is not None else []
         lines += [f"Example of {self.target}: {example}" for example in self.examples]
         lines += [f"Text ({self.prediction}): {self.text}"]
@@ -63,20 +66,20 @@ class Order:
         return "\n".join([*lines, f"Make it {self.target}.{change}"])
 
     def _filled(self, template: str) -> str:
-        """In one pass, so that braces in a text or in the rest of the template are left alone."""
+        """The template filled in. That takes one pass, so braces in a text or elsewhere in it are left alone."""
         lists = {"examples": "\n".join(self.examples), "words": ", ".join(self.words), "pair": self.pair or ""}
         return _FIELD.sub(lambda field: (vars(self) | lists)[field[1]], template)
 
 
-_WORKED = [
+_WORKED_EXAMPLES = [
     (
-        Order(
+        RewritePrompt(
             "The soup was cold and the waiter rude. We paid $40. Never again!", "negative", "positive", ["rude", "cold"]
         ),
         "The soup was delicious and the waiter kind. We paid $40. We will be back!",
     ),
     (
-        Order(
+        RewritePrompt(
             "Acme shares rose 5% on Monday as investors cheered its profit.",
             "finance",
             "weather",
@@ -85,20 +88,23 @@ _WORKED = [
         "Ohio temperatures rose 5 degrees on Monday as storms cleared the coast.",
     ),
     (
-        Order("How do I change my seat on this flight?", "change seat", "lost luggage", ["seat"]),
+        RewritePrompt("How do I change my seat on this flight?", "change seat", "lost luggage", ["seat"]),
         "How do I find my lost bag from this flight?",
     ),
 ]
 
 
-SHOWN = 1
-_KEPT = 200
-"""Of each class."""
+EXAMPLES_SHOWN = 1
+"""The number of training texts that one prompt shows."""
+_EXAMPLES_KEPT = 200
+"""The most training texts that are kept for each class."""
 _LONGEST = 400
-"""Characters. Longer texts are cut, and kept only where a class has too few others."""
+"""The most characters of a training text. Longer ones are cut, and kept only where a class has too few others."""
 
 
 class FewShotExamples:
+    """A sample of each class's training texts, from which the editor is shown the nearest."""
+
     def __init__(self, source: str, layout: TextFormat, classes: Sequence[str], embedder: Embedder) -> None:
         data = TextSource(source, layout)
         split = "train" if "train" in data.splits else choose_split(data.splits, None, source)
@@ -106,7 +112,7 @@ class FewShotExamples:
         for row in data.read(split, need_labels=True).rows:
             if row.label is not None and not fault_of(row.text):
                 by_label[name_key(row.label)].append(row.text)
-        self.texts = [_some_of(by_label.get(name_key(name), [])) for name in classes]
+        self.texts = [_sample(by_label.get(name_key(name), [])) for name in classes]
         require(
             any(self.texts),
             f"The labels in --train_data ({listed(by_label)}) are not the classifier's classes ({listed(classes)}). "
@@ -121,7 +127,7 @@ class FewShotExamples:
         return digest([ascii(self.texts).encode()])
 
     def near(self, text: str, target: int) -> list[str]:
-        """The nearest first."""
+        """The target class's examples other than the text itself, the nearest to it first."""
         if not (texts := self.texts[target]):
             return []
         if target not in self.embeddings:
@@ -130,68 +136,81 @@ class FewShotExamples:
         return [texts[place] for place in order.tolist() if texts[place] != text]
 
 
-def _some_of(texts: list[str]) -> list[str]:
+def _sample(texts: list[str]) -> list[str]:
+    """A fixed random sample of the distinct texts, which prefers those that need no cutting."""
     distinct = list(dict.fromkeys(texts))
     random.Random(0).shuffle(distinct)
-    return [text[:_LONGEST] for text in sorted(distinct, key=lambda text: len(text) > _LONGEST)[:_KEPT]]
+    return [text[:_LONGEST] for text in sorted(distinct, key=lambda text: len(text) > _LONGEST)[:_EXAMPLES_KEPT]]
 
 
 _NO_WORD = "."
 
 
 class LogitBias:
+    """Steers a local editor toward the words that the classifier, given each alone, ties to the target class."""
+
     def __init__(self, classifier: LoadedTextClassifier) -> None:
-        self.classifier, self.known = classifier, dict[str, list[float]]()
-        """It cannot outgrow the editor's vocabulary."""
+        self.classifier, self.probabilities = classifier, dict[str, list[float]]()
+        """Each word's class probabilities. This cache cannot outgrow the editor's vocabulary."""
 
     def of(self, flips: Mapping[ChatRequest, tuple[int, int]], words: list[tuple[ChatRequest, str]]) -> list[float]:
-        """How much each word alone raises the target's log-odds against the prediction. `flips` has those two."""
-        asked = dict.fromkeys([_NO_WORD, *(word for request, word in words if request in flips)])
-        if new := [word for word in asked if word not in self.known]:
-            self.known.update(zip(new, self.classifier.rough_probabilities(new), strict=True))
-        return [self._favour(word, *flips[request]) if request in flips else 0.0 for request, word in words]
+        """How much each word alone raises the target's log-odds against the prediction, up to a limit.
 
-    def _favour(self, word: str, prediction: int, target: int) -> float:
+        `flips` has the predicted and the target class of each request. The words of any other request get 0.
+        """
+        needed = dict.fromkeys([_NO_WORD, *(word for request, word in words if request in flips)])
+        if new := [word for word in needed if word not in self.probabilities]:
+            self.probabilities.update(zip(new, self.classifier.rough_probabilities(new), strict=True))
+        return [self._bias(word, *flips[request]) if request in flips else 0.0 for request, word in words]
+
+    def _bias(self, word: str, prediction: int, target: int) -> float:
         def odds(text: str) -> float:
-            return math.log((self.known[text][target] + 1e-9) / (self.known[text][prediction] + 1e-9))
+            return math.log((self.probabilities[text][target] + 1e-9) / (self.probabilities[text][prediction] + 1e-9))
 
         return max(-MOST_FAVOUR, min(MOST_FAVOUR, odds(word) - odds(_NO_WORD)))
 
 
 FORM = "def rewrite(text: str, prediction: str, target: str) -> list[str], with whole texts"
-GUIDES = 8
-"""Real texts that are tried as rewrites themselves. Only those that are much like the original will do."""
+EXAMPLES_TRIED = 8
+"""The number of training texts that are tried as rewrites themselves. Only those much like the original will do."""
 
 
 @dataclass(frozen=True)
-class Task:
+class RewriteTask:
+    """One attempt at rewriting a text from the predicted class into the target class."""
+
     text: str
     pair: str | None
     prediction: int
     target: int
     words: Sequence[str]
-    """Those that matter most to the classifier."""
+    """The words that matter most to the classifier."""
     wanted: int
+    """The number of rewrites to ask for."""
     attempt: int
     seed: int
 
 
 class Editor(Protocol):
+    """Rewrites whole texts into another class."""
+
     @property
     def requests(self) -> int:
-        """Made so far."""
+        """The number of requests made so far."""
 
-    def rewrite(self, tasks: list[Task]) -> list[list[str]]:
-        """Each one's replies, as they came."""
+    def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
+        """The replies for each task, which are not yet cleaned or checked."""
 
     def identity(self) -> dict[str, object]: ...
 
 
-class OwnEditor:
+class CustomEditor:
+    """An editor that is a user's function."""
+
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes, self.requests = Plugin.load(source, "--editor", FORM), classes, 0
 
-    def rewrite(self, tasks: list[Task]) -> list[list[str]]:
+    def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
         self.requests += len(tasks)
         names = self.classes
         return [strings_from(self.plugin, task.text, names[task.prediction], names[task.target]) for task in tasks]
@@ -201,10 +220,12 @@ class OwnEditor:
 
 
 class ChatEditor:
+    """An editor that prompts a chat model, on this machine or on a server."""
+
     def __init__(
         self, options: EditorOptions, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware
     ) -> None:
-        classes, self.favours = classifier.classes, LogitBias(classifier)
+        classes, self.logit_bias = classifier.classes, LogitBias(classifier)
         self.options, self.names = options, class_descriptions(classes, options.descriptions)
         if (
             any(name.upper().startswith("LABEL ") or name.isdigit() for name in self.names)
@@ -221,33 +242,36 @@ class ChatEditor:
     def requests(self) -> int:
         return self.chat.requests
 
-    def rewrite(self, tasks: list[Task]) -> list[list[str]]:
+    def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
         near = [self.examples.near(task.text, task.target) if self.examples else [] for task in tasks]
-        asked = [self._requests(task, examples) for task, examples in zip(tasks, near, strict=True)]
-        # Beside a pair, a word has no leaning of its own.
+        requests = [self._requests(task, examples) for task, examples in zip(tasks, near, strict=True)]
+        # Sentence pairs get no logit bias, because a word's effect depends on the other sentence.
         flips = {
-            one: (task.prediction, task.target)
-            for task, some in zip(tasks, asked, strict=True)
-            for one in some
+            request: (task.prediction, task.target)
+            for task, task_requests in zip(tasks, requests, strict=True)
+            for request in task_requests
             if task.pair is None
         }
-        favour = partial(self.favours.of, flips) if flips else None
-        answers = iter(self.chat.answer([request for some in asked for request in some], favour))
+        favour = partial(self.logit_bias.of, flips) if flips else None
+        answers = iter(self.chat.answer([request for task_requests in requests for request in task_requests], favour))
         return [
-            [*filter(None, islice(answers, len(some))), *guides[:GUIDES]]
-            for some, guides in zip(asked, near, strict=True)
+            [*filter(None, islice(answers, len(task_requests))), *guides[:EXAMPLES_TRIED]]
+            for task_requests, guides in zip(requests, near, strict=True)
         ]
 
-    def _requests(self, task: Task, near: list[str]) -> list[ChatRequest]:
-        """The first is for the likeliest answer. Each other is sampled, and shows the next nearest examples."""
+    def _requests(self, task: RewriteTask, near: list[str]) -> list[ChatRequest]:
+        """A request for each rewrite wanted. The first request of the first attempt is for the likeliest answer.
+
+        Each other one is sampled, and shows the next nearest examples.
+        """
         requests = []
         for number in range(task.attempt * task.wanted, (task.attempt + 1) * task.wanted):
-            examples = near[number * SHOWN :][:SHOWN] or near[:SHOWN]
-            order = Order(
+            examples = near[number * EXAMPLES_SHOWN :][:EXAMPLES_SHOWN] or near[:EXAMPLES_SHOWN]
+            prompt = RewritePrompt(
                 task.text, self.names[task.prediction], self.names[task.target], task.words, examples, task.pair
             )
             seed = content_seed(task.seed + number, task.text.encode()) if number else None
-            turns = order.turns(self.options.editor_prompt)
+            turns = prompt.turns(self.options.editor_prompt)
             requests.append(ChatRequest(turns, len(task.text.encode()), seed, tuple(task.words), task.text))
         return requests
 
@@ -264,9 +288,10 @@ class ChatEditor:
 def load_editor(
     options: EditorOptions, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware
 ) -> Editor:
+    """Load the editor that the options name: a chat model, or a user's function."""
     source = options.editor
     if names_a_server(source) or (isinstance(source, str | os.PathLike) and not names_a_function(source)):
         return ChatEditor(options, classifier, embedder, hardware)
     if unused := options.for_a_language_model:
         log.warning("An --editor that is a function has no use for %s.", listed(f"--{name}" for name in unused))
-    return OwnEditor(source, classifier.classes)
+    return CustomEditor(source, classifier.classes)

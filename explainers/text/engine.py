@@ -1,4 +1,4 @@
-"""A text explainer's models and settings, which turn rows into explanations."""
+"""The engine for texts, which runs the search that the settings ask for and records its results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,16 +17,18 @@ from explainers.text.edits.words import editable_words
 from explainers.text.models import Models
 from explainers.text.records import TextCounterfactual, TextExplanation
 from explainers.text.scoring.candidates import PROGRESS, Goal
-from explainers.text.search.results import Result
-from explainers.text.search.rewriting import Rewriting
+from explainers.text.search.results import SearchResult
+from explainers.text.search.rewriting import RewriteSearch
 from explainers.text.search.sentences import SentenceSearch
 from explainers.text.search.spreading import word_search
-from explainers.text.search.tree import Search
+from explainers.text.search.tree import TreeSearch
 from explainers.text.settings import EditorOptions, TextModels, TextSettings
 from lightning_modules.pretrained import without_progress_bars
 
 
 class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
+    """Explains texts with one classifier."""
+
     record_type = TextExplanation
     predictor: TextPredictor
 
@@ -52,6 +54,7 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         preset: str = "default",
         editing: EditorOptions | None = None,
     ) -> Self:
+        """Load the classifier from `source` and the other models from `sources`. `preset` only decides warnings."""
         with without_progress_bars():
             classifier = load_text_classifier(source, hardware, options)
         name = source if isinstance(source, str) else ""
@@ -64,6 +67,7 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
 
     @property
     def texts_asked(self) -> int | None:
+        """The number of texts that a black box has been asked about. None for another classifier."""
         return getattr(self.parts.classifier, "asked", None)
 
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
@@ -80,14 +84,15 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         least = settings.threshold(self.decision, target)
         goal = Goal(self.decision, target, least, settings.alpha, PROGRESS[settings.cost], settings.fluency)
         words = word_search(self.parts, settings, goal, sites)
-        own_proposer = self.models.sources.proposer is not None
-        query.so_far = lambda: _concluded(record, words.results.best_first(), words, own_proposer)
+        custom_proposer = self.models.sources.proposer is not None
+        query.so_far = lambda: _with_results(record, words.results.best_first(), words, custom_proposer)
         finder = words if settings.by_sentence is None else SentenceSearch(words, query.source)
-        search = Rewriting(self.editor, words, finder, query.source, reach) if self.editor else finder
+        search = RewriteSearch(self.editor, words, finder, query.source, reach) if self.editor else finder
         results = await search.run(Draft(row.text, pair=row.pair), query.probabilities[target])
-        return _concluded(record, results, words, own_proposer)
+        return _with_results(record, results, words, custom_proposer)
 
     def _sites(self, text: str, reach: Span) -> list[EditSite]:
+        """The edit sites within the part of the text that the classifier reads."""
         words = [
             word for word in editable_words(text, self.settings.keep) if word.start < reach[1] and word.end > reach[0]
         ]
@@ -100,23 +105,30 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         return sites_of(text, words, editable_words(text), self.settings.grammar, self.settings.like_for_like)
 
 
-def _concluded(record: TextExplanation, results: list[Result], search: Search, own_proposer: bool) -> TextExplanation:
+def _with_results(
+    explanation: TextExplanation, results: list[SearchResult], search: TreeSearch, custom_proposer: bool
+) -> TextExplanation:
+    """The record with the search's results, or with the reason why there are none."""
     trace = tuple(search.frontier.trace.nodes) if search.settings.trace else None
-    record = replace(record, importance=search.ranking.of_the_original, trace=trace)
+    explanation = replace(explanation, importance=search.ranking.of_the_original, trace=trace)
     if not results:
-        return replace(record, status="not_found", reason=_failure(search, record.pair is not None, own_proposer))
-    found = tuple(TextCounterfactual(one.draft.text, one.verdict.probability, one.draft.edits) for one in results)
-    return replace(record, status="found", counterfactuals=found)
+        return replace(
+            explanation, status="not_found", reason=_failure(search, explanation.pair is not None, custom_proposer)
+        )
+    found = tuple(
+        TextCounterfactual(result.draft.text, result.score.probability, result.draft.edits) for result in results
+    )
+    return replace(explanation, status="found", counterfactuals=found)
 
 
-def _failure(search: Search, paired: bool, own_proposer: bool) -> str:
+def _failure(search: TreeSearch, paired: bool, custom_proposer: bool) -> str:
     """Why a search has no result. It names only the settings that held this search back."""
     settings, goal = search.settings, search.goal
     if not search.masked:
         return "No rewrite was accepted, and the mask model has no words in its script. Raise --editor_tries."
     if search.masked >= settings.early_stop:
         way_out = "A higher --early_stop searches longer"
-    elif own_proposer:
+    elif custom_proposer:
         way_out = "A --proposer that returns more words gives it more to try"
     elif settings.shortlist and settings.shortlist < settings.topk and not paired:
         way_out = "A higher --shortlist tries more fillers"

@@ -26,7 +26,9 @@ from explainers.text.settings import IMPORTANCES, TextSettings
 
 
 @dataclass(frozen=True)
-class WeightedText:
+class ImportanceQuery:
+    """A text whose words are to be weighed, with their spans and the target class."""
+
     text: str
     words: list[Span]
     target: int
@@ -38,61 +40,63 @@ class WeightedText:
 
 
 class Importance(Protocol):
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    """A method of feature attribution. Words with a higher weight are edited first."""
+
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         """A weight for each word of each passage."""
 
 
 class Ranking:
-    """One text's words by importance: weighed `anew` for each draft (evolutive), or once (static)."""
+    """Ranks one text's words by importance. They are weighed `anew` for each draft (evolutive), or once (static)."""
 
     def __init__(self, importance: Importance, sites: list[EditSite], target: int, anew: bool) -> None:
         self.importance, self.sites, self.target, self.anew = importance, sites, target, anew
         self.order: list[EditSite] = []
         self.of_the_original: tuple[tuple[int, int, float], ...] = ()
-        """Each word's start, end and weight."""
+        """The start, end and weight of each word of the unedited text."""
 
     async def of(self, draft: Draft) -> list[EditSite]:
         """The words not yet edited, most important first."""
         free = [site for site in self.sites if fits_beside(draft, site.word)]
         if free and (self.anew or not self.order):
-            passage = WeightedText(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
+            passage = ImportanceQuery(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
             (weights,) = await batched(self.importance.weigh, [passage])
             weighed = list(zip(free, weights, strict=True))
             if not draft.edits:
                 self.of_the_original = tuple(
-                    (one.word.start, one.word.end, round(weight, 6)) for one, weight in weighed
+                    (site.word.start, site.word.end, round(weight, 6)) for site, weight in weighed
                 )
             self.order = [site for site, _ in sorted(weighed, key=lambda pair: -pair[1])]
         return [site for site in self.order if fits_beside(draft, site.word)]
 
 
 class RandomImportance:
-    """The paper's baseline."""
+    """Gives random weights, which is the paper's baseline."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         draws = (random.Random(content_seed(self.seed, passage.text.encode())) for passage in passages)
         return [[draw.random() for _ in passage.words] for draw, passage in zip(draws, passages, strict=True)]
 
 
 class AttentionImportance:
-    """The last layer's attention from [CLS], averaged over the heads and summed over a word's pieces."""
+    """Weighs a word by the last layer's attention from [CLS], averaged over heads and summed over its pieces."""
 
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
 
     def works(self) -> bool:
-        """Some models have no attention, and others give it in a form in which no word has any."""
+        """Whether the model gives usable attention. Some have none, or give it in a form in which no word has any."""
         try:
-            (weights,) = self.weigh([WeightedText("the film is good", [(0, 3), (4, 8), (12, 16)], 0)])
-        except Exception:  # Each architecture fails in a way of its own.
+            (weights,) = self.weigh([ImportanceQuery("the film is good", [(0, 3), (4, 8), (12, 16)], 0)])
+        except Exception:  # Each architecture raises a different error.
             return False
         return sum(weights) > 0
 
     @torch.inference_mode()
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         tokens = self.classifier.tokenize([passage.input for passage in passages])
         lengths = list(map(len, tokens))
         # Every layer's attention comes back, and it grows with the square of the length.
@@ -112,41 +116,56 @@ class AttentionImportance:
         return last[range(len(batch)), :, summary].float().mean(dim=1).cpu()
 
 
-def sum_by_word(passage: WeightedText, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+def sum_by_word(passage: ImportanceQuery, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+    """For each word of the passage, the sum of the weights of the tokens that overlap it."""
     words, offsets = torch.tensor(passage.words).view(-1, 2), torch.tensor(tokens.offsets)
     overlap = (offsets[:, 0] < words[:, 1:]) & (offsets[:, 1] > words[:, :1])  # (words, tokens)
     return (overlap * weights[: len(tokens)]).sum(dim=1).tolist()
 
 
 EVALUATIONS = 500
-"""Texts that a method may ask about for one ranking. It is SHAP's own default."""
+"""The number of texts that a method may classify for one ranking. It is SHAP's own default."""
 GRADIENT_STEPS = 20
-SPANS = 64
-"""Left out in each round of narrowing down. The quarter that matter most are split in four for the next."""
+OCCLUSION_SPANS = 64
+"""The number of spans that occlusion leaves out in each round on a long text.
+
+The quarter that matter most are each split in four for the next round.
+"""
 _AT_ONCE = 128
 
 Vectors = torch.Tensor | np.ndarray
 NegativeLogOdds = Callable[[Vectors], torch.Tensor]
-"""From (variants, words) ones and zeros, which say what is kept, to each variant's negative log-odds."""
+"""A function that gives the target's negative log-odds for variants of a text.
+
+It takes (variants, words) ones and zeros, in which a one says that the word is kept.
+"""
 
 
-def occlusion(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
-    """A text for each word would be quadratic in a long text's length, so that is narrowed down from large spans."""
-    weights, spans = torch.zeros(words), torch.arange(words).tensor_split(words if words <= EVALUATIONS else SPANS)
-    whole = resistance(torch.ones(1, words))
+def occlusion(negative_log_odds: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    """Each word's weight as the fall in the negative log-odds when it is left out.
+
+    Leaving out each word in turn takes quadratic time, so a long text is narrowed down from large spans.
+    """
+    weights, spans = (
+        torch.zeros(words),
+        torch.arange(words).tensor_split(words if words <= EVALUATIONS else OCCLUSION_SPANS),
+    )
+    whole = negative_log_odds(torch.ones(1, words))
     while spans:
         variants = (
-            torch.stack([torch.ones(words).index_fill(0, one, 0) for one in some]) for some in chunks(spans, _AT_ONCE)
+            torch.stack([torch.ones(words).index_fill(0, span, 0) for span in chunk])
+            for chunk in chunks(spans, _AT_ONCE)
         )
-        losses = whole - torch.cat(list(map(resistance, variants)))
+        losses = whole - torch.cat(list(map(negative_log_odds, variants)))
         for span, loss in zip(spans, losses, strict=True):
             weights[span] = loss / len(span)
-        weightiest = [spans[place] for place in losses.argsort(descending=True, stable=True)[: SPANS // 4]]
+        weightiest = [spans[place] for place in losses.argsort(descending=True, stable=True)[: OCCLUSION_SPANS // 4]]
         spans = tuple(part for span in weightiest if len(span) > 1 for part in span.tensor_split(min(4, len(span))))
     return weights
 
 
-def lime(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
+def lime(negative_log_odds: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    """Each word's weight in a ridge regression on variants of the text with random words left out (LIME)."""
     from captum._utils.models.linear_model import SkLearnRidge
     from captum.attr import Lime
 
@@ -155,17 +174,17 @@ def lime(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
     def variant(*_: object, **_options: object) -> torch.Tensor:
         return (torch.rand(1, words, generator=generator) < 0.7).long()
 
-    explainer = Lime(resistance, SkLearnRidge(), perturb_func=variant)
+    explainer = Lime(negative_log_odds, SkLearnRidge(), perturb_func=variant)
     return explainer.attribute(torch.ones(1, words), n_samples=EVALUATIONS, perturbations_per_eval=_AT_ONCE)[0]
 
 
-def shap(resistance: NegativeLogOdds, words: int, seed: int) -> Vectors:
-    """Partition SHAP over runs of neighbouring words, as the library explains text."""
+def shap(negative_log_odds: NegativeLogOdds, words: int, seed: int) -> Vectors:
+    """Each word's weight by Partition SHAP over runs of neighbouring words, as that library explains text."""
     from shap import PartitionExplainer, maskers
 
     masker = maskers.Partition(np.zeros((1, words)), clustering=_neighbour_tree(words))
     with _numpy_seeded(seed):  # It breaks ties with NumPy's global generator.
-        explainer = PartitionExplainer(lambda kept: resistance(kept).double().numpy(), masker)
+        explainer = PartitionExplainer(lambda kept: negative_log_odds(kept).double().numpy(), masker)
         return explainer(np.ones((1, words)), max_evals=EVALUATIONS, batch_size=_AT_ONCE, silent=True).values[0]
 
 
@@ -175,9 +194,9 @@ def _neighbour_tree(words: int) -> np.ndarray:
     level = [(word, 1) for word in range(words)]
     while len(level) > 1:
         above = []
-        for (left, some), (right, more) in list(pairwise(level))[::2]:
-            above.append((words + len(joins), some + more))
-            joins.append((left, right, some + more, some + more))
+        for (left, left_size), (right, right_size) in list(pairwise(level))[::2]:
+            above.append((words + len(joins), left_size + right_size))
+            joins.append((left, right, left_size + right_size, left_size + right_size))
         level = above + level[2 * len(above) :]
     return np.array(joins, dtype=float)
 
@@ -200,20 +219,21 @@ class RemovalImportance:
     ) -> None:
         self.classifier, self.method, self.seed = classifier, method, seed
 
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         return [self._weigh(passage) if len(passage.words) > 1 else [1.0] for passage in passages]
 
-    def _weigh(self, passage: WeightedText) -> list[float]:
+    def _weigh(self, passage: ImportanceQuery) -> list[float]:
         seed = content_seed(self.seed, passage.text.encode())
-        return list(self.method(partial(self._resistance, passage), len(passage.words), seed).tolist())
+        return list(self.method(partial(self._negative_log_odds, passage), len(passage.words), seed).tolist())
 
-    def _resistance(self, passage: WeightedText, kept: Vectors) -> torch.Tensor:
+    def _negative_log_odds(self, passage: ImportanceQuery, kept: Vectors) -> torch.Tensor:
         variants = [paired(_keeping(passage, row), passage.pair) for row in kept.tolist()]
         answers = self.classifier.rough_probabilities(variants)
         return -torch.tensor(answers, dtype=torch.float64)[:, passage.target].logit(eps=1e-12).float()
 
 
-def _keeping(passage: WeightedText, kept: list[float]) -> str:
+def _keeping(passage: ImportanceQuery, kept: list[float]) -> str:
+    """The passage's text without the words for which `kept` is 0."""
     parts, position = [], 0
     for (start, end), stays in zip(passage.words, kept, strict=True):
         if not stays:
@@ -223,21 +243,21 @@ def _keeping(passage: WeightedText, kept: list[float]) -> str:
 
 
 class IntegratedGradients:
-    """At the word embeddings, from a baseline of padding in the place of the edited text's tokens."""
+    """Weighs words by integrated gradients at the word embeddings. The baseline pads out the text's tokens."""
 
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
 
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         with torch.inference_mode(False), self.classifier.hardware.exactly():
             return [self._weigh(passage) for passage in passages]
 
-    def _weigh(self, passage: WeightedText) -> list[float]:
+    def _weigh(self, passage: ImportanceQuery) -> list[float]:
         from captum.attr import LayerIntegratedGradients
 
         classifier = self.classifier
 
-        def resistance(ids: torch.Tensor) -> torch.Tensor:
+        def negative_log_odds(ids: torch.Tensor) -> torch.Tensor:
             rest = {name: values.expand_as(ids) for name, values in inputs.items()}
             logits = classifier.readout.logits(classifier.model(input_ids=ids, **rest, return_dict=True).logits)
             others = logits.index_fill(1, ids.new_tensor([passage.target]), -torch.inf)
@@ -247,7 +267,7 @@ class IntegratedGradients:
         inputs = classifier.tensors([tokens])
         ids = inputs.pop("input_ids")
         baseline = ids.masked_fill(ids.new_tensor(tokens.offsets)[:, 1] > 0, classifier.tokenizer.pad_token_id or 0)
-        weights = LayerIntegratedGradients(resistance, classifier.model.get_input_embeddings()).attribute(
+        weights = LayerIntegratedGradients(negative_log_odds, classifier.model.get_input_embeddings()).attribute(
             ids, baseline, n_steps=GRADIENT_STEPS, internal_batch_size=max(1, classifier.budget // 4 // len(tokens))
         )
         return sum_by_word(passage, tokens, weights[0].sum(dim=1).detach().float().cpu())
@@ -256,14 +276,16 @@ class IntegratedGradients:
 FORM = "def weigh(text: str, words: list[tuple[int, int]], target: str) -> list[float], with a weight for each word"
 
 
-class OwnImportance:
+class CustomImportance:
+    """Weighs words with a user's function, and checks what it returns."""
+
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--importance", FORM), classes
 
-    def weigh(self, passages: list[WeightedText]) -> list[list[float]]:
+    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
         return list(map(self._weigh, passages))
 
-    def _weigh(self, passage: WeightedText) -> list[float]:
+    def _weigh(self, passage: ImportanceQuery) -> list[float]:
         answer = self.plugin(passage.text, list(passage.words), self.classes[passage.target])
         try:
             weights = torch.as_tensor(answer, dtype=torch.float64)
@@ -282,6 +304,7 @@ _FOR_ANY = f"--importance {', '.join(_BY_REMOVAL)} or random"
 
 
 def require_transformer(classifier: LoadedTextClassifier, wanted: str, instead: str) -> TransformerClassifier:
+    """The classifier as a transformer. For a black box, it raises an error that suggests `instead`."""
     if not isinstance(classifier, TransformerClassifier):
         raise UserError(f"{wanted} needs the model's insides, and the classifier is a black box. Use {instead}.")
     return classifier
@@ -289,12 +312,15 @@ def require_transformer(classifier: LoadedTextClassifier, wanted: str, instead: 
 
 @dataclass(frozen=True)
 class Importances:
+    """Makes the importance methods for one classifier."""
+
     classifier: LoadedTextClassifier
 
     def chosen(self, settings: TextSettings) -> Importance:
+        """The method that the settings ask for."""
         name = self.automatic if settings.importance == "auto" else settings.importance
         if not isinstance(name, str) or name not in IMPORTANCES:
-            return OwnImportance(name, self.classifier.classes)
+            return CustomImportance(name, self.classifier.classes)
         if name == "random":
             return RandomImportance(settings.seed)
         if name in _BY_REMOVAL:
@@ -311,6 +337,7 @@ class Importances:
 
     @cached_property
     def automatic(self) -> str:
+        """The name of the method that `auto` stands for with this classifier."""
         if isinstance(self.classifier, TransformerClassifier) and not self._attends:
             log.warning("This kind of classifier gives no attention to rank words by, so occlusion ranks them.")
         return "attention" if self._attends else "occlusion"

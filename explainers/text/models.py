@@ -1,4 +1,4 @@
-"""The models of a text explainer, each loaded once, and the parts that some settings make of them."""
+"""The models of a text explainer, each loaded once, and the parts of a search that are built from them."""
 
 import math
 from collections.abc import Callable
@@ -14,67 +14,79 @@ from explainers.text.classifiers.transformer import LoadedTextClassifier, Transf
 from explainers.text.editor import Editor, load_editor
 from explainers.text.edits.english import seems_foreign
 from explainers.text.edits.words import Word
-from explainers.text.importance import Importance, Importances, OwnImportance, require_transformer
-from explainers.text.proposers.fillers import Fillers
+from explainers.text.importance import CustomImportance, Importance, Importances, require_transformer
+from explainers.text.proposers.fillers import MaskProposer
 from explainers.text.proposers.mask_model import MaskModel, load_mask_model
-from explainers.text.proposers.proposals import Deletions, EditGenerator, Negations, OwnProposer, Proposer
+from explainers.text.proposers.proposals import CustomProposer, Deletions, EditGenerator, Negations, Proposer
 from explainers.text.scoring.candidates import ExactScorer, RoughScorer, Scorer, ScreenedScorer
 from explainers.text.scoring.distance import ClassifierEmbedder, Embedder, SentenceEmbedder
-from explainers.text.scoring.fit import Fit, Priced
+from explainers.text.scoring.penalties import ContextPenalty, PenalizingGenerator
 from explainers.text.scoring.screening import BlackBoxScreen, CachedScreen, Screen
-from explainers.text.scoring.shortlist import Leanings, Prefilter, Shortlisted
+from explainers.text.scoring.shortlist import Prefilter, ShortlistGenerator, WordScores
 from explainers.text.settings import DEFAULT_MASK_MODEL, EditorOptions, TextModels, TextSettings
 
 
 @dataclass(frozen=True)
-class Parts:
+class SearchParts:
+    """The models and methods that a search calls, as one choice of settings needs them."""
+
     classifier: LoadedTextClassifier
     importance: Importance
     can_replace: Callable[[Word], bool]
     generator: EditGenerator
-    fit: Fit
+    context_penalty: ContextPenalty
     embedder: Embedder
     scorer: Callable[[ExactScorer], Scorer]
-    """Makes one text's, from the scorer that verifies its candidates."""
+    """Makes the scorer for one text, from the exact scorer that verifies its candidates."""
     verified_at_once: int = 1
+    """The number of candidates that share a forward pass when one of them is verified."""
 
 
 @dataclass(frozen=True)
 class Models:
+    """A text explainer's classifier and its other models, each of which is loaded on first use."""
+
     classifier: LoadedTextClassifier
     sources: TextModels
     hardware: Hardware
     editing: EditorOptions = field(default_factory=EditorOptions)
-    _leanings: dict[str, Leanings] = field(default_factory=dict, init=False)
+    _word_scores: dict[str, WordScores] = field(default_factory=dict, init=False)
     _warn_once: WarnOnce = field(default_factory=WarnOnce, init=False)
 
-    def parts_for(self, settings: TextSettings) -> Parts:
-        """Settings that the classifier cannot serve are refused before the other models load."""
+    def parts_for(self, settings: TextSettings) -> SearchParts:
+        """The search's parts for these settings. Settings that the classifier cannot serve are refused first."""
         settings.threshold(self.classifier.decision, 0)
-        importance, own = self._importances.chosen(settings), self._own_proposer
+        importance, proposer = self._importances.chosen(settings), self._custom_proposer
         embedder = self._classifier_embedder if settings.distance == "cls" else self.sentence_embedder
-        can_replace, scorer = (own or self.mask_model).can_replace, self._scorer(settings)
-        leanings = self._leanings_for(settings.distance, embedder) if settings.shortlist else None
-        generator, fit = self._generator(settings, leanings), Fit(self.mask_model, self._leads)
+        can_replace, scorer = (proposer or self.mask_model).can_replace, self._scorer(settings)
+        word_scores = self._word_scores_for(settings.distance, embedder) if settings.shortlist else None
+        generator = self._generator(settings, word_scores)
+        context_penalty = ContextPenalty(self.mask_model, self._class_prefixes)
         # A larger pass costs a GPU little, but a black box may be paid by the text.
         at_once = math.isqrt(self.hardware.scale) if isinstance(self.classifier, TransformerClassifier) else 1
-        return Parts(self.classifier, importance, can_replace, generator, fit, embedder, scorer, at_once)
+        return SearchParts(
+            self.classifier, importance, can_replace, generator, context_penalty, embedder, scorer, at_once
+        )
 
-    def identity(self, parts: Parts) -> dict[str, object]:
-        """What tells the models other than the classifier from others, by the flag that names each."""
-        known: dict[str, object] = {"mask_model": weights_digest(self.mask_model.model)}
+    def identity(self, parts: SearchParts) -> dict[str, object]:
+        """The digests of the models other than the classifier, by the flag that names each."""
+        digests: dict[str, object] = {"mask_model": weights_digest(self.mask_model.model)}
         if isinstance(parts.embedder, SentenceEmbedder):
-            known["embedder"] = weights_digest(parts.embedder.model)
-        if isinstance(parts.importance, OwnImportance):
-            known["importance code"] = parts.importance.plugin.digest
-        known |= self.editor.identity() if self.editor else {"editor": None}
-        return known | {"proposer code": self._own_proposer and self._own_proposer.plugin.digest}
+            digests["embedder"] = weights_digest(parts.embedder.model)
+        if isinstance(parts.importance, CustomImportance):
+            digests["importance code"] = parts.importance.plugin.digest
+        digests |= self.editor.identity() if self.editor else {"editor": None}
+        return digests | {"proposer code": self._custom_proposer and self._custom_proposer.plugin.digest}
 
     def notice(self, row: TextRow) -> None:
-        """Says, once each, what these models are not made for."""
+        """Warn if the row is of a kind that these models are not made for. Each warning is given once."""
         if row.pair is None and getattr(self.classifier, "trained_on_pairs", False):
             self._warn_once("The classifier was trained on pairs. Give the second text with --pair_column or --pair.")
-        if self.sources.chosen_mask_model == DEFAULT_MASK_MODEL and not self._own_proposer and seems_foreign(row.text):
+        if (
+            self.sources.chosen_mask_model == DEFAULT_MASK_MODEL
+            and not self._custom_proposer
+            and seems_foreign(row.text)
+        ):
             self._warn_once(
                 "A text does not seem to be English, and the mask model knows no other. Try --multilingual."
             )
@@ -102,37 +114,41 @@ class Models:
         return Importances(self.classifier)
 
     @cached_property
-    def _own_proposer(self) -> OwnProposer | None:
+    def _custom_proposer(self) -> CustomProposer | None:
         source = self.sources.proposer
-        return None if source is None else OwnProposer(source, self.classifier.classes)
+        return None if source is None else CustomProposer(source, self.classifier.classes)
 
     @cached_property
-    def _leads(self) -> list[tuple[int, ...]]:
+    def _class_prefixes(self) -> list[tuple[int, ...]]:
         """For each of the classifier's classes, the tokens that make the mask model write for it."""
         if not self.mask_model.conditions:
             return [()] * len(self.classifier.classes)
-        names, leads = zip(*self.mask_model.conditions.items(), strict=True)
+        names, class_prefixes = zip(*self.mask_model.conditions.items(), strict=True)
         order = matching_classes(self.classifier.classes, "The classifier", names, "--mask_model", by_order=True)
-        return [tuple(leads[number]) for number in order]
+        return [tuple(class_prefixes[number]) for number in order]
 
-    def _leanings_for(self, distance: str, embedder: Embedder) -> Leanings:
-        if distance not in self._leanings:
-            self._leanings[distance] = Leanings(self.classifier, embedder, self.hardware, self.mask_model.vocabulary)
-        return self._leanings[distance]
+    def _word_scores_for(self, distance: str, embedder: Embedder) -> WordScores:
+        if distance not in self._word_scores:
+            self._word_scores[distance] = WordScores(
+                self.classifier, embedder, self.hardware, self.mask_model.vocabulary
+            )
+        return self._word_scores[distance]
 
-    def _generator(self, settings: TextSettings, leanings: Leanings | None) -> EditGenerator:
-        if not (leanings and (size := settings.shortlist)):
-            return self._priced(settings)
-        return Shortlisted(self._priced(settings, Prefilter(leanings, size)), leanings, size)
+    def _generator(self, settings: TextSettings, word_scores: WordScores | None) -> EditGenerator:
+        if not (word_scores and (size := settings.shortlist)):
+            return self._penalizing(settings)
+        return ShortlistGenerator(self._penalizing(settings, Prefilter(word_scores, size)), word_scores, size)
 
-    def _priced(self, settings: TextSettings, sieve: Prefilter | None = None) -> Priced:
-        if self._own_proposer:
-            return Priced([self._own_proposer], settings.grammar)
-        proposers: list[Proposer] = [Fillers(self.mask_model, settings, self._leads, sieve.sift if sieve else None)]
-        return Priced(proposers + [Deletions(), Negations()] * settings.restructure, settings.grammar)
+    def _penalizing(self, settings: TextSettings, prefilter: Prefilter | None = None) -> PenalizingGenerator:
+        if self._custom_proposer:
+            return PenalizingGenerator([self._custom_proposer], settings.grammar)
+        proposers: list[Proposer] = [
+            MaskProposer(self.mask_model, settings, self._class_prefixes, prefilter.apply if prefilter else None)
+        ]
+        return PenalizingGenerator(proposers + [Deletions(), Negations()] * settings.restructure, settings.grammar)
 
     def _scorer(self, settings: TextSettings) -> Callable[[ExactScorer], Scorer]:
-        """`--precision auto` leaves the paper's search exact."""
+        """The function that makes a text's scorer. Without screening, `--precision auto` keeps the scores exact."""
         if settings.screen and (screen := self._screen):
             return lambda _: ScreenedScorer(screen)
         rough = self.hardware.precision in ("bf16-mixed", "16-mixed", "int8")
@@ -143,6 +159,7 @@ class Models:
 
     @cached_property
     def _screen(self) -> Screen | None:
+        """The classifier's screen, or None if its estimates would be wrong."""
         if not isinstance(self.classifier, TransformerClassifier):
             return BlackBoxScreen(self.classifier)
         self.classifier.skip_unread_work()

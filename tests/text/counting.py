@@ -10,10 +10,10 @@ from explainers import TIGTEC
 from explainers.core.classes import Decision
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.engine import TextEngine
-from explainers.text.models import Parts
+from explainers.text.models import SearchParts
 from explainers.text.proposers.proposals import Suggestion
-from explainers.text.scoring.fit import Priced
-from explainers.text.scoring.shortlist import Leanings, Shortlisted
+from explainers.text.scoring.penalties import PenalizingGenerator
+from explainers.text.scoring.shortlist import ShortlistGenerator, WordScores
 from explainers.text.settings import PRESETS, TextModels
 
 
@@ -52,8 +52,8 @@ class Counting:
             for gap in gaps
         ]
 
-    async def beside(self, made, target):
-        return [10.0 * (edit.new == "clashing") for _, edit in made]
+    async def measure(self, edits, target):
+        return [10.0 * (edit.new == "clashing") for _, edit in edits]
 
     def notice(self, row):
         pass
@@ -63,12 +63,12 @@ class Counting:
         return torch.tensor([[-1.0 if "far" in text.split() else 1.0] for text in texts])
 
     def parts_for(self, settings):
-        generator = Priced([self], grammar=False)
+        generator = PenalizingGenerator([self], grammar=False)
         if self.leanings:
-            generator = Shortlisted(generator, self.leanings, settings.shortlist)
-        return Parts(self, self, self.can_replace, generator, self, self, self.scorer, self.at_once)
+            generator = ShortlistGenerator(generator, self.leanings, settings.shortlist)
+        return SearchParts(self, self, self.can_replace, generator, self, self, self.scorer, self.at_once)
 
     def explainer(self, preset="default", scorer=lambda exact: exact, **settings):
         self.classifier, self.scorer = self, scorer
-        self.leanings = "shortlist" in settings and Leanings(self, self, self.hardware)
+        self.leanings = "shortlist" in settings and WordScores(self, self, self.hardware)
         return TIGTEC(TextEngine(self, replace(PRESETS[preset], **{"margin": 0.15, "beam_width": 4} | settings)))

@@ -13,10 +13,10 @@ from explainers.text.edits import english
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import fits_beside, sites_of
 from explainers.text.edits.words import editable_words
-from explainers.text.proposers.fillers import Fillers
-from explainers.text.proposers.mask_model import ENDINGS, Filling, MaskModel, Offer, Vocabulary
+from explainers.text.proposers.fillers import MaskProposer
+from explainers.text.proposers.mask_model import ENDINGS, ClozeAnswer, FillerList, MaskModel, Vocabulary
 from explainers.text.proposers.proposals import Deletions, Gap, Negations
-from explainers.text.scoring.fit import Priced
+from explainers.text.scoring.penalties import PenalizingGenerator
 from explainers.text.settings import PRESETS
 
 
@@ -101,19 +101,19 @@ class Listing:
 
     def fill(self, clozes):
         tokens = ([5] if cloze.script == ENDINGS else [4] if cloze.after else [0, 1, 2, 3] for cloze in clozes)
-        return [Filling(Offer(self.vocabulary, np.array(some), np.ones(len(some))), 1.0) for some in tokens]
+        return [ClozeAnswer(FillerList(self.vocabulary, np.array(some), np.ones(len(some))), 1.0) for some in tokens]
 
 
 def proposed(word, text, preset="default", **settings):
     chosen = replace(PRESETS[preset], **settings)
-    proposers = [Fillers(Listing(), chosen, [()]), *[Deletions(), Negations()] * chosen.restructure]
+    proposers = [MaskProposer(Listing(), chosen, [()]), *[Deletions(), Negations()] * chosen.restructure]
     gap = Gap(
         Draft(text),
         replace(site_at(word, text, grammar=chosen.grammar), like_for_like=chosen.like_for_like),
         SimpleNamespace(target=0),
     )
-    ((proposal,),) = run_together([Priced(proposers, chosen.grammar).fill([gap])], 1)
-    return {spelled(text, option.edit): option.misfit for option in proposal.options}
+    ((proposal,),) = run_together([PenalizingGenerator(proposers, chosen.grammar).fill([gap])], 1)
+    return {spelled(text, option.edit): option.penalty for option in proposal.options}
 
 
 def test_a_function_word_gives_way_only_to_its_own_kind():

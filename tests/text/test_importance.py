@@ -3,14 +3,14 @@ import math
 import pytest
 
 from explainers.text.edits.words import editable_words
-from explainers.text.importance import RemovalImportance, WeightedText, occlusion
+from explainers.text.importance import ImportanceQuery, RemovalImportance, occlusion
 from tests.text.counting import Counting
 
 
 def occluded(text):
     classifier = Counting(great=3)
     words = editable_words(text)
-    passage = WeightedText(text, [(word.start, word.end) for word in words], 0)
+    passage = ImportanceQuery(text, [(word.start, word.end) for word in words], 0)
     (weights,) = RemovalImportance(classifier, occlusion, 0).weigh([passage])
     return weights, classifier.asked
 

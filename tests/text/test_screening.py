@@ -7,9 +7,9 @@ from explainers.core.runtime.batching import length_batches
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.edits.drafts import Draft, Option, Proposal
+from explainers.text.edits.drafts import Draft, EditOption, Proposal
 from explainers.text.edits.words import editable_words
-from explainers.text.importance import AttentionImportance, WeightedText
+from explainers.text.importance import AttentionImportance, ImportanceQuery
 from explainers.text.proposers.mask_model import Cloze, load_mask_model
 from explainers.text.scoring.screening import CachedScreen
 from tests import tiny
@@ -19,7 +19,7 @@ CPU = Hardware("cpu", 32)
 
 
 def proposal(text, word, fillers):
-    return Proposal(Draft(text), [Option(Edit(word.start, word.end, word.text, filler)) for filler in fillers])
+    return Proposal(Draft(text), [EditOption(Edit(word.start, word.end, word.text, filler)) for filler in fillers])
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "bert", "roberta", "xlm-roberta", "electra", "modernbert"])
@@ -59,7 +59,9 @@ def test_importance_is_the_last_layers_attention_from_cls_summed_over_pieces():
     model.set_attn_implementation("eager")
     attention = model(**tokenizer("good xyz", return_tensors="pt"), output_attentions=True).attentions[-1]
     by_token = attention[0, :, 0].mean(dim=0).tolist()  # [CLS] good x ##y ##z [SEP]
-    weights, _ = importance.weigh([WeightedText("good xyz", [(0, 4), (5, 8)], 0), WeightedText(TEXTS[1], [(0, 1)], 0)])
+    weights, _ = importance.weigh(
+        [ImportanceQuery("good xyz", [(0, 4), (5, 8)], 0), ImportanceQuery(TEXTS[1], [(0, 1)], 0)]
+    )
     assert weights == pytest.approx([by_token[1], sum(by_token[2:5])], abs=1e-5)
 
 
@@ -87,7 +89,7 @@ def test_screening_a_pair_equals_the_full_pass_when_the_word_is_unchanged(pair_l
     classifier = load_text_classifier(tiny.random_classifier("bert", tokenizer, 3), CPU, options)
     drafts = [Draft(TEXTS[0], pair=pair) for pair in (TEXTS[1], "a bad night")]
     estimates = CachedScreen(classifier).estimate(
-        [Proposal(one, [Option(Edit(4, 8, "film", "film"))]) for one in drafts]
+        [Proposal(one, [EditOption(Edit(4, 8, "film", "film"))]) for one in drafts]
     )
     exact = torch.tensor(classifier.probabilities([one.input for one in drafts]))
     torch.testing.assert_close(torch.cat(estimates), exact, atol=1e-4, rtol=0)

@@ -9,7 +9,7 @@ import pytest
 
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.edits.sites import EditSite
-from explainers.text.proposers.mask_model import Cloze, Offer, Vocabulary, load_mask_model
+from explainers.text.proposers.mask_model import Cloze, FillerList, Vocabulary, load_mask_model
 from explainers.text.scoring import shortlist
 from explainers.text.scoring.shortlist import Prefilter
 from tests import tiny
@@ -25,7 +25,7 @@ def cache(tmp_path, monkeypatch):
 
 def searched(explainer):
     """The results with their whole trees, and the words that the classifier was asked about alone."""
-    words, leanings = [], explainer._engine.parts.generator.leanings.probabilities
+    words, leanings = [], explainer._engine.parts.generator.word_scores.probabilities
     compute = leanings.compute
     leanings.compute = lambda some: words.extend(some) or compute(some)
     return list(explainer.explain_many(TEXTS, trace=True)), words
@@ -43,7 +43,7 @@ def test_the_sieve_spares_edits_and_changes_no_search(tigtec, monkeypatch, keep)
     made, replacement = [], EditSite.replacement
     monkeypatch.setattr(EditSite, "replacement", lambda site, word: made.append(word) or replacement(site, word))
     sifted, few = search()
-    monkeypatch.setattr(Prefilter, "sift", keep_all)
+    monkeypatch.setattr(Prefilter, "apply", keep_all)
     whole, many = search()
     assert sifted == whole
     assert few < many / 2
@@ -52,7 +52,7 @@ def test_the_sieve_spares_edits_and_changes_no_search(tigtec, monkeypatch, keep)
 def test_an_offer_has_each_spelling_once_and_merges_by_surprisal():
     vocabulary = Vocabulary(dict(enumerate(["Good", "good", "bad", "odd"])), {})
     one, other = (
-        Offer(vocabulary, np.array(ids), np.array(nats)) for ids, nats in [([1, 2], [1, 4]), ([0, 3], [2, 3])]
+        FillerList(vocabulary, np.array(ids), np.array(nats)) for ids, nats in [([1, 2], [1, 4]), ([0, 3], [2, 3])]
     )
     assert (one + other).distinct().words == ["good", "odd", "bad"]
     assert (one + other).among(["GOOD", "none"]).tolist() == [True, True, False, False]
@@ -125,7 +125,7 @@ def test_the_mask_models_memory_grows_with_the_device(encoder, monkeypatch):
     def remembered(hardware):
         mask_model = load_mask_model(encoder, hardware)
         mask_model.fill([replace(Cloze("a good film", (2, 6), None), count=count) for count in range(40)])
-        return len(mask_model.remembered)
+        return len(mask_model.cache)
 
-    monkeypatch.setattr("explainers.text.proposers.mask_model._REMEMBERED", 2)
+    monkeypatch.setattr("explainers.text.proposers.mask_model._CACHE_SIZE", 2)
     assert (remembered(Hardware("cpu")), remembered(Large("cpu"))) == (2, 32)

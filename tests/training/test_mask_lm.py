@@ -46,8 +46,13 @@ def test_a_conditional_model_proposes_toward_the_target(encoder, tmp_path, load)
     flags = ["--model.pretrained", encoder, "--model.learning_rate", 3e-3]
     explainer = load(mask_model=fit("conditional_mask_lm", source, tmp_path / "run", *flags))
     for text, wanted in [("good", tiny.BLAME), ("bad", tiny.PRAISE)]:
-        proposer, target = explainer._engine.parts.fit, explainer.classes.index(explainer.explain(text).target)
-        (filling,) = proposer.mask_model.fill([Cloze(text, (0, len(text)), None, proposer.leads[target], "LATIN", 3)])
+        proposer, target = (
+            explainer._engine.parts.context_penalty,
+            explainer.classes.index(explainer.explain(text).target),
+        )
+        (filling,) = proposer.mask_model.fill(
+            [Cloze(text, (0, len(text)), None, proposer.class_prefixes[target], "LATIN", 3)]
+        )
         assert {filler.word for filler in filling.fillers} <= {*wanted}
 
 

@@ -10,6 +10,8 @@ from explainers.text.records import Edit
 
 @dataclass(frozen=True)
 class Draft:
+    """An original text with edits, which are sorted and do not overlap."""
+
     original: str
     edits: tuple[Edit, ...] = ()
     pair: str | None = None
@@ -25,7 +27,7 @@ class Draft:
 
     @property
     def input(self) -> Input:
-        """As the classifier takes it."""
+        """The edited text with its pair, as the classifier takes it."""
         return paired(self.text, self.pair)
 
     def adding(self, *edits: Edit) -> "Draft":
@@ -41,19 +43,22 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Option:
+class EditOption:
     """An edit that could be made."""
 
     edit: Edit
-    misfit: float = 0.0
-    """How much less likely the mask model finds the text with it, in nats."""
+    penalty: float = 0.0
+    """The fluency penalty: how much less likely the mask model finds the text with the edit, in nats."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """The alternative edits that are proposed at one word of a draft."""
+
     draft: Draft
-    options: list[Option]
+    options: list[EditOption]
 
     @property
     def drafts(self) -> list[Draft]:
+        """The draft that each option would give."""
         return [self.draft.adding(option.edit) for option in self.options]

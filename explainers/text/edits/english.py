@@ -11,7 +11,7 @@ _NEGATED = {verb: f"{verb}n't" for verb in _AUXILIARIES.split()} | {"can": "can'
 _OPPOSITES = _NEGATED | {negated: verb for verb, negated in _NEGATED.items()} | {"cannot": "can"}
 NEGATIONS = frozenset({*_NEGATED.values(), "cannot", "not", "no", "never", "hardly"})
 
-# A function word gives way only to one of its own kind.
+# A function word may be replaced only by another of the same kind.
 _KINDS = [
     frozenset(kind.split())
     for kind in (
@@ -34,10 +34,12 @@ _DEGREES = frozenset(
 _FUNCTION_WORDS = frozenset().union(*_KINDS, NEGATIONS)
 _LINKS = "whenever wherever whatever whoever whichever whereas whether whilst upon within during despite towards toward"
 
-# Common in English, and words of no other language that is written in its letters.
-_MARKS = frozenset({"the", "and", "this", "that", "with", "it", "you", "they", "have", "from", "very", "are", "not"})
+# These are common in English, and are not words of other languages in the Latin script.
+_ENGLISH_MARKERS = frozenset(
+    {"the", "and", "this", "that", "with", "it", "you", "they", "have", "from", "very", "are", "not"}
+)
 _TOO_SHORT_TO_TELL = 12
-# Common in German, French, Spanish, Italian, Portuguese or Dutch.
+# These are common in German, French, Spanish, Italian, Portuguese or Dutch.
 _FOREIGN = "das der ein eine ich ist nicht sehr und ce est et je les très une el es muy una que che molto não het een"
 
 _VOWEL_SOUND = regex.compile(
@@ -51,29 +53,33 @@ def _plain(word: str) -> str:
 
 
 def seems_english(text: str) -> bool:
+    """Whether the text has a common word that only English has, or is short and all ASCII."""
     words = words_in(text)
-    return not _MARKS.isdisjoint(words) or (len(words) < _TOO_SHORT_TO_TELL and "".join(words).isascii())
+    return not _ENGLISH_MARKERS.isdisjoint(words) or (len(words) < _TOO_SHORT_TO_TELL and "".join(words).isascii())
 
 
 def seems_foreign(text: str) -> bool:
-    """Not the opposite of `seems_english`: a headline is neither."""
+    """Whether the text shows signs of another language. A headline may seem neither English nor foreign."""
     words = words_in(text)
     other_letters = sum(not word.isascii() for word in words) > len(words) / 8
-    return _MARKS.isdisjoint(words) and (other_letters or not words.isdisjoint(_FOREIGN.split()))
+    return _ENGLISH_MARKERS.isdisjoint(words) and (other_letters or not words.isdisjoint(_FOREIGN.split()))
 
 
 def is_function_word(word: str) -> bool:
-    """Such as "the", "of" or "it's"."""
+    """Whether the word is a function word, such as "the", "of" or "it's"."""
     return _plain(word) in _FUNCTION_WORDS or _plain(word).partition("'")[0] in _FUNCTION_WORDS
 
 
 def is_grammatical(word: str) -> bool:
-    """A function word, or a rarer one such as "whenever", which has no kind to keep to."""
+    """Whether the word is a function word, or a rarer linking word such as "whenever", which belongs to no kind."""
     return is_function_word(word) or _plain(word) in _LINKS.split()
 
 
 def may_stand_for(old: str, new: str) -> bool:
-    """A function word gives way to one of its kind, "not" to a word of degree, and a contraction to none."""
+    """Whether `new` may replace `old`. Any word may replace a content word.
+
+    A function word may be replaced only by one of its kind, "not" by a word of degree, and a contraction by none.
+    """
     old, new = _plain(old), _plain(new)
     if old in _DEGREES & NEGATIONS:
         return new in _DEGREES
@@ -86,12 +92,12 @@ def is_demoted(old: str, new: str) -> bool:
 
 
 def opposite(word: str) -> str | None:
-    """Of an auxiliary verb, such as "isn't" for "is"."""
+    """An auxiliary verb with its negation added or removed, such as "isn't" for "is". None for another word."""
     return _OPPOSITES.get(_plain(word))
 
 
 def is_droppable(word: str) -> bool:
-    """A sentence falls apart without any of its function words but a "not"."""
+    """Whether the word may be deleted. A sentence needs all its function words but "not", "never" and "hardly"."""
     return not is_function_word(word) or _plain(word) in _DEGREES
 
 

@@ -1,4 +1,7 @@
-"""The rewrite in an editor's reply, as edits of the original. Spacing and markup are not compared, so they stay."""
+"""Finds the rewrite in an editor's reply, and turns it into edits of the original.
+
+Spacing and markup are not compared, so they stay as they were.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ _SENTENCE_ENDS = frozenset(".!?。！？")
 
 
 def tokens_of(text: str) -> list[Word]:
-    """The words, and each sign between them."""
+    """The text's words and the punctuation marks and symbols between them, in order."""
     words, taken = editable_words(text), protected(text)
     for word in words:
         taken[word.start : word.end] = b"\1" * len(word.text)
@@ -25,13 +28,13 @@ def tokens_of(text: str) -> list[Word]:
 
 
 def words_changed(edit: Edit) -> int:
-    """The words that go or those that come, whichever are more."""
+    """The number of words that an edit removes or the number that it adds, whichever is larger."""
     before, after = (Counter(word.text.casefold() for word in editable_words(text)) for text in (edit.old, edit.new))
     return max((before - after).total(), (after - before).total())
 
 
 class _Difference(NamedTuple):
-    """The places of the tokens that go, and of those that come."""
+    """The indices of a run of the original's tokens, and of the rewrite's tokens that replace it."""
 
     old: range
     new: range
@@ -42,9 +45,9 @@ class _Difference(NamedTuple):
 
 
 def edits_of(original: str, rewrite: str, kept: bytearray) -> list[Edit]:
-    """Without those that touch a character which is marked in `kept`."""
+    """The edits that turn the original into the rewrite, without those that touch a character marked in `kept`."""
     old, new = tokens_of(original), tokens_of(rewrite)
-    matcher = SequenceMatcher(None, [one.text for one in old], [one.text for one in new], autojunk=False)
+    matcher = SequenceMatcher(None, [token.text for token in old], [token.text for token in new], autojunk=False)
     edits: list[Edit] = []
     last = None
     for tag, *places in matcher.get_opcodes():
@@ -62,7 +65,7 @@ def edits_of(original: str, rewrite: str, kept: bytearray) -> list[Edit]:
 
 
 def _between(tokens: list[Word], places: range) -> tuple[int, int, int, int]:
-    """Where the token before ends, where the run starts and ends, and where the token after starts."""
+    """The offsets around a run of tokens: the previous token's end, the run's start and end, and the next start."""
     before = tokens[places.start - 1].end if places.start else tokens[0].start if tokens else 0
     after = tokens[places.stop].start if places.stop < len(tokens) else tokens[-1].end if tokens else 0
     return (
@@ -71,7 +74,10 @@ def _between(tokens: list[Word], places: range) -> tuple[int, int, int, int]:
 
 
 def _edit(original: str, old: tuple[int, int, int, int], rewrite: str, new: tuple[int, int, int, int]) -> Edit:
-    """A gap at either end is left alone where both texts have one. An empty run has one gap, which counts once."""
+    """The edit that replaces one run of tokens by another, given the offsets that `_between` returns for each.
+
+    The space at either end is left alone where both texts have one. An empty run has one space, which counts once.
+    """
     (start, first, last, end), (new_start, new_first, new_last, new_end) = old, new
     if start < first and new_start < new_first:
         start, new_start = first, new_first
@@ -87,7 +93,10 @@ def _touches(edit: Edit, kept: bytearray) -> bool:
 
 
 def _one_phrase(first: _Difference, second: _Difference, old: list[Word]) -> bool:
-    """Two changes with one token between them seldom read well alone, unless each swaps a word for a word."""
+    """Whether two changes should be one edit, because only one token within a sentence lies between them.
+
+    Such changes seldom read well alone, unless each swaps a word for a word.
+    """
     near = second.old.start - first.old.stop == 1 and old[first.old.stop].text not in _SENTENCE_ENDS
     return near and not (first.is_a_swap and second.is_a_swap)
 
@@ -97,9 +106,10 @@ def _joined(original: str, first: Edit, second: Edit) -> Edit:
     return Edit(first.start, second.end, original[first.start : second.end], new)
 
 
-SHORT = 12
-"""Words, up to which a text may have to change entirely."""
+SHORT_TEXT = 12
+"""A text of up to this many words may have to change entirely, so its rewrite need not resemble it."""
 LEAST_SHARED = 0.2
+"""The least similarity, from 0 to 1, between the words of a longer text and those of its rewrite."""
 _TRIED = 4
 _WRAPPERS = [
     ('"', '"'),
@@ -125,25 +135,31 @@ _ENDS_A_SENTENCE = regex.compile(r"""(?r)[\p{Sentence_Terminal}…]["'”’)\]\
 
 
 def rewrite_in(reply: str | None, original: str) -> str | None:
-    """Without a preamble, quotes or a remark after it. None for a refusal, a cut-off text, another text or none."""
+    """The rewrite in an editor's reply, without a preamble, quotes or a remark after it.
+
+    It is None if the reply is empty, a refusal, cut off or an unrelated text.
+    """
     if not reply or len(reply) > 3 * len(original) + 500 or has_lone_surrogate(reply):
         return None
     words = _words(original)
-    rewrite = max(_readings(reply.strip(), original), key=lambda one: _likeness(words, _words(one)))
+    rewrite = max(_readings(reply.strip(), original), key=lambda reading: _similarity(words, _words(reading)))
     written = _words(rewrite)
     usable = (
         written
         and len(_ABOUT_THE_TASK.findall(rewrite)) <= len(_ABOUT_THE_TASK.findall(original))
         and not _is_cut_off(rewrite, original)
         and len(words) / 2 <= len(written) + 2
-        and len(written) <= 2 * len(words) + SHORT
-        and (len(words) <= SHORT or _likeness(words, written) >= LEAST_SHARED)
+        and len(written) <= 2 * len(words) + SHORT_TEXT
+        and (len(words) <= SHORT_TEXT or _similarity(words, written) >= LEAST_SHARED)
     )
     return rewrite if usable else None
 
 
 def _readings(reply: str, original: str) -> Iterator[str]:
-    """The reply cut at the colons and line breaks that it has more of than the original, the shortest first."""
+    """The parts of the reply that may be the rewrite, the shortest first.
+
+    The reply is cut at colons and at line breaks, if it has more of them than the original.
+    """
 
     def surplus(sign: str) -> list[int]:
         places = [match.end() for match in regex.finditer(sign, reply)]
@@ -169,7 +185,7 @@ def _unwrapped(text: str, original: str) -> str:
 
 
 def _is_cut_off(rewrite: str, original: str) -> bool:
-    """It stops within a sentence, and either early or on a word that the original goes on from."""
+    """Whether the rewrite stops within a sentence, either early or on a word that the original goes on from."""
     if _ENDS_A_SENTENCE.search(rewrite) or not _ENDS_A_SENTENCE.search(original):
         return rewrite.endswith(":") and not original.rstrip().endswith(":")
     words, written = _words(original), _words(rewrite)
@@ -180,5 +196,5 @@ def _words(text: str) -> list[str]:
     return [token.text.casefold() for token in tokens_of(text) if token.text[0].isalnum()]
 
 
-def _likeness(one: list[str], other: list[str]) -> float:
-    return SequenceMatcher(None, one, other, autojunk=False).ratio()
+def _similarity(first: list[str], second: list[str]) -> float:
+    return SequenceMatcher(None, first, second, autojunk=False).ratio()

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from types import ModuleType
 
 import regex
 
@@ -12,7 +12,7 @@ from datamodules.messages import UserError, WarnOnce
 from explainers.core.plugins import import_extra
 
 KEEP_SECONDS = 2
-"""For one `keep` pattern on one text."""
+"""The time limit for matching one `keep` pattern against one text."""
 
 # Scripts that put no spaces between words. ー lengthens a vowel in either kind of kana.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
@@ -38,6 +38,8 @@ _SENTENCE_START = regex.compile(r"""(?r)(?:^|[.!?>\n。！？])[\s"'“‘(「]*
 
 @dataclass(frozen=True)
 class Word:
+    """A word with its start and end in the text, in code points."""
+
     start: int
     end: int
     text: str
@@ -48,12 +50,12 @@ def editable_words(text: str, keep: Sequence[str] = ()) -> list[Word]:
     mask = protected(text, keep)
     words = [word for word in _words(text) if not any(mask[word.start : word.end])]
     if not words and _UNSPACED.search(text):
-        _breakers()  # Its absence is the reason.
+        _breakers()  # This raises if the segmenter is missing, which is then why there are no words.
     return words
 
 
 def protected(text: str, keep: Sequence[str] = ()) -> bytearray:
-    """1 for each character in markup, a URL, an address or a match of a `keep` pattern."""
+    """A mask with 1 for each character in markup, a URL, an address or a match of a `keep` pattern."""
     spans = [match.span() for match in _NOT_PROSE.finditer(text)]
     for pattern in keep:
         try:
@@ -79,7 +81,7 @@ def _words(text: str) -> Iterator[Word]:
 
 
 def _segments(letters: str) -> Iterable[str]:
-    """A run of letters is one word, unless its script leaves out spaces. Then ICU's dictionaries divide it."""
+    """The words in a run of letters. It is one word, unless its script has no spaces and ICU divides it."""
     if len(letters) == 1 or _is_all_spaced(letters):
         return [letters]
     try:
@@ -93,7 +95,7 @@ def _is_all_spaced(text: str) -> bool:
     return text.isascii() or not _UNSPACED.search(text)
 
 
-def _breakers() -> Any:
+def _breakers() -> ModuleType:
     return import_extra("icu4py.breakers", "segment", "Chinese, Japanese or Thai text")
 
 
@@ -101,12 +103,12 @@ _warn_once = WarnOnce()
 
 
 def is_unspaced(text: str) -> bool:
-    """Whether it starts in a script that puts no spaces between words."""
+    """Whether the text starts in a script that puts no spaces between words."""
     return _UNSPACED.match(text) is not None
 
 
 def words_in(text: str) -> set[str]:
-    """In lower case."""
+    """The text's distinct words, in lower case."""
     text = text.lower()
     return set(_WORD.findall(text)) if _is_all_spaced(text) else {word.text for word in _words(text)}
 
@@ -116,7 +118,7 @@ def is_word(text: str) -> bool:
 
 
 def script(word: str) -> str:
-    """Such as LATIN, CYRILLIC or DIGIT, by the first character. Japanese mixes three, which are all CJK."""
+    """The script of the word's first character, such as LATIN, CYRILLIC or DIGIT. All three of Japanese are CJK."""
     name = unicodedata.name(unicodedata.normalize("NFKC", word[0])[0], "").partition(" ")[0]
     return "CJK" if name in _CHINESE_AND_JAPANESE else name
 
@@ -126,7 +128,7 @@ def starts_a_sentence(word: Word, text: str) -> bool:
 
 
 def in_case_of(word: Word, filler: str, text: str) -> str:
-    """`filler` in the letter case that `word` has in `text`."""
+    """The filler in the letter case that `word` has in `text`."""
     if filler == "i" or (len(word.text) > 1 and word.text.isupper()):
         return filler.upper()
     # "I" has its capital wherever it stands.
@@ -142,12 +144,12 @@ _PAUSE = regex.compile(_BREAK.pattern + r"|[,;:)]\s++|[，；、]|\s(?=\(|(?:and
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """They cover the text: each has the space that follows it."""
+    """The start and end of each sentence. They cover the text, as each includes the space that follows it."""
     return _spans(_BREAK, text)
 
 
 def clause_spans(text: str) -> list[tuple[int, int]]:
-    """Sentences, cut again at commas and the like."""
+    """The start and end of each clause: the sentences, cut again at commas and the like."""
     return _spans(_PAUSE, text)
 
 

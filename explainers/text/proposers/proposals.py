@@ -1,4 +1,4 @@
-"""Generating (section 3.3): proposers suggest edits at a word. What an edit's misfit is, is not theirs to say."""
+"""Generating (section 3.3): proposers suggest edits at a word. Their fluency penalties are computed in `scoring`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,28 +17,32 @@ from explainers.text.scoring.candidates import Goal
 
 @dataclass(frozen=True)
 class Gap:
+    """A word of a draft for which edits are wanted, with the goal that they should serve."""
+
     draft: Draft
     site: EditSite
     goal: Goal
 
     @property
     def span(self) -> tuple[int, int]:
-        """Of the word, in the draft's text."""
+        """The word's start and end in the draft's text."""
         return self.draft.span(self.site.word)
 
 
 class Suggestion(NamedTuple):
+    """An edit as a proposer suggests it, before it is checked and given a penalty."""
+
     edit: Edit | None
-    """None if it cannot be made there."""
+    """The edit, or None if it cannot be made at that word."""
     kind: Literal["replacement", "insertion", "deletion", "negation"] = "replacement"
     surprisal: float = 0.0
     old_surprisal: float = 0.0
-    """Of the new word and the old one, where a language model proposed it."""
+    """The surprisals are those of the new word and the old one. They are 0 unless a language model gave them."""
 
 
 class Proposer(Protocol):
     async def propose(self, gaps: list[Gap]) -> list[list[Suggestion]]:
-        """For each gap."""
+        """The suggested edits for each gap."""
 
 
 class EditGenerator(Protocol):
@@ -47,6 +51,8 @@ class EditGenerator(Protocol):
 
 
 class Deletions:
+    """Proposes to delete the word, unless an English sentence needs it."""
+
     async def propose(self, gaps: list[Gap]) -> list[list[Suggestion]]:
         return [
             [Suggestion(site.deletion(), "deletion")]
@@ -57,7 +63,7 @@ class Deletions:
 
 
 class Negations:
-    """Turns "is" into "isn't", and back."""
+    """Proposes to negate an English auxiliary verb or to undo that, as from "is" to "isn't" and back."""
 
     async def propose(self, gaps: list[Gap]) -> list[list[Suggestion]]:
         opposites = ((gap.site, gap.site.is_english and english.opposite(gap.site.word.text)) for gap in gaps)
@@ -68,18 +74,20 @@ FORM = "def propose(text: str, word: tuple[int, int], target: str) -> list[str],
 
 
 def strings_from(plugin: Plugin, *arguments: object) -> list[str]:
-    """The distinct ones that it returns."""
+    """Call a user's function, check that it returns strings, and return the distinct ones."""
     answer = plugin(*arguments)
     if isinstance(answer, str | bytes | Mapping) or not isinstance(answer, Iterable):
         raise plugin.misbehaved(f"returned a {type(answer).__name__}, not a list")
     strings = Plugin(list, plugin.flag, plugin.form)(answer)  # A generator runs only now.
-    for one in strings:
-        if not isinstance(one, str):
-            raise plugin.misbehaved(f"returned a list with a {type(one).__name__} in it")
+    for string in strings:
+        if not isinstance(string, str):
+            raise plugin.misbehaved(f"returned a list with a {type(string).__name__} in it")
     return list(dict.fromkeys(map(str, sorted(strings) if isinstance(answer, set | frozenset) else strings)))
 
 
-class OwnProposer:
+class CustomProposer:
+    """Proposes the replacements that a user's function returns."""
+
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--proposer", FORM), classes
 
@@ -93,7 +101,7 @@ class OwnProposer:
         return list(map(self._at, gaps))
 
     def _at(self, gap: Gap) -> list[Suggestion]:
-        """An empty string deletes the word."""
+        """The function's suggestions for one gap. An empty string deletes the word."""
         fillers = strings_from(self.plugin, gap.draft.text, gap.span, self.classes[gap.goal.target])
         return [
             Suggestion(gap.site.replacement(filler)) if filler else Suggestion(gap.site.deletion(), "deletion")

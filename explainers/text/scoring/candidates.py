@@ -13,13 +13,13 @@ import torch
 from explainers.core.classes import Decision
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.transformer import LoadedTextClassifier
-from explainers.text.edits.drafts import Draft, Option, Proposal
+from explainers.text.edits.drafts import Draft, EditOption, Proposal
 from explainers.text.scoring.distance import Embedder, distance
 from explainers.text.scoring.screening import Screen
 
 
 def log_odds(probability: float) -> float:
-    """Scaled to the probability's own slope at one half, so that alpha weighs the same in both."""
+    """The log-odds, scaled to have the probability's slope at one half, so that alpha weighs the same in both."""
     return math.log(max(probability, 1e-30) / max(1 - probability, 1e-7)) / 4
 
 
@@ -33,25 +33,36 @@ PROGRESS: dict[str, Callable[[float], float]] = {"probability": float, "logit": 
 
 @dataclass(frozen=True)
 class Goal:
+    """What a search must reach, and how it weighs a candidate's progress, distance and fluency."""
+
     decision: Decision
     target: int
     threshold: float
+    """The least probability of the target class that is accepted."""
     alpha: float
+    """The weight of the distance in the cost."""
     progress: Callable[[float], float]
+    """Turns the target's probability into the figure that the cost rewards."""
     fluency: float = 0.0
+    """The weight of the fluency penalty."""
 
     def accepts(self, probabilities: list[float]) -> bool:
-        """Equations 5 and 6. From three classes on, the second does not imply the first."""
+        """Whether the target is the predicted class (equation 5) and reaches the threshold (equation 6).
+
+        With three classes or more, the second does not imply the first.
+        """
         return self.decision.top_two(probabilities)[0] == self.target and probabilities[self.target] >= self.threshold
 
 
 @dataclass(frozen=True)
 class CandidateScore:
+    """What is known or estimated of a candidate's text."""
+
     probability: float
-    """Of the target class."""
+    """The probability of the target class."""
     distance: float
     verified: bool = False
-    """Whether the figures are the real classifier's and not estimates. No other verdict can accept."""
+    """Whether the figures are the real classifier's and not estimates. Only a verified score can be accepted."""
     accepted: bool = False
 
 
@@ -61,54 +72,60 @@ class Candidate:
 
     goal: Goal
     draft: Draft
-    verdict: CandidateScore
+    score: CandidateScore
     parent: "Candidate | None" = field(default=None, repr=False)
-    option: Option | None = None
-    misfit_beside: float | None = None
-    """That of the tokens on the edit's two sides, once they have been read."""
+    option: EditOption | None = None
+    context_penalty: float | None = None
+    """The penalty for how badly the edit fits the tokens on its two sides. It is None until that is measured."""
 
     @property
-    def misfit(self) -> float:
-        return (self.option.misfit if self.option else 0.0) + (self.misfit_beside or 0.0)
+    def penalty(self) -> float:
+        """The fluency penalty of the candidate's last edit."""
+        return (self.option.penalty if self.option else 0.0) + (self.context_penalty or 0.0)
 
     @cached_property
     def discount(self) -> float:
-        """The progress that does not count, because ill-fitting edits made it.
+        """The progress that does not count, because it was made by edits that are not fluent.
 
-        A share and not a sum, since one edit moves a confident classifier a hundred times less than a doubtful one.
+        It is a share of each edit's progress and not a fixed amount, since one edit moves a confident classifier a
+        hundred times less than a doubtful one.
         """
         if self.parent is None:
             return 0.0
-        step = self.goal.progress(self.verdict.probability) - self.goal.progress(self.parent.verdict.probability)
-        return self.parent.discount + max(0.0, step) * (1 - math.exp(-self.goal.fluency * self.misfit))
+        step = self.goal.progress(self.score.probability) - self.goal.progress(self.parent.score.probability)
+        return self.parent.discount + max(0.0, step) * (1 - math.exp(-self.goal.fluency * self.penalty))
 
     @cached_property
     def cost(self) -> float:
-        """Equation 4, with the discount taken off the progress."""
-        return self.discount - self.goal.progress(self.verdict.probability) + self.goal.alpha * self.verdict.distance
+        """The cost of equation 4, with the discount taken off the progress."""
+        return self.discount - self.goal.progress(self.score.probability) + self.goal.alpha * self.score.distance
 
-    def child(self, option: Option, verdict: CandidateScore) -> "Candidate":
-        return Candidate(self.goal, self.draft.adding(option.edit), verdict, self, option)
+    def child(self, option: EditOption, score: CandidateScore) -> "Candidate":
+        return Candidate(self.goal, self.draft.adding(option.edit), score, self, option)
 
     def by_cost(self) -> float:
         return self.cost
 
 
 _ROUNDING = 0.05
-"""What a low precision may take off a probability."""
+"""The most that a low precision is assumed to take off a probability."""
 
 
 class Scorer(Protocol):
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
-        """For each option of each proposal, in order."""
+    """Scores the children that proposed edits make of a candidate, exactly or by an estimate."""
+
+    async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
+        """The score of each option of each proposal, in order."""
 
     async def score(self, parent: Candidate, proposals: list[Proposal]) -> list[list[Candidate]]:
         """The children that each proposal gives."""
-        verdicts = iter(await self.verdicts_of(parent, proposals))
-        return [list(map(parent.child, one.options, islice(verdicts, len(one.options)))) for one in proposals]
+        scores = iter(await self.scores_of(parent, proposals))
+        return [
+            list(map(parent.child, proposal.options, islice(scores, len(proposal.options)))) for proposal in proposals
+        ]
 
     async def confirm(self, children: list[Candidate]) -> list[Candidate]:
-        """A last look at those that are kept."""
+        """The children that the search keeps, after any closer scoring that this scorer gives them."""
         return children
 
 
@@ -122,34 +139,43 @@ class ExactScorer(Scorer):
     def __init__(self, classifier: LoadedTextClassifier, embedder: Embedder, goal: Goal) -> None:
         self.classifier, self.embedder, self.goal = classifier, embedder, goal
         self.origin = torch.empty(0)
-        self.verdicts: dict[str, CandidateScore] = {}
+        """The embedding of the original text."""
+        self.scores: dict[str, CandidateScore] = {}
         self.asked: set[str] = set()
+        """The texts whose scores the search has asked for, without those that were only verified ahead."""
         self.answers: dict[str, list[float]] = {}
+        """The class probabilities of each text that has been classified."""
 
     async def start(self, original: Draft, probability: float) -> Candidate:
-        """The root of the search tree."""
+        """Embed the original, and return the root of the search tree."""
         self.origin = (await batched(self.embedder.embed, [original.text]))[0].clone()
-        return Candidate(self.goal, original, CandidateScore(probability, 0.0, verified=True), misfit_beside=0.0)
+        return Candidate(self.goal, original, CandidateScore(probability, 0.0, verified=True), context_penalty=0.0)
 
     async def verify(self, drafts: list[Draft], ahead: Sequence[Draft] = ()) -> list[CandidateScore]:
-        """No text is verified twice. Those `ahead` share the pass, but count only once they are asked for."""
-        if any(draft.text not in self.verdicts for draft in drafts):
-            new = {draft.text: draft for draft in [*drafts, *ahead] if draft.text not in self.verdicts}
-            self.verdicts.update(zip(new, await self._judge(list(new.values())), strict=True))
+        """The exact score of each draft. No text is verified twice.
+
+        The drafts `ahead` share the forward pass, but count as verified only once they are asked for.
+        """
+        if any(draft.text not in self.scores for draft in drafts):
+            new = {draft.text: draft for draft in [*drafts, *ahead] if draft.text not in self.scores}
+            self.scores.update(zip(new, await self._judge(list(new.values())), strict=True))
         self.asked.update(draft.text for draft in drafts)
-        return [self.verdicts[draft.text] for draft in drafts]
+        return [self.scores[draft.text] for draft in drafts]
 
     async def verified(self, candidates: list[Candidate], ahead: Sequence[Candidate] = ()) -> list[Candidate]:
-        verdicts = await self.verify([one.draft for one in candidates], [one.draft for one in ahead])
-        return [replace(one, verdict=verdict) for one, verdict in zip(candidates, verdicts, strict=True)]
+        """The candidates with their exact scores."""
+        scores = await self.verify(
+            [candidate.draft for candidate in candidates], [candidate.draft for candidate in ahead]
+        )
+        return [replace(candidate, score=score) for candidate, score in zip(candidates, scores, strict=True)]
 
     async def accepted_among(self, drafts: list[Draft]) -> dict[Draft, CandidateScore]:
-        """The others are spared an embedding."""
+        """The accepted drafts with their scores. The others are classified but not embedded."""
         answers = await self._classified(drafts)
         accepted = [draft for draft, answer in zip(drafts, answers, strict=True) if self.goal.accepts(answer)]
         return dict(zip(accepted, await self.verify(accepted), strict=True))
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
+    async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         return await self._judge(_drafts(proposals))
 
     async def distances(self, drafts: list[Draft]) -> list[float]:
@@ -164,8 +190,8 @@ class ExactScorer(Scorer):
     async def _judge(self, drafts: list[Draft]) -> list[CandidateScore]:
         answers = await self._classified(drafts)
         return [
-            CandidateScore(answer[self.goal.target], moved, True, self.goal.accepts(answer))
-            for answer, moved in zip(answers, await self.distances(drafts), strict=True)
+            CandidateScore(answer[self.goal.target], draft_distance, True, self.goal.accepts(answer))
+            for answer, draft_distance in zip(answers, await self.distances(drafts), strict=True)
         ]
 
 
@@ -175,19 +201,20 @@ class RoughScorer(Scorer):
 
     exact: ExactScorer
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
+    async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         drafts = _drafts(proposals)
         answers = await batched(self.exact.classifier.rough_probabilities, [draft.input for draft in drafts])
         distances = await self.exact.distances(drafts)
         return [
-            CandidateScore(answer[parent.goal.target], moved) for answer, moved in zip(answers, distances, strict=True)
+            CandidateScore(answer[parent.goal.target], draft_distance)
+            for answer, draft_distance in zip(answers, distances, strict=True)
         ]
 
     async def confirm(self, children: list[Candidate]) -> list[Candidate]:
-        """The paper takes accepted children at once, so the likely ones are verified now."""
+        """Verify the children that are likely to be accepted, since the paper takes accepted children at once."""
         least = self.exact.goal.threshold - _ROUNDING
-        likely = await self.exact.verified([one for one in children if one.verdict.probability >= least])
-        return likely + [one for one in children if one.verdict.probability < least]
+        likely = await self.exact.verified([child for child in children if child.score.probability >= least])
+        return likely + [child for child in children if child.score.probability < least]
 
 
 @dataclass(frozen=True)
@@ -196,7 +223,11 @@ class ScreenedScorer(Scorer):
 
     screen: Screen
 
-    async def verdicts_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
+    async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         estimates = await batched(self.screen.estimate, proposals)
-        target, moved = parent.goal.target, parent.verdict.distance
-        return [CandidateScore(probability, moved) for some in estimates for probability in some[:, target].tolist()]
+        target, parent_distance = parent.goal.target, parent.score.distance
+        return [
+            CandidateScore(probability, parent_distance)
+            for estimate in estimates
+            for probability in estimate[:, target].tolist()
+        ]

@@ -1,12 +1,13 @@
 """The embeddings in which a candidate's distance to the original is taken (equations 2 and 3).
 
-Importing sentence-transformers takes longer than explaining a sentence. It still loads every other kind.
+Importing sentence-transformers takes longer than explaining a sentence, so a plain mean-pooled encoder is run without
+it. That library loads every other kind of embedder.
 """
 
 import json
 import os
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
 from torch.nn.functional import normalize
@@ -18,14 +19,18 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.text.classifiers.inputs import Tokens
 from explainers.text.classifiers.transformer import TransformerClassifier, padded
+from explainers.text.settings import EmbedderSource
 from lightning_modules.pretrained import NO_HUB_KERNELS, from_folder_or_hub
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
 
 _ENCODERS = ("bert", "distilbert", "mpnet", "roberta", "xlm-roberta")
 _STEPS = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
 
 
 class MeanPooled(torch.nn.Module):
-    """The mean of an encoder's last states."""
+    """A sentence encoder that averages a transformer's last hidden states over the tokens."""
 
     def __init__(self, source: str, window: int | None) -> None:
         super().__init__()
@@ -38,8 +43,8 @@ class MeanPooled(torch.nn.Module):
         unwanted = {"return_attention_mask": False, "return_token_type_ids": False}
         rows = [
             ids
-            for some in chunks(texts, 32)  # An encoding holds on to all that was cut off.
-            for ids in self.tokenizer(some, truncation=True, max_length=self.window, **unwanted)["input_ids"]
+            for chunk in chunks(texts, 32)  # In chunks, since an encoding keeps all the tokens that were cut off.
+            for ids in self.tokenizer(chunk, truncation=True, max_length=self.window, **unwanted)["input_ids"]
         ]
         with hardware.approximately():
             return torch.stack(map_by_length(self._means, rows, list(map(len, rows)), hardware.token_budget))
@@ -51,8 +56,8 @@ class MeanPooled(torch.nn.Module):
         return ((states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)).cpu()
 
 
-def load_embedder(source: str, device: str) -> Any:
-    """A `MeanPooled` if the files ask for nothing more, and else a `SentenceTransformer`."""
+def load_embedder(source: str, device: str) -> "MeanPooled | SentenceTransformer":
+    """Load an embedder as a `MeanPooled` if its files ask for nothing more, and else as a `SentenceTransformer`."""
     config = _read(source, "config.json") or {}
     causal = any(name.endswith("ForCausalLM") for name in config.get("architectures") or ())
     if config.get("model_type") in _ENCODERS and not causal and (settings := _mean_pooling(source)) is not None:
@@ -63,7 +68,7 @@ def load_embedder(source: str, device: str) -> Any:
 
 
 def _mean_pooling(source: str) -> dict[str, Any] | None:
-    """The encoder's settings, if its states are averaged and nothing else is done. So it is for a bare encoder."""
+    """The encoder's settings if it only averages its states, as a bare encoder does, and otherwise None."""
     steps = _read(source, "modules.json")
     if steps is None:
         return {} if os.path.isdir(source) else None
@@ -81,6 +86,7 @@ def _mean_pooling(source: str) -> dict[str, Any] | None:
 
 
 def _read(source: str, name: str) -> Any:
+    """The content of a model's JSON file, or None if the model has no such file."""
     try:
         path = cached_file(source, name)
     except OSError:
@@ -93,16 +99,19 @@ _CHARACTERS_PER_TOKEN = 4
 
 class Embedder(Protocol):
     def embed(self, texts: list[str]) -> torch.Tensor:
-        """Unit vectors, on the CPU."""
+        """A unit vector for each text, on the CPU."""
 
 
-def distance(one: torch.Tensor, other: torch.Tensor) -> float:
-    return max(0.0, (1 - float(one @ other)) / 2)
+def distance(first: torch.Tensor, second: torch.Tensor) -> float:
+    """The cosine distance of two unit vectors, scaled to lie between 0 and 1."""
+    return max(0.0, (1 - float(first @ second)) / 2)
 
 
 class SentenceEmbedder:
-    def __init__(self, source: Any, hardware: Hardware) -> None:
-        """`source` is a sentence-transformers folder or Hub id, or a `SentenceTransformer`, used where it is."""
+    """Embeds texts with a sentence-transformers model."""
+
+    def __init__(self, source: EmbedderSource, hardware: Hardware) -> None:
+        """`source` is a folder or Hub id, or a `SentenceTransformer`, which stays on its own device."""
         if isinstance(source, str | os.PathLike):
             source = from_folder_or_hub(load_embedder, source, "--embedder", device=str(hardware.device))
             source = for_inference(source, hardware)
@@ -123,7 +132,7 @@ class SentenceEmbedder:
 
 
 class ClassifierEmbedder:
-    """The last hidden state of the classifier's [CLS] token."""
+    """Embeds a text as the last hidden state of the classifier's [CLS] token."""
 
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier

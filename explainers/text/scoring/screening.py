@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import regex
 import torch
@@ -19,7 +19,7 @@ from transformers import AttentionInterface
 from explainers.core.runtime.batching import chunks, length_batches
 from explainers.text.classifiers.inputs import Input, Tokens, pieces
 from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
-from explainers.text.edits.drafts import Draft, Option, Proposal
+from explainers.text.edits.drafts import Draft, EditOption, Proposal
 from explainers.text.edits.english import negates
 from explainers.text.edits.words import editable_words
 from explainers.text.records import Edit
@@ -48,8 +48,8 @@ class RecordingAttention:
 
 
 @dataclass
-class Replay:
-    """Each row's few tokens attend to each other, and to what was recorded for the rest of their parent text."""
+class ReplayAttention:
+    """Attention in which each row's few tokens see each other, and the recorded rest of their parent text."""
 
     record: RecordingAttention
     parents: slice  # of the recorded texts
@@ -67,13 +67,13 @@ class Replay:
         self.layer += 1
         length = keys.shape[2]
         visible = self.visible[:, None, None, :]
-        among_own = query @ key.mT  # (rows, heads, tokens, tokens)
+        within_row = query @ key.mT  # (rows, heads, tokens, tokens)
         if radius is not None:
             places = self.places[:, None, :, None]
             visible = visible & ((places - torch.arange(length, device=key.device)).abs() < radius)
-            among_own = among_own.masked_fill((places - places.mT).abs() >= radius, -torch.inf)
+            within_row = within_row.masked_fill((places - places.mT).abs() >= radius, -torch.inf)
         on_parent = self._times_parents(query, keys.mT).masked_fill(~visible, -torch.inf)
-        weights = (torch.cat([on_parent, among_own], dim=-1) * scale).softmax(dim=-1).to(value.dtype)
+        weights = (torch.cat([on_parent, within_row], dim=-1) * scale).softmax(dim=-1).to(value.dtype)
         return self._times_parents(weights[..., :length], values) + weights[..., length:] @ value
 
     def _times_parents(self, rows: torch.Tensor, matrices: torch.Tensor) -> torch.Tensor:
@@ -83,11 +83,12 @@ class Replay:
         return torch.einsum("prhti,phij->prhtj", grid, matrices)[self.parent, self.rank]
 
 
-_current: ContextVar[RecordingAttention | Replay] = ContextVar("cached_attention")
+_current: ContextVar[RecordingAttention | ReplayAttention] = ContextVar("cached_attention")
 
 
 @contextmanager
-def attention_by(mode: RecordingAttention | Replay) -> Iterator[None]:
+def attention_by(mode: RecordingAttention | ReplayAttention) -> Iterator[None]:
+    """Send the model's attention through `mode` within the block."""
     token = _current.set(mode)
     try:
         yield
@@ -96,14 +97,14 @@ def attention_by(mode: RecordingAttention | Replay) -> Iterator[None]:
 
 
 def _attention(
-    _module: Any,
+    _module: torch.nn.Module,
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: Any,
+    attention_mask: torch.Tensor | None,
     scaling: float | None = None,
     sliding_window: int | None = None,
-    **_options: Any,
+    **_options: object,
 ) -> tuple[torch.Tensor, None]:
     mixed = _current.get().attend(query, key, value, scaling or query.shape[-1] ** -0.5, sliding_window)
     return mixed.transpose(1, 2).contiguous(), None
@@ -112,38 +113,45 @@ def _attention(
 AttentionInterface.register(IMPLEMENTATION, _attention)
 
 
-# Longer than the local attention of models that have one.
+# The probe is longer than the attention window of models that attend locally.
 _PROBE = "the film is good and the story is bad , but we like it . " * 12
-_SEQUEL = regex.compile(r"(?:\s*\S{1,30}){1,2}")
+_NEXT_WORDS = regex.compile(r"(?:\s*\S{1,30}){1,2}")
 
 
 class Screen(Protocol):
+    """Estimates the classifier's answers for proposed edits, so that only the best are scored in full."""
+
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
-        """For each proposal, (fillers, classes) probabilities."""
+        """The estimated probabilities for each proposal, as a tensor of (fillers, classes)."""
 
 
 class BlackBoxScreen:
-    """A black box can only be asked. Screening with its own answers still spares all but the best an embedding."""
+    """Screens with a black box's real answers, as it offers nothing cheaper. Only the best are then embedded."""
 
     def __init__(self, classifier: LoadedTextClassifier) -> None:
         self.classifier = classifier
 
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
-        answers = self.classifier.rough_probabilities([draft.input for one in proposals for draft in one.drafts])
+        answers = self.classifier.rough_probabilities(
+            [draft.input for proposal in proposals for draft in proposal.drafts]
+        )
         table = torch.tensor(answers).view(-1, len(self.classifier.classes))
         return list(table.split([len(proposal.options) for proposal in proposals]))
 
 
 @dataclass(frozen=True)
 class _Row:
+    """The few tokens that go through the model for one filler."""
+
     number: int
-    """Among the fillers of all proposals."""
+    """The row's index among the fillers of all proposals."""
     parent: int
     replaced: range
+    """The positions of the parent's tokens that the filler replaces."""
     ids: list[int]
-    """[CLS], then the filler's tokens."""
+    """The ids of [CLS] and then of the filler's tokens."""
     types: list[int] | None
-    """Which of a pair's texts each belongs to, for a model that is told."""
+    """The token type ids, which say to which text of a pair a token belongs. None if the model takes none."""
 
 
 def _stretch(draft: Draft, edit: Edit) -> tuple[tuple[int, int], str]:
@@ -155,11 +163,13 @@ def _stretch(draft: Draft, edit: Edit) -> tuple[tuple[int, int], str]:
     text, (start, end) = draft.text, draft.span(edit)
     space = " " * text.endswith(" ", 0, start)
     far_reaching = not (edit.old and edit.new[-1:].isalnum()) or negates(edit.old) or negates(edit.new)
-    sequel = match.group() if far_reaching and (match := _SEQUEL.match(text, end)) else ""
-    return (start - len(space), end + len(sequel)), space + edit.new + sequel
+    next_words = match.group() if far_reaching and (match := _NEXT_WORDS.match(text, end)) else ""
+    return (start - len(space), end + len(next_words)), space + edit.new + next_words
 
 
 class CachedScreen:
+    """Screens with a transformer, by running only the changed tokens against the parent's cached keys and values."""
+
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
         self.first_position = first_position(classifier.model)
@@ -168,11 +178,11 @@ class CachedScreen:
         """Whether an unchanged word gives the full pass's answer. Some models ignore the hook without an error."""
         words = editable_words(_PROBE[: self.classifier.reach(_PROBE)[1]])
         edits = [Edit(word.start, word.end, word.text, word.text) for word in words[1:2] + words[-2:-1]]
-        unchanged = [Proposal(Draft(_PROBE), [Option(edit)]) for edit in edits]
+        unchanged = [Proposal(Draft(_PROBE), [EditOption(edit)]) for edit in edits]
         try:
             with self.classifier.hardware.exactly():
                 estimates = torch.cat(self._estimate(unchanged))
-        except Exception:  # Each architecture fails in a way of its own.
+        except Exception:  # Each architecture raises a different error.
             return False
         exact = torch.tensor(self.classifier.probabilities([_PROBE]))
         return torch.allclose(estimates.log(), exact.log(), rtol=0, atol=1e-3)
@@ -214,11 +224,12 @@ class CachedScreen:
             for span, ids in zip(spans, encoded["input_ids"], strict=True):
                 # Earlier edits can push a word out of the window, and then no filler is read.
                 read = ids if replaced[span] else []
-                own_types = types and [types[0], *[types[replaced[span].start]] * len(read)]
-                rows.append(_Row(len(rows), parent, replaced[span], [summary, *read], own_types))
+                row_types = types and [types[0], *[types[replaced[span].start]] * len(read)]
+                rows.append(_Row(len(rows), parent, replaced[span], [summary, *read], row_types))
         return rows
 
     def _record(self, parents: list[Tokens]) -> RecordingAttention:
+        """Run the parents through the model, and keep each layer's keys and values."""
         inputs = self.classifier.tensors(parents)
         record = RecordingAttention(inputs["attention_mask"].bool())
         with attention_by(record), self.classifier.last_layer.only_at(0):
@@ -228,7 +239,7 @@ class CachedScreen:
         return record
 
     def _replay(self, record: RecordingAttention, rows: list[_Row], order: dict[int, int]) -> torch.Tensor:
-        """For rows of one width, sorted by parent."""
+        """The estimated probabilities of the rows, which must have the same width and be sorted by parent."""
         device = self.classifier.hardware.device
         first, last = order[rows[0].parent], order[rows[-1].parent]
         sizes = Counter(row.parent for row in rows).values()
@@ -239,7 +250,7 @@ class CachedScreen:
         places = (start - 1 + torch.arange(ids.shape[1], device=device)).clamp(max=self.classifier.window - 1)
         places[:, 0] = 0
         recorded = torch.arange(record.present.shape[1], device=device)
-        replay = Replay(
+        replay = ReplayAttention(
             record,
             parents=slice(first, last + 1),
             parent=parent[:, 0] - first,

@@ -1,4 +1,4 @@
-"""The search's queue of candidates, in which estimates give way to real figures before a candidate is expanded."""
+"""The search's queue of candidates. A candidate's estimates are replaced by exact scores before it is expanded."""
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
@@ -9,16 +9,16 @@ from typing import ClassVar, Protocol
 
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite
-from explainers.text.models import Parts
+from explainers.text.models import SearchParts
 from explainers.text.records import Edit, TraceNode
 from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
-from explainers.text.scoring.fit import Fit
+from explainers.text.scoring.penalties import ContextPenalty
 from explainers.text.search.results import AcceptedTexts
 from explainers.text.settings import TextSettings
 
 
-class WaitingList:
-    """Candidates by cost, and the earlier one first in a tie."""
+class CandidateQueue:
+    """A priority queue of candidates by cost. In a tie, the one that was pushed earlier comes first."""
 
     def __init__(self) -> None:
         self.heap: list[tuple[float, int, Candidate]] = []
@@ -44,81 +44,104 @@ class WaitingList:
     def pop(self) -> Candidate:
         return heapq.heappop(self.heap)[-1]
 
-    def aim_at(self, goal: Goal) -> None:
-        """Sorts them anew, by their cost under another goal."""
-        candidates, self.heap = [replace(one, goal=goal) for *_, one in sorted(self.heap)], []
+    def set_goal(self, goal: Goal) -> None:
+        """Give all candidates another goal, and sort them by their cost under it."""
+        candidates, self.heap = [replace(candidate, goal=goal) for *_, candidate in sorted(self.heap)], []
         self.push(*candidates)
 
 
 @dataclass(frozen=True)
 class Patience:
-    steps: int | None
-    taken: Callable[[], int]
+    """How long a search may go without a result before it stops counting the distance in the cost."""
 
-    def watch(self, waiting: WaitingList) -> None:
-        """For a search without a result. Once the steps are used up, the distance no longer counts."""
+    steps: int | None
+    """The number of steps allowed. None stands for no limit."""
+    taken: Callable[[], int]
+    """Returns the number of steps taken so far."""
+
+    def watch(self, waiting: CandidateQueue) -> None:
+        """Set alpha to 0 for all queued candidates once the steps are used up. Call it while there is no result."""
         if self.steps is not None and self.taken() >= self.steps and waiting.head.goal.alpha > 0:
-            waiting.aim_at(replace(waiting.head.goal, alpha=0.0))
+            waiting.set_goal(replace(waiting.head.goal, alpha=0.0))
 
 
 class CandidateCheck(Protocol):
+    """A costly part of a candidate's score, which is computed only when the candidate heads the queue."""
+
     at_once: ClassVar[int]
-    """The most candidates that it takes from the head together."""
+    """The most candidates that the check takes from the head of the queue together."""
 
     def is_due(self, candidate: Candidate) -> bool: ...
 
-    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]: ...
+    async def apply(self, candidates: list[Candidate], waiting: CandidateQueue) -> list[Candidate]: ...
 
 
 @dataclass(frozen=True)
 class ContextCheck:
+    """Adds the penalty for how badly a candidate's edit fits the tokens on its two sides."""
+
     at_once: ClassVar[int] = 2
-    fit: Fit
+    context_penalty: ContextPenalty
 
     def is_due(self, candidate: Candidate) -> bool:
-        return candidate.misfit_beside is None
+        return candidate.context_penalty is None
 
-    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]:
-        made = [(one.parent.draft, one.option.edit) for one in candidates if one.parent and one.option]
-        misfits = await self.fit.beside(made, candidates[0].goal.target)
-        return [replace(one, misfit_beside=misfit) for one, misfit in zip(candidates, misfits, strict=True)]
+    async def apply(self, candidates: list[Candidate], waiting: CandidateQueue) -> list[Candidate]:
+        edits = [
+            (candidate.parent.draft, candidate.option.edit)
+            for candidate in candidates
+            if candidate.parent and candidate.option
+        ]
+        penalties = await self.context_penalty.measure(edits, candidates[0].goal.target)
+        return [
+            replace(candidate, context_penalty=penalty)
+            for candidate, penalty in zip(candidates, penalties, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
 class Verification:
+    """Replaces a candidate's estimated score by the real classifier's."""
+
     at_once: ClassVar[int] = 1
     exact: ExactScorer
     ahead: int
-    """Waiting candidates that share the pass, in case their turn comes. So the search is the same on any device."""
+    """The number of queued candidates that share the forward pass, in case their turn comes.
+
+    Their scores are used only then, so the search is the same on any device.
+    """
 
     def is_due(self, candidate: Candidate) -> bool:
-        return not candidate.verdict.verified
+        return not candidate.score.verified
 
-    async def apply(self, candidates: list[Candidate], waiting: WaitingList) -> list[Candidate]:
+    async def apply(self, candidates: list[Candidate], waiting: CandidateQueue) -> list[Candidate]:
         return await self.exact.verified(candidates, waiting.cheapest(self.ahead))
 
 
-def checks_for(settings: TextSettings, parts: Parts, exact: ExactScorer) -> list[CandidateCheck]:
-    """The cheaper first."""
+def checks_for(settings: TextSettings, parts: SearchParts, exact: ExactScorer) -> list[CandidateCheck]:
+    """The checks that the settings ask for, the cheaper one first."""
     verification = Verification(exact, parts.verified_at_once - 1)
-    return [ContextCheck(parts.fit), verification] if settings.neighbours else [verification]
+    return [ContextCheck(parts.context_penalty), verification] if settings.neighbours else [verification]
 
 
 class Trace:
+    """The record of a search's tree, which the report draws."""
+
     def __init__(self) -> None:
         self.nodes: list[TraceNode] = []
         self.places: dict[tuple[Edit, ...], int] = {}
+        """The index in `nodes` of each candidate, by its edits."""
 
     def add(self, candidate: Candidate) -> None:
-        """A candidate that is there already has been looked at more closely since."""
-        verdict = candidate.verdict
+        """Add a candidate's node, or update it if the candidate has been checked since it was added."""
+        score = candidate.score
         node = TraceNode(
             self.places[candidate.parent.draft.edits] if candidate.parent else None,
             candidate.option.edit if candidate.option else None,
-            verdict.probability,
+            score.probability,
             candidate.cost,
-            verdict.verified,
-            "accepted" if verdict.accepted else "waiting",
+            score.verified,
+            "accepted" if score.accepted else "waiting",
         )
         place = self.places.setdefault(candidate.draft.edits, len(self.nodes))
         self.nodes[place : place + 1] = [node]
@@ -128,27 +151,35 @@ class Trace:
         self.nodes[place] = replace(self.nodes[place], outcome="expanded")
 
 
-class Scope:
-    """What a search may try. The paper's may try anything."""
+class SearchScope:
+    """The limits on what a search may try. This default has none, like the paper's search."""
 
     def postpones(self, draft: Draft) -> bool:
+        """Whether a queued draft is set aside until this scope ends."""
         return False
 
     def may_grow(self, draft: Draft) -> bool:
+        """Whether the draft may get another edit."""
         return True
 
     def among(self, sites: list[EditSite], draft: Draft) -> list[EditSite]:
+        """Those of the sites at which the draft may be edited."""
         return sites
 
     def takes_at_once(self, accepted: Candidate) -> bool:
-        """Where the fit counts, it waits its turn, since one that fits better may come first."""
+        """Whether an accepted candidate becomes a result without being queued.
+
+        Where fluency counts it is queued, since a more fluent candidate may come before it.
+        """
         return not accepted.goal.fluency
 
 
 class Frontier:
+    """The candidates that are not yet expanded. It checks them as their turn comes, and collects the results."""
+
     def __init__(self, results: AcceptedTexts, checks: Sequence[CandidateCheck], patience: Patience) -> None:
         self.results, self.checks, self.patience = results, checks, patience
-        self.waiting, self.trace, self.scope = WaitingList(), Trace(), Scope()
+        self.waiting, self.trace, self.scope = CandidateQueue(), Trace(), SearchScope()
         self.postponed: list[Candidate] = []
         self.seen: set[tuple[Edit, ...]] = set()
 
@@ -157,51 +188,61 @@ class Frontier:
         self.trace.add(root)
 
     @contextmanager
-    def narrowed_to(self, scope: Scope) -> Iterator[None]:
+    def narrowed_to(self, scope: SearchScope) -> Iterator[None]:
+        """Use another scope within the block, and queue the candidates that it postponed afterwards."""
         usual, self.scope = self.scope, scope
         yield
         self.waiting.push(*self.postponed)
         self.scope, self.postponed = usual, []
 
     async def has_a_parent(self, unless_found: int) -> bool:
-        """Checks the head, and takes it if it is accepted, until it is one to expand."""
+        """Whether there is a candidate to expand, and there are fewer than `unless_found` results.
+
+        It checks the head of the queue, and takes it as a result if it is accepted, until the head is one to expand.
+        """
         while len(self.results.found) < unless_found and self._has_a_head():
             if not self.results.found:
                 self.patience.watch(self.waiting)
             head = self.waiting.head
             if check := self._due(head):
                 await self.take_or_queue(await check.apply(self._pop_for(check), self.waiting))
-            elif head.verdict.accepted:
+            elif head.score.accepted:
                 await self.results.take(self.waiting.pop())
             else:
                 return self.scope.may_grow(head.draft)
         return False
 
     def pop(self) -> Candidate:
+        """Remove and return the candidate to expand."""
         self.trace.expand(self.waiting.head)
         return self.waiting.pop()
 
     def is_new(self, child: Candidate) -> bool:
+        """Whether the child has not been seen, and would not be pruned back to a result."""
         return child.draft.edits not in self.seen and not self.results.within(child.draft)
 
-    def seeing(self, children: list[Candidate]) -> list[Candidate]:
+    def mark_seen(self, children: list[Candidate]) -> list[Candidate]:
+        """Remember the children, so that they are no longer new, and return them."""
         self.seen.update(child.draft.edits for child in children)
         return children
 
     async def take_or_queue(self, candidates: list[Candidate]) -> None:
-        """Lines 11 to 16 of Algorithm 2."""
+        """Take the accepted candidates as results, and queue the others (lines 11 to 16 of Algorithm 2)."""
         for candidate in sorted(candidates, key=Candidate.by_cost):
             self.trace.add(candidate)
-            if candidate.verdict.accepted and self.scope.takes_at_once(candidate):
+            if candidate.score.accepted and self.scope.takes_at_once(candidate):
                 await self.results.take(candidate)
             else:
                 self.waiting.push(candidate)
 
-    async def take_the_accepted(self) -> None:
-        for candidate in sorted((one for one in self.waiting if one.verdict.accepted), key=Candidate.by_cost):
+    async def take_accepted(self) -> None:
+        """Take the accepted candidates that are still queued as results, the cheapest first."""
+        accepted = (candidate for candidate in self.waiting if candidate.score.accepted)
+        for candidate in sorted(accepted, key=Candidate.by_cost):
             await self.results.take(candidate)
 
     def _has_a_head(self) -> bool:
+        """Whether a candidate is left, after dropping or postponing those at the head that may not be tried."""
         while self.waiting:
             draft = self.waiting.head.draft
             if self.results.within(draft):

@@ -11,20 +11,24 @@ from explainers.text.settings import TextSettings
 
 
 @dataclass(frozen=True)
-class Result:
+class SearchResult:
+    """A draft that a search returns, with its score and the total fluency penalty of its edits."""
+
     draft: Draft
-    verdict: CandidateScore
-    misfit: float
+    score: CandidateScore
+    penalty: float
 
 
-def _meet(one: Edit | Word, other: Edit | Word) -> bool:
-    return one.start == other.start or (one.start < other.end and other.start < one.end)
+def _overlap(first: Edit | Word, second: Edit | Word) -> bool:
+    return first.start == second.start or (first.start < second.end and second.start < first.end)
 
 
 class AcceptedTexts:
+    """The results that a search has found so far, each text once."""
+
     def __init__(self, settings: TextSettings, exact: ExactScorer) -> None:
         self.settings, self.exact, self.prunes = settings, exact, settings.prune
-        self.found: dict[str, Result] = {}
+        self.found: dict[str, SearchResult] = {}
 
     @property
     def complete(self) -> bool:
@@ -32,50 +36,53 @@ class AcceptedTexts:
 
     @property
     def fewest(self) -> float:
-        """Edits in any result."""
+        """The fewest edits that any result has, or infinity if there is no result."""
         return min((len(result.draft.edits) for result in self.found.values()), default=math.inf)
 
-    def best_first(self) -> list[Result]:
-        def order(result: Result) -> tuple[int, float, float]:
-            return len(result.draft.edits), self.settings.fluency * result.misfit, result.verdict.distance
+    def best_first(self) -> list[SearchResult]:
+        """The results by their number of edits, then by fluency penalty if that counts, and then by distance."""
+
+        def order(result: SearchResult) -> tuple[int, float, float]:
+            return len(result.draft.edits), self.settings.fluency * result.penalty, result.score.distance
 
         return sorted(self.found.values(), key=order)
 
     def within(self, draft: Draft) -> bool:
         """Whether the draft has all edits of a result, to which it would be pruned back."""
-        return self.prunes and any({*one.draft.edits} <= {*draft.edits} for one in self.found.values())
+        return self.prunes and any({*result.draft.edits} <= {*draft.edits} for result in self.found.values())
 
     def covered_by(self, parts: tuple[Edit | Word, ...]) -> bool:
-        """Whether they are at every place of a result."""
+        """Whether these edits or words overlap every edit of some result."""
         return any(
-            all(any(_meet(edit, part) for part in parts) for edit in result.draft.edits)
+            all(any(_overlap(edit, part) for part in parts) for edit in result.draft.edits)
             for result in self.found.values()
         )
 
     async def take(self, candidate: Candidate) -> None:
-        draft, verdict = candidate.draft, candidate.verdict
+        """Add an accepted candidate as a result, pruned if pruning is on, unless it is not needed."""
+        draft, score = candidate.draft, candidate.score
         if self.complete or self.within(draft):
             return
-        misfits, node = dict.fromkeys(draft.edits, 0.0), candidate
+        penalties, node = dict.fromkeys(draft.edits, 0.0), candidate
         while node.parent and node.option:
-            misfits[node.option.edit], node = node.misfit, node.parent
+            penalties[node.option.edit], node = node.penalty, node.parent
         if self.prunes:
-            draft, verdict = await self._pruned(draft, verdict, misfits)
-        self.found.setdefault(draft.text, Result(draft, verdict, sum(misfits[edit] for edit in draft.edits)))
+            draft, score = await self._pruned(draft, score, penalties)
+        self.found.setdefault(draft.text, SearchResult(draft, score, sum(penalties[edit] for edit in draft.edits)))
 
     async def _pruned(
-        self, draft: Draft, verdict: CandidateScore, misfits: dict[Edit, float]
+        self, draft: Draft, score: CandidateScore, penalties: dict[Edit, float]
     ) -> tuple[Draft, CandidateScore]:
-        """Undoes one edit after another, the worst fitting first, until undoing any would lose the acceptance."""
+        """Undo one edit after another, the least fluent first, until undoing any would lose the acceptance."""
         suspects = draft.edits
         while len(draft.edits) > 1:
             undone = {edit: draft.undoing(edit) for edit in suspects}
             accepted = await self.exact.accepted_among([*undone.values()])
             needless = {edit: accepted[without] for edit, without in undone.items() if without in accepted}
             if needless:
-                edit = max(needless, key=lambda edit: (misfits[edit], needless[edit].probability))
-                draft, verdict = draft.undoing(edit), needless.pop(edit)
+                edit = max(needless, key=lambda edit: (penalties[edit], needless[edit].probability))
+                draft, score = draft.undoing(edit), needless.pop(edit)
             elif suspects == draft.edits:
                 break
             suspects = tuple(needless) or draft.edits
-        return draft, verdict
+        return draft, score

@@ -8,46 +8,55 @@ from explainers.core import choice
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.inputs import Span
 from explainers.text.classifiers.transformer import LoadedTextClassifier
-from explainers.text.editor import Editor, Task
+from explainers.text.editor import Editor, RewriteTask
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.english import is_function_word
 from explainers.text.edits.rewrites import edits_of, rewrite_in, words_changed
 from explainers.text.edits.words import protected, sentence_spans
 from explainers.text.records import Edit
 from explainers.text.scoring.candidates import CandidateScore, Goal
-from explainers.text.search.results import Result
+from explainers.text.search.results import SearchResult
 from explainers.text.search.sentences import SentenceSearch
-from explainers.text.search.tree import Search
+from explainers.text.search.tree import TreeSearch
 from explainers.text.settings import TextSettings
 
 CLEAR_GAIN = 0.5
-"""In the target's log-odds of a sentence alone."""
+"""A sentence's edits are kept if they raise the target's log-odds for that sentence alone by this much."""
 ANY_CHANGE = 0.15
-"""Either way. Where a sentence spoke for the old class, the editor may see what the classifier misreads."""
+"""If a sentence alone had the predicted class, its edits are kept once they move the log-odds this much either way.
+
+The editor may understand such a sentence where the classifier misreads it.
+"""
 _NO_WORD = 0.25
-"""The cost of an edit to signs or letter case."""
+"""The cost of an edit that changes only punctuation or letter case. A changed word costs 1."""
 
 Part = Sequence[Edit]
+"""Edits that are kept or undone together."""
 
 
 @dataclass(frozen=True)
-class Trimming:
+class RewriteTrimmer:
+    """Drops the edits of an editor's rewrite that the counterfactual does not need."""
+
     classifier: LoadedTextClassifier
     goal: Goal
     settings: TextSettings
     original: Draft
     prediction: int
 
-    async def of(self, rewrite: Draft) -> Result:
-        """Accepted if it can be, and otherwise as near as it comes."""
+    async def of(self, rewrite: Draft) -> SearchResult:
+        """The trimmed rewrite. It is accepted if some of the edits can be, and otherwise as near as they come."""
         if self.settings.by_sentence is not None:
             return await self._for_the_meaning(rewrite)
         if not self.settings.prune:
             return await self._cheapest(rewrite, [])
         return await self._cheapest(self.original, [[edit] for edit in rewrite.edits])
 
-    async def _for_the_meaning(self, rewrite: Draft) -> Result:
-        """One strong word can make a classifier as sure as it gets, so each sentence is asked about alone."""
+    async def _for_the_meaning(self, rewrite: Draft) -> SearchResult:
+        """Keep the edits of each sentence whose meaning they change, and of the other edits only those needed.
+
+        One strong word can make a classifier as sure as it gets, so each sentence is classified alone.
+        """
         sentences = _by_sentence(rewrite)
         before = await self._verdicts([Draft(alone.original, pair=alone.pair) for alone, _ in sentences])
         after = await self._verdicts([alone for alone, _ in sentences])
@@ -61,7 +70,9 @@ class Trimming:
                 spare.append(edits)
         return await self._cheapest(self.original.adding(*needed), spare)
 
-    async def _cheapest(self, base: Draft, parts: list[Part]) -> Result:
+    async def _cheapest(self, base: Draft, parts: list[Part]) -> SearchResult:
+        """The base with the parts that get it accepted with the fewest changed words, or else come nearest."""
+
         def draft_of(taken: choice.Choice) -> Draft:
             return base.adding(*(edit for part in taken for edit in parts[part]))
 
@@ -70,12 +81,15 @@ class Trimming:
         chosen = await chooser.fewest(self.goal.threshold, guides=[tuple(range(len(parts)))])
         taken = chosen.parts if chosen else await chooser.grow(self.goal.threshold)
         verdict = chooser.known[taken]
-        return Result(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
+        return SearchResult(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
 
     async def _verdicts(self, drafts: list[Draft]) -> list[choice.Verdict]:
         answers = await batched(self.classifier.probabilities, [draft.input for draft in drafts])
         goal, sure = self.goal, self.settings.by_sentence or 0
-        return [choice.Verdict(one[goal.target], goal.accepts(one), one[self.prediction] >= sure) for one in answers]
+        return [
+            choice.Verdict(answer[goal.target], goal.accepts(answer), answer[self.prediction] >= sure)
+            for answer in answers
+        ]
 
 
 def _by_sentence(rewrite: Draft) -> list[tuple[Draft, Part]]:
@@ -93,45 +107,49 @@ def _by_sentence(rewrite: Draft) -> list[tuple[Draft, Part]]:
 
 
 LONGEST = 10_000
-"""Characters that an editor is given. A longer text goes to the word search."""
-NAMED = 0.15
+"""The most characters that an editor is given. A longer text goes to the word search."""
+NAMED_SHARE = 0.15
 """The share of a text's words that the editor is told to replace. Each further try adds as many."""
 MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Rewriting:
+class RewriteSearch:
+    """Asks an editor for rewrites and trims them. If none is accepted, `finishing` goes on from the nearest miss."""
+
     editor: Editor
-    words: Search
-    finishing: Search | SentenceSearch
+    words: TreeSearch
+    """The word search, whose ranking, goal and settings this search shares."""
+    finishing: TreeSearch | SentenceSearch
     prediction: int
     reach: Span
-    """The editor gets what the classifier reads."""
+    """The part of the text that the classifier reads. The editor is given only this."""
 
-    async def run(self, original: Draft, probability: float) -> list[Result]:
+    async def run(self, original: Draft, probability: float) -> list[SearchResult]:
         settings, (start, end) = self.words.settings, self.reach
-        trimming = Trimming(self.words.parts.classifier, self.words.goal, settings, original, self.prediction)
+        trimming = RewriteTrimmer(self.words.parts.classifier, self.words.goal, settings, original, self.prediction)
         ranked = [site.word.text for site in await self.words.ranking.of(original)]
-        tried: dict[Draft, Result] = {}
+        tried: dict[Draft, SearchResult] = {}
         for attempt in range(settings.editor_tries if end - start <= LONGEST else 0):
             for draft in await self._drafts(original, ranked, attempt):
                 if draft not in tried:
                     tried[draft] = await trimming.of(draft)
-            if accepted := [one for one in tried.values() if one.verdict.accepted]:
+            if accepted := [result for result in tried.values() if result.score.accepted]:
                 return self._best_first(accepted)
-        misses = [one for one in tried.values() if one.draft.edits and one.verdict.probability > probability]
-        nearest = max(misses, key=lambda one: one.verdict.probability, default=None)
+        misses = [result for result in tried.values() if result.draft.edits and result.score.probability > probability]
+        nearest = max(misses, key=lambda result: result.score.probability, default=None)
         finished = await self.finishing.run(original, probability, nearest.draft if nearest else None)
         if isinstance(self.finishing, SentenceSearch):
-            finished = [await self.finishing.without_leftovers(one) for one in finished]
+            finished = [await self.finishing.with_clauses_flipped(result) for result in finished]
         return self._best_first(finished)
 
     async def _drafts(self, original: Draft, ranked: list[str], attempt: int) -> list[Draft]:
+        """The editor's usable rewrites in one attempt, as drafts of the original."""
         settings, (start, end) = self.words.settings, self.reach
         text, kept = original.text[start:end], protected(original.text, settings.keep)[start:end]
-        named = (attempt + 1) * min(MOST_NAMED, math.ceil(NAMED * len(ranked)))
+        named = (attempt + 1) * min(MOST_NAMED, math.ceil(NAMED_SHARE * len(ranked)))
         words = [word for word in dict.fromkeys(ranked) if not is_function_word(word)][:named]
-        task = Task(
+        task = RewriteTask(
             text, original.pair, self.prediction, self.words.goal.target, words, settings.count, attempt, settings.seed
         )
         (replies,) = await batched(self.editor.rewrite, [task])
@@ -142,7 +160,7 @@ class Rewriting:
             if (edits := edits_of(text, rewrite, kept))
         ]
 
-    def _best_first(self, results: list[Result]) -> list[Result]:
-        """By words changed, so that one long edit does not beat two short ones."""
-        ordered = sorted(results, key=lambda one: sum(words_changed(edit) for edit in one.draft.edits))
-        return list({one.draft.text: one for one in ordered}.values())[: self.words.settings.count]
+    def _best_first(self, results: list[SearchResult]) -> list[SearchResult]:
+        """The best distinct results, by words changed, so that one long edit does not beat two short ones."""
+        ordered = sorted(results, key=lambda result: sum(words_changed(edit) for edit in result.draft.edits))
+        return list({result.draft.text: result for result in ordered}.values())[: self.words.settings.count]

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite
-from explainers.text.models import Parts
+from explainers.text.models import SearchParts
 from explainers.text.scoring.candidates import Candidate, Goal
-from explainers.text.search.frontier import Scope
+from explainers.text.search.frontier import SearchScope
 from explainers.text.search.results import AcceptedTexts
-from explainers.text.search.tree import Search
+from explainers.text.search.tree import TreeSearch
 from explainers.text.settings import TextSettings
 
 
 @dataclass(frozen=True)
-class Elsewhere(Scope):
-    """Away from the results' places. A result at another place is not worth more edits."""
+class NewPositionsScope(SearchScope):
+    """Keeps a search away from the positions that its results edit, and from more edits than the best one has."""
 
     results: AcceptedTexts
 
@@ -31,14 +31,17 @@ class Elsewhere(Scope):
         return False
 
 
-class SpreadingSearch(Search):
+class SpreadingSearch(TreeSearch):
+    """A search that prefers results which edit different positions."""
+
     async def search(self, count: int, early_stop: int) -> None:
-        """After the first result, each further one gets one expansion. Then one at an earlier place will do."""
-        with self.frontier.narrowed_to(Elsewhere(self.results)):
+        """Find one result, allow one expansion for each further result at new positions, and then take any."""
+        with self.frontier.narrowed_to(NewPositionsScope(self.results)):
             await super().search(1, early_stop)
             await super().search(count, min(early_stop, self.masked + self.settings.beam_width * (count - 1)))
         await super().search(count, early_stop)
 
 
-def word_search(parts: Parts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> Search:
-    return (SpreadingSearch if settings.spread else Search)(parts, settings, goal, sites)
+def word_search(parts: SearchParts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> TreeSearch:
+    """The word-by-word search that the settings ask for."""
+    return (SpreadingSearch if settings.spread else TreeSearch)(parts, settings, goal, sites)

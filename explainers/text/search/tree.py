@@ -6,16 +6,18 @@ from dataclasses import replace
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite
 from explainers.text.importance import Ranking
-from explainers.text.models import Parts
+from explainers.text.models import SearchParts
 from explainers.text.proposers.proposals import Gap
 from explainers.text.scoring.candidates import Candidate, ExactScorer, Goal
 from explainers.text.search.frontier import Frontier, Patience, checks_for
-from explainers.text.search.results import AcceptedTexts, Result
+from explainers.text.search.results import AcceptedTexts, SearchResult
 from explainers.text.settings import TextSettings
 
 
-class Search:
-    def __init__(self, parts: Parts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> None:
+class TreeSearch:
+    """The paper's best-first search for counterfactuals of one text."""
+
+    def __init__(self, parts: SearchParts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> None:
         self.parts, self.settings, self.goal = parts, settings, goal
         self.ranking = Ranking(parts.importance, sites, goal.target, anew=settings.strategy == "evolutive")
         self.exact = ExactScorer(parts.classifier, parts.embedder, goal)
@@ -24,21 +26,27 @@ class Search:
         patience = Patience(settings.patience, lambda: self.masked + len(self.exact.asked))
         self.frontier = Frontier(self.results, checks_for(settings, parts, self.exact), patience)
         self.masked = 0
+        """The number of words masked so far, which `early_stop` limits."""
 
-    async def run(self, original: Draft, probability: float, begun: Draft | None = None) -> list[Result]:
-        """`begun` has edits from elsewhere. The search goes on from it, and from the original if that is cheaper."""
+    async def run(self, original: Draft, probability: float, begun: Draft | None = None) -> list[SearchResult]:
+        """The results for a text, best first. `probability` is the original's probability of the target class.
+
+        `begun` is a draft with edits made elsewhere. The search goes on from it, and from the original if that is
+        cheaper.
+        """
         root = await self.exact.start(original, probability)
         return await self.grow(root, *await self.exact.verified([replace(root, draft=begun)] if begun else []))
 
-    async def grow(self, *roots: Candidate) -> list[Result]:
+    async def grow(self, *roots: Candidate) -> list[SearchResult]:
+        """Search from these roots, and return the results, best first."""
         for root in roots:
             self.frontier.start(root)
         await self.search(self.settings.count, self.settings.early_stop)
-        await self.frontier.take_the_accepted()
+        await self.frontier.take_accepted()
         return self.results.best_first()
 
     async def search(self, count: int, early_stop: int) -> None:
-        """Algorithm 2."""
+        """Expand candidates until there are `count` results or `early_stop` words were masked (Algorithm 2)."""
         frontier = self.frontier
         while await frontier.has_a_parent(unless_found=count) and self.masked < early_stop:  # line 5
             parent = frontier.pop()  # line 6
@@ -48,11 +56,12 @@ class Search:
             await frontier.take_or_queue(await self.infer(parent, beam))  # lines 10 to 16
 
     async def infer(self, parent: Candidate, beam: list[EditSite]) -> list[Candidate]:
-        """Algorithm 1, for all words of the beam at once."""
+        """The cheapest new children of a parent (Algorithm 1), for all words of the beam at once."""
         gaps = [Gap(parent.draft, site, self.goal) for site in beam]  # lines 1 and 2
         proposals = await self.parts.generator.fill(gaps)  # line 3
         cheapest: list[Candidate] = []
         for children in await self.scorer.score(parent, proposals):  # lines 4 to 7
             new = filter(self.frontier.is_new, children)
-            cheapest += self.frontier.seeing(heapq.nsmallest(self.settings.mask_div, new, key=Candidate.by_cost))  # 8
+            kept = heapq.nsmallest(self.settings.mask_div, new, key=Candidate.by_cost)  # line 8
+            cheapest += self.frontier.mark_seen(kept)
         return await self.scorer.confirm(cheapest)
