@@ -16,7 +16,7 @@ from explainers.cvc.retrieval import GuideBatch
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.cvc import ImageCodec
 from explainers.image.drawing import MOST_ROWS, contact_sheet
-from explainers.image.metrics import ImageMetrics, compared
+from explainers.image.metrics import ImageMetrics, as_compared_model
 from explainers.image.training_images import ImageNeighbours, TrainingImages
 
 RANDOM_TARGETS = 200
@@ -47,9 +47,9 @@ class TrainingGuides:
             members = self.neighbours.members[target]
             drawn = members[torch.randint(len(members), (count,), generator=generator)]
             rows.append(self.neighbours.nearest(pixels[None], target, count)[0] if self.nearest else drawn)
-        owners = torch.arange(len(queries), device=features.device).repeat_interleave(count)
+        query_indices = torch.arange(len(queries), device=features.device).repeat_interleave(count)
         guides = self.neighbours.pixels[torch.cat(rows)].to(features.device)
-        return GuideBatch(owners, features[owners] - self.codec.features(guides))
+        return GuideBatch(query_indices, features[query_indices] - self.codec.features(guides))
 
 
 def methods(mnist: Mnist, neighbours: ImageNeighbours) -> dict[str, CVC]:
@@ -117,7 +117,9 @@ def main() -> None:
     for name, model in (("CNN", classifier), ("Judge", judge)):
         print(f"{name} test accuracy: {(model.probabilities(images).argmax(dim=1).cpu() == labels).float().mean():.2%}")
 
-    evaluation = ImageMetrics(classifier.classes, classifier, Judge(compared(judge), classifier.classes), training)
+    evaluation = ImageMetrics(
+        classifier.classes, classifier, Judge(as_compared_model(judge), classifier.classes), training
+    )
     explainers = methods(mnist, ImageNeighbours(classifier, training.pixels))
     listed = [int(line) for line in flags.indices.read_text().split()]
     for title, targets in query_sets(classifier.probabilities(images).cpu(), labels, listed).items():

@@ -12,7 +12,7 @@ from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.drawing import contact_sheet
-from explainers.image.metrics import ImageMetrics, compared
+from explainers.image.metrics import ImageMetrics, as_compared_model
 from explainers.image.training_images import TrainingRows
 from lightning_modules.command import main as train
 
@@ -51,7 +51,7 @@ def main() -> None:
         "regions": CVC.load(cnn, train_data=written(runs / "few", mnist, PER_CLASS_FOR_REGIONS, 1)),
     }
     judge = load_image_classifier(mlp, Hardware(), TrainingRows(whole, flags.root).domain)
-    evaluation = ImageMetrics(judge.classes, "", Judge(compared(judge), judge.classes), None)
+    evaluation = ImageMetrics(judge.classes, "", Judge(as_compared_model(judge), judge.classes), None)
     images, labels = mnist.split(train=False)
     queries = images[~torch.isin(labels, torch.tensor([RARE, COMMON]))][:QUERIES]
     print_header(["Target", "Method", "Valid", "SSIM", "Area", "Transfer"])

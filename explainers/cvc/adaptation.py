@@ -11,6 +11,8 @@ from explainers.cvc.retrieval import GuideBatch
 
 @dataclass(frozen=True)
 class PathPoint:
+    """An input on the path from a query to a guide, with its probability of the target class and its lambda."""
+
     input: torch.Tensor
     probability: float
     weight: float
@@ -18,52 +20,60 @@ class PathPoint:
 
 @dataclass(frozen=True)
 class GuidePath:
-    """What one guide's path gives."""
+    """The path toward one guide, with the counterfactual and the semi-factual on it."""
 
-    owner: int
+    query_index: int
     distance: float
+    """The distance from the counterfactual to the query."""
     counterfactual: PathPoint
     semifactual: PathPoint | None
     path: torch.Tensor
-    """(steps, ...) inputs"""
+    """The (steps, ...) inputs along the path."""
     probabilities: list[float]
 
 
 class Adaptation:
+    """Moves queries toward their guides in even steps, and finds where each path reaches the target class."""
+
     def __init__(self, classifier: TensorClassifier, codec: Codec, steps: int, confidence: float) -> None:
         self.classifier, self.codec, self.confidence = classifier, codec, confidence
         self.weights = [step / (steps - 1) for step in range(steps)]
 
     def adapt(self, queries: Queries, features: torch.Tensor, guides: GuideBatch) -> Iterator[GuidePath]:
-        """The counterfactual of each guide whose path reaches the target class."""
+        """Yield the path of each guide that leads to the target class."""
         size = max(1, self.codec.batch_size // len(self.weights))
-        for start in range(0, len(guides.owners), size):
-            owners, deltas = guides.owners[start : start + size], guides.deltas[start : start + size]
-            yield from self._adapt(queries[owners], features[owners], deltas, owners.tolist())
+        for start in range(0, len(guides.query_indices), size):
+            query_indices, deltas = guides.query_indices[start : start + size], guides.deltas[start : start + size]
+            yield from self._adapt(queries[query_indices], features[query_indices], deltas, query_indices.tolist())
 
     def _adapt(
-        self, queries: Queries, features: torch.Tensor, deltas: torch.Tensor, owners: list[int]
+        self, queries: Queries, features: torch.Tensor, deltas: torch.Tensor, query_indices: list[int]
     ) -> Iterator[GuidePath]:
         codec, weights = self.codec, features.new_tensor(self.weights)
         along = features[:, None] - weights[:, None] * deltas[:, None]  # (guides, steps, features), equation 2
         paths = codec.paths(codec.decoded(along), queries.inputs, weights)
-        answers = self.classifier.probabilities(paths)
+        class_probabilities = self.classifier.probabilities(paths)
         wins = self.classifier.decision.wins
-        reached, accepted = probability_of(answers, queries.targets), wins(answers, queries.targets)
+        of_target, accepted = (
+            probability_of(class_probabilities, queries.targets),
+            wins(class_probabilities, queries.targets),
+        )
 
-        # The first point that is sure enough, and failing that the likeliest accepted one.
-        stops = merit(reached, accepted, self.confidence).argmax(dim=1)
+        # A path stops at the first point that reaches the confidence, or else at the likeliest in the target class.
+        stops = merit(of_target, accepted, self.confidence).argmax(dim=1)
         steps, rows = torch.arange(len(weights), device=stops.device), torch.arange(len(stops), device=stops.device)
-        before = steps.where(wins(answers, queries.sources) & (steps < stops[:, None]), -1).amax(dim=1)
+        before = steps.where(wins(class_probabilities, queries.sources) & (steps < stops[:, None]), -1).amax(dim=1)
         distances = codec.distance(codec.as_decoded(paths[rows, stops]), codec.as_decoded(queries.inputs))
 
-        results = (accepted.any(dim=1), stops, before, reached, distances)
-        for owner, path, *figures in zip(owners, paths.cpu(), *(one.tolist() for one in results), strict=True):
-            valid, stop, last, probabilities, distance = figures
+        results = (accepted.any(dim=1), stops, before, of_target, distances)
+        for query_index, path, *values in zip(
+            query_indices, paths.cpu(), *(tensor.tolist() for tensor in results), strict=True
+        ):
+            valid, stop, last, probabilities, distance = values
             if valid:
                 counterfactual, semifactual = (
                     PathPoint(path[step], probabilities[step], self.weights[step]) for step in (stop, last)
                 )
                 yield GuidePath(
-                    owner, distance, counterfactual, semifactual if last >= 0 else None, path, probabilities
+                    query_index, distance, counterfactual, semifactual if last >= 0 else None, path, probabilities
                 )

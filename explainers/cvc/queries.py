@@ -11,65 +11,73 @@ from explainers.core.classes import Decision
 
 @dataclass(frozen=True)
 class Queries:
+    """A batch of inputs to explain, with their predicted classes and their targets."""
+
     inputs: torch.Tensor
-    """(queries, ...), as the classifier is given them"""
+    """The (queries, ...) inputs, in the form that the classifier takes."""
     sources: torch.Tensor
     """The predicted classes."""
     targets: torch.Tensor
     generators: list[torch.Generator]
-    """Each query's own randomness, on the CPU so that every device draws the same."""
+    """Each query's random generator. They are on the CPU, so that every device draws the same numbers."""
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, places: torch.Tensor | Sequence[int]) -> Self:
-        places = torch.as_tensor(places)
-        generators = [self.generators[place] for place in places.tolist()]
-        return type(self)(self.inputs[places], self.sources[places], self.targets[places], generators)
+    def __getitem__(self, indices: torch.Tensor | Sequence[int]) -> Self:
+        indices = torch.as_tensor(indices)
+        generators = [self.generators[index] for index in indices.tolist()]
+        return type(self)(self.inputs[indices], self.sources[indices], self.targets[indices], generators)
 
     def normal_draws(self, *size: int) -> torch.Tensor:
-        """(queries, *size)"""
-        return torch.stack([torch.randn(size, generator=one) for one in self.generators]).to(self.inputs.device)
+        """Draw (queries, *size) standard normal numbers, each query's from its own generator."""
+        return torch.stack([torch.randn(size, generator=generator) for generator in self.generators]).to(
+            self.inputs.device
+        )
 
 
 class TensorClassifier(Protocol):
+    """A classifier whose inputs are tensors."""
+
     @property
     def decision(self) -> Decision: ...
 
     def probabilities(self, inputs: torch.Tensor, /) -> torch.Tensor:
-        """(..., classes), for inputs under any leading dimensions."""
+        """Return the (..., classes) probabilities of inputs with any leading dimensions."""
 
 
 def probability_of(probabilities: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
-    """`classes` has one entry for each place of the first dimension."""
+    """Select the probability of one class, which `classes` gives for each index of the first dimension."""
     index = classes.view(-1, *[1] * (probabilities.ndim - 1)).expand(*probabilities.shape[:-1], 1)
     return probabilities.gather(-1, index)[..., 0]
 
 
 def merit(probabilities: torch.Tensor, accepted: torch.Tensor, confidence: float) -> torch.Tensor:
-    """1 for an accepted input that reaches the confidence, its probability for another accepted one, and else 0."""
+    """Score inputs: 0 if not accepted as the target class, 1 if at the confidence, and else their probability."""
     return probabilities.where(probabilities < confidence, 1.0) * accepted
 
 
 class Codec(Protocol):
-    """A VAE around one kind of input. What it decodes is continuous, and an input is what a user can be given."""
+    """A VAE for one kind of input. Its decoded values are continuous, while inputs are what a user can be given."""
 
     @property
     def batch_size(self) -> int:
         """How many inputs may be decoded at once."""
 
     def features(self, inputs: torch.Tensor, /) -> torch.Tensor:
-        """The paper's f: (inputs, features)."""
+        """Encode inputs as (inputs, features). This is the paper's f."""
 
     def decoded(self, features: torch.Tensor, /) -> torch.Tensor:
-        """The paper's f', for features under any leading dimensions."""
+        """Decode features with any leading dimensions. This is the paper's f'."""
 
-    def as_inputs(self, decoded: torch.Tensor, /) -> torch.Tensor: ...
+    def as_inputs(self, decoded: torch.Tensor, /) -> torch.Tensor:
+        """Round decoded values to valid inputs."""
 
-    def as_decoded(self, inputs: torch.Tensor, /) -> torch.Tensor: ...
+    def as_decoded(self, inputs: torch.Tensor, /) -> torch.Tensor:
+        """Convert inputs to the form of decoded values."""
 
     def distance(self, decoded: torch.Tensor, others: torch.Tensor, /) -> torch.Tensor:
-        """Row by row."""
+        """Return the distance between each row of `decoded` and the same row of `others`."""
 
     def paths(self, decoded: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor, /) -> torch.Tensor:
-        """The inputs along (guides, steps, ...) decoded paths. What the VAE lost of the queries may be added back."""
+        """Convert (guides, steps, ...) decoded paths to inputs. What the VAE lost of the queries may be added back."""

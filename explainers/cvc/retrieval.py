@@ -15,15 +15,17 @@ _ROWS_OF_DELTAS = 8192
 
 
 class ClassDifferences:
+    """Samples a class-to-class VAE's differences between the features of two classes."""
+
     def __init__(self, model: C2CVAE, classes: Sequence[int], hardware: Hardware) -> None:
-        """`classes` has the C2C-VAE's number for each of the classifier's classes."""
+        """Move the model to the device. `classes` has the C2C-VAE's number for each of the classifier's classes."""
         self.network = model.network.float().eval().to(hardware.device)
         self.density = model.density.float().to(hardware.device)
         self.classes = torch.tensor(classes, device=hardware.device)
         self.hardware = hardware
 
     def draw(self, queries: Queries, samples: int, sigma: float) -> torch.Tensor:
-        """Equation 1: (queries, samples, features) deltas. A guide's features are the query's minus a delta."""
+        """Draw (queries, samples, features) deltas by equation 1. A guide's features are the query's minus a delta."""
         draws = sigma * queries.normal_draws(samples, self.network.latent_size)
         pairs = (self.classes[classes].repeat_interleave(samples) for classes in (queries.sources, queries.targets))
         size = self.hardware.share_of(_ROWS_OF_DELTAS * self.hardware.scale)
@@ -32,33 +34,35 @@ class ClassDifferences:
             return torch.cat([self.network.deltas(*batch) for batch in batches]).unflatten(0, draws.shape[:2])
 
     def surprise(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
-        """How unlike its class's training examples each row of features is."""
+        """Return the negative log-probability that each row of features is in its class, by the training examples."""
         return self.density.surprise(features, self.classes[classes])
 
 
 MOST_DRAWS = 10
-"""Times that K guides are drawn for a query, ever more widely, while none is in the target class."""
+"""The most times that K guides are drawn for a query, ever more widely, while none is in the target class."""
 _FIRST_CHECK = 8
 
 
 @dataclass(frozen=True)
 class GuideBatch:
-    """Any number for each query."""
+    """The guides of a batch of queries. Each query may have any number of them."""
 
-    owners: torch.Tensor
-    """(guides,) places among the queries"""
+    query_indices: torch.Tensor
+    """The (guides,) index of the query to which each guide belongs."""
     deltas: torch.Tensor
-    """(guides, features)"""
+    """The (guides, features) differences: each query's features minus its guide's."""
 
 
 class Retrieval(Protocol):
+    """A way to find guides for queries."""
+
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
-        """At most `count` for each query."""
+        """Return at most `count` guides for each query."""
 
 
 @dataclass(frozen=True)
 class NearestGuides:
-    """The paper's rule: of K drawn guides, those nearest to the query."""
+    """The paper's retrieval, which draws K guides and keeps those nearest to the query."""
 
     differences: ClassDifferences
     codec: Codec
@@ -69,18 +73,18 @@ class NearestGuides:
 
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         deltas = self.draw(queries, features)[:, :count]
-        owners = torch.arange(len(queries), device=deltas.device).repeat_interleave(deltas.shape[1])
-        return GuideBatch(owners, deltas.flatten(0, 1))
+        query_indices = torch.arange(len(queries), device=deltas.device).repeat_interleave(deltas.shape[1])
+        return GuideBatch(query_indices, deltas.flatten(0, 1))
 
     def draw(self, queries: Queries, features: torch.Tensor, widening: float = 1) -> torch.Tensor:
-        """(queries, at most K, features) deltas, with the nearest guide's first. Nothing decoded is kept."""
+        """Draw (queries, at most K, features) deltas, with the nearest guide's first. Nothing decoded is kept."""
         deltas = self.differences.draw(queries, self.samples, widening * self.sigma)
 
-        def surprise(guides: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
-            return self.differences.surprise(guides, queries.targets[owners])
+        def surprise(guides: torch.Tensor, query_indices: torch.Tensor) -> torch.Tensor:
+            return self.differences.surprise(guides, queries.targets[query_indices])
 
-        def distance(guides: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
-            return self.codec.distance(self.codec.decoded(guides), self.codec.as_decoded(queries.inputs[owners]))
+        def distance(guides: torch.Tensor, query_indices: torch.Tensor) -> torch.Tensor:
+            return self.codec.distance(self.codec.decoded(guides), self.codec.as_decoded(queries.inputs[query_indices]))
 
         typical = self._sorted(deltas, features, surprise)[:, : math.ceil(self.typical_share * self.samples)]
         return self._sorted(typical, features, distance)
@@ -88,7 +92,7 @@ class NearestGuides:
     def _sorted(
         self, deltas: torch.Tensor, features: torch.Tensor, key: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
     ) -> torch.Tensor:
-        """`key` gets chunks of the guides' features, and the place of each one's query."""
+        """Sort each query's deltas by `key`, which gets chunks of guides' features and their queries' indices."""
         guides = (features[:, None] - deltas).flatten(0, 1)
         keys = guides.new_empty(len(guides))
         for rows in torch.arange(len(guides), device=guides.device).split(self.codec.batch_size):
@@ -98,7 +102,10 @@ class NearestGuides:
 
 @dataclass(frozen=True)
 class AcceptedGuides:
-    """The nearest guides that the classifier gives the target class. The very nearest often has not changed class."""
+    """A retrieval that keeps the nearest guides that the classifier gives the target class.
+
+    The nearest guide of all has often not changed class.
+    """
 
     nearest: NearestGuides
     classifier: TensorClassifier
@@ -119,16 +126,18 @@ class AcceptedGuides:
         return GuideBatch(*map(torch.cat, zip(*found, strict=True)))
 
     def _merits(self, queries: Queries, guides: torch.Tensor, count: int) -> torch.Tensor:
-        """(queries, K). Guides are classified nearest first, and only until a query has `count` sure ones."""
+        """Return (queries, K) merits. Guides are classified nearest first, until `count` reach the confidence."""
         codec = self.nearest.codec
         merits = guides.new_zeros(guides.shape[:2])
         start, size = 0, _FIRST_CHECK
         while start < merits.shape[1] and len(rows := ((merits == 1).sum(dim=1) < count).nonzero()[:, 0]):
-            for some in rows.split(max(1, codec.batch_size // size)):
-                decoded = codec.decoded(guides[some, start : start + size])
-                answers, targets = self.classifier.probabilities(codec.as_inputs(decoded)), queries.targets[some]
-                merits[some, start : start + size] = merit(
-                    probability_of(answers, targets), self.classifier.decision.wins(answers, targets), self.confidence
+            for chunk in rows.split(max(1, codec.batch_size // size)):
+                decoded = codec.decoded(guides[chunk, start : start + size])
+                probabilities, targets = self.classifier.probabilities(codec.as_inputs(decoded)), queries.targets[chunk]
+                merits[chunk, start : start + size] = merit(
+                    probability_of(probabilities, targets),
+                    self.classifier.decision.wins(probabilities, targets),
+                    self.confidence,
                 )
             start, size = start + size, min(2 * size, max(_FIRST_CHECK, codec.batch_size))
         return merits

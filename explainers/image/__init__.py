@@ -1,1 +1,1 @@
-"""CVC, and the baselines PIECE and nearest unlike neighbour."""
+"""Counterfactuals of images: by regions, by CVC, and by the baselines PIECE and nearest unlike neighbour."""

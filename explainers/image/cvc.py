@@ -21,13 +21,15 @@ from explainers.image.settings import ImageSettings
 from lightning_modules.c2c_vae import C2CVAE
 from lightning_modules.networks.generative import ImageAutoencoder
 
-_ROOM = 0.01
-"""Beyond black and white, whose log-odds would be infinite."""
+_MARGIN = 0.01
+"""The margin added beyond black and white, whose log-odds would otherwise be infinite."""
 
 
 class ImageCodec:
+    """The `Codec` for images: a VAE, with resizing between the inputs' size and its own."""
+
     def __init__(self, vae: ImageAutoencoder, shape: Shape, hardware: Hardware, settings: ImageSettings) -> None:
-        """`shape` is that of the inputs, which may have another size than the VAE's."""
+        """Wrap the VAE for inputs of the given `shape`, which may have another size than the VAE's."""
         self.vae, self.shape, self.hardware, self.settings = vae, shape, hardware, settings
 
     @property
@@ -37,13 +39,13 @@ class ImageCodec:
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
         with self.hardware.exactly():
             return torch.cat(
-                [self.vae.features(_in(self.vae.shape, batch / 255)) for batch in pixels.split(self.batch_size)]
+                [self.vae.features(_resized(self.vae.shape, batch / 255)) for batch in pixels.split(self.batch_size)]
             )
 
     def decoded(self, features: torch.Tensor) -> torch.Tensor:
         with self.hardware.approximately(transformer=False):
             images = [
-                _in(self.shape, self.vae.images(batch)) for batch in features.flatten(0, -2).split(self.batch_size)
+                _resized(self.shape, self.vae.images(batch)) for batch in features.flatten(0, -2).split(self.batch_size)
             ]
         return torch.cat(images).unflatten(0, features.shape[:-1])
 
@@ -60,39 +62,40 @@ class ImageCodec:
         return quantized(with_residual(images, queries / 255, weights) if self.settings.residual else images)
 
 
-def _in(shape: Shape, images: torch.Tensor) -> torch.Tensor:
+def _resized(shape: Shape, images: torch.Tensor) -> torch.Tensor:
     if images.shape[1:] == shape:
         return images
     return interpolated(images.flatten(0, 1), shape[1:]).unflatten(0, images.shape[:2])
 
 
 def with_residual(decoded: torch.Tensor, queries: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """Paths (guides, steps, C, H, W) that start at the query itself and still end at the guide.
+    """Shift decoded paths (guides, steps, C, H, W) so that they start at the query and still end at the guide.
 
-    What the VAE lost of the query is added back as log-odds. Added as pixels, it would leave specks of a stroke
-    that has gone. It fades late, so that the query's own detail stays wherever nothing has changed.
+    The residual, which is what the VAE lost of the query, is added back as log-odds. Added as pixels, it would leave
+    specks of a stroke that has gone. It fades late, so that the query's detail stays wherever nothing has changed.
     """
 
     def log_odds(images: torch.Tensor) -> torch.Tensor:
-        return ((images + _ROOM) / (1 + 2 * _ROOM)).logit()  # Apple's MPS has no kernel for logit_.
+        return ((images + _MARGIN) / (1 + 2 * _MARGIN)).logit()  # Apple's MPS has no kernel for logit_.
 
     path = log_odds(decoded)
     residual = log_odds(queries[:, None]) - path[:, :1]
-    return path.addcmul_(1 - weights.view(-1, 1, 1, 1) ** 3, residual).sigmoid_() * (1 + 2 * _ROOM) - _ROOM
+    return path.addcmul_(1 - weights.view(-1, 1, 1, 1) ** 3, residual).sigmoid_() * (1 + 2 * _MARGIN) - _MARGIN
 
 
 _GUIDES_AT_ONCE = 2**16
-"""Queries times K, on a CPU."""
+"""The most guides (queries times K) that are drawn in one batch on a CPU."""
 _SPARE_GUIDES_PER_RESULT = 4
-"""For each result after the first, as two guides may lead to nearly the same image."""
+"""The extra guides for each result after the first, because two guides may lead to nearly the same image."""
 
 
 class ClassToClass:
+    """`--method cvc`: a class-to-class VAE generates guides, and the query is moved toward them."""
+
     def __init__(self, classifier: LoadedImageClassifier, model: C2CVAE, settings: ImageSettings) -> None:
         self.classifier, self.settings, hardware = classifier, settings, classifier.hardware
         self.codec = ImageCodec(model.vae, classifier.own_shape or classifier.shape, hardware, settings)
-        self.space = self.codec
-        differences = ClassDifferences(model, classifier.in_domain, hardware)
+        differences = ClassDifferences(model, classifier.domain_indices, hardware)
         nearest = NearestGuides(differences, self.codec, settings.samples, settings.sigma, settings.typical_share)
         self.retrieval: Retrieval = (
             AcceptedGuides(nearest, classifier, settings.confidence) if settings.filter_guides else nearest
@@ -108,20 +111,20 @@ class ClassToClass:
         size = max(1, hardware.share_of(_GUIDES_AT_ONCE * hardware.scale) // self.settings.samples)
         by_regions = self.settings.by_regions or self.settings.keep_mask is not None
         search = self._by_regions if by_regions else self._along_paths
-        return [found for some in chunks(batch, size) for found in search(some)]
+        return [found for chunk in chunks(batch, size) for found in search(chunk)]
 
     def _by_regions(self, batch: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
-        queries, judge = stacked(batch), ImageScorer(self.classifier)
+        queries, scorer = stacked(batch), ImageScorer(self.classifier)
         features = self.codec.features(queries.inputs)
         guides = self.retrieval.retrieve(queries, features, self.guide_count)
-        if not len(guides.owners):
+        if not len(guides.query_indices):
             return [[] for _ in batch]
-        pictures = quantized(self.codec.decoded(features[guides.owners] - guides.deltas))
+        pictures = quantized(self.codec.decoded(features[guides.query_indices] - guides.deltas))
         searches = (
-            RegionSearch(judge, query, self.settings.confidence).search(
-                [Guide(pixels) for pixels in pictures[guides.owners == place]], self.settings.count
+            RegionSearch(scorer, query, self.settings.confidence).search(
+                [Guide(pixels) for pixels in pictures[guides.query_indices == index]], self.settings.count
             )
-            for place, query in enumerate(batch)
+            for index, query in enumerate(batch)
         )
         return list(run_together(searches, len(batch)))
 
@@ -131,20 +134,24 @@ class ClassToClass:
         guides = self.retrieval.retrieve(queries, features, self.guide_count)
         adapted: dict[int, list[GuidePath]] = defaultdict(list)
         for result in self.adaptation.adapt(queries, features, guides):
-            adapted[result.owner].append(result)
-        return [self._best(adapted[place]) for place in range(len(queries))]
+            adapted[result.query_index].append(result)
+        return [self._best(adapted[index]) for index in range(len(queries))]
 
     def _best(self, results: list[GuidePath]) -> list[ImageCounterfactual]:
-        """Those that reach the confidence, nearest first, and then the others, likeliest first."""
+        """Choose among a query's paths: first those that reach the confidence, by distance, then by probability."""
         if not results:
             return []
-        results.sort(key=lambda one: (-min(one.counterfactual.probability, self.settings.confidence), one.distance))
-        chosen = visibly_different(torch.stack([one.counterfactual.input for one in results]), self.settings.count)
-        return [_record(results[place]) for place in chosen]
+        results.sort(
+            key=lambda result: (-min(result.counterfactual.probability, self.settings.confidence), result.distance)
+        )
+        chosen = visibly_different(
+            torch.stack([result.counterfactual.input for result in results]), self.settings.count
+        )
+        return [_record(results[index]) for index in chosen]
 
     @torch.no_grad()
-    def kept_by_reconstruction(self, pixels: torch.Tensor) -> int:
-        """How many of the images keep their class in the VAE's reconstruction."""
+    def count_class_preserved(self, pixels: torch.Tensor) -> int:
+        """Count the images whose reconstruction by the VAE keeps their class."""
         pixels = pixels.to(self.codec.hardware.device)
         both = torch.stack([pixels, quantized(self.codec.decoded(self.codec.features(pixels)))])
         before, after = self.classifier.probabilities(both).argmax(dim=-1)
@@ -152,10 +159,14 @@ class ClassToClass:
 
 
 def _record(adapted: GuidePath) -> ImageCounterfactual:
-    found, semi, path = adapted.counterfactual, adapted.semifactual, adapted.path
-    semifactual = Semifactual(to_array(semi.input), semi.probability, semi.weight) if semi else None
+    point, last_unchanged, path = adapted.counterfactual, adapted.semifactual, adapted.path
+    semifactual = (
+        Semifactual(to_array(last_unchanged.input), last_unchanged.probability, last_unchanged.weight)
+        if last_unchanged
+        else None
+    )
     guide, midpoint = to_array(path[-1]), to_array(path[len(path) // 2])
-    strip, along = to_array(torch.cat(path.unbind(), dim=-1)), tuple(adapted.probabilities)
+    strip, probabilities = to_array(torch.cat(path.unbind(), dim=-1)), tuple(adapted.probabilities)
     return ImageCounterfactual(
-        to_array(found.input), found.probability, found.weight, guide, semifactual, midpoint, strip, along
+        to_array(point.input), point.probability, point.weight, guide, semifactual, midpoint, strip, probabilities
     )

@@ -1,4 +1,4 @@
-"""Pictures made for looking at: smaller copies, maps of a change, outlines, and a run's contact sheet."""
+"""Pictures for display: smaller copies, maps of a change, outlines, and a run's contact sheet."""
 
 import base64
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from datamodules.messages import printable
 from datamodules.vision.decoding import to_picture
 from explainers.core.cards import png_address
-from explainers.image.records import VISIBLE, ImageExplanation, Picture
+from explainers.image.records import VISIBLE_CHANGE, ImageExplanation, Picture
 
-LARGEST_SMALL = 128
-"""Up to this side, a picture is shown pixel for pixel."""
+LARGEST_SMALL_SIDE = 128
+"""A picture whose sides have at most this many pixels is shown pixel for pixel."""
 _BRIGHTER, _DARKER = np.array([0.1, 0.4, 0.8]), np.array([0.9, 0.4, 0.0])
 _OUTLINE = np.array([1.0, 0.9, 0.0])
 
@@ -33,37 +33,37 @@ def stretched(picture: Picture, height: int, width: int) -> Picture:
 
 
 def shrunk(picture: Picture, side: int, steps: int = 1) -> Picture:
-    """So that no side of any of its `steps`, which stand side by side, is longer."""
+    """Scale a picture down until none of its `steps`, which stand side by side, has a side longer than `side`."""
     height, width = picture.shape[1], picture.shape[2] // steps
     scale = min(1, side / max(height, width))
     return stretched(picture, max(1, round(height * scale)), steps * max(1, round(width * scale)))
 
 
-def address(picture: Picture, side: int = 256, steps: int = 1) -> str:
-    """A data URL. A photograph is shrunk and compressed, as a page of PNGs would hold few."""
-    if max(picture.shape[1], picture.shape[2] // steps) <= LARGEST_SMALL:
+def data_url(picture: Picture, side: int = 256, steps: int = 1) -> str:
+    """Return a picture as a data URL. A photograph becomes a smaller JPEG, because PNGs would bloat the page."""
+    if max(picture.shape[1], picture.shape[2] // steps) <= LARGEST_SMALL_SIDE:
         return png_address(picture)
     as_image(shrunk(picture, side, steps)).save(file := BytesIO(), "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def change_map(query: Picture, counterfactual: Picture) -> Picture:
-    """White where nothing changed, blue where the image grew brighter, and orange where it grew darker."""
+    """Draw a map that is blue where the image grew brighter, orange where it grew darker, and white elsewhere."""
     change = counterfactual - query
     ink = np.where(change.sum(axis=0) >= 0, _BRIGHTER[:, None, None], _DARKER[:, None, None])
     return 1 - np.abs(change).max(axis=0) * (1 - ink)
 
 
 def heat_map(amounts: Picture) -> Picture:
-    """(H, W) as white to orange, with the most as the darkest."""
+    """Draw (H, W) amounts from white to orange, with the largest as the darkest."""
     return 1 - amounts / max(amounts.max(), 1e-12) * (1 - _DARKER[:, None, None])
 
 
 def outlined(query: Picture, counterfactual: Picture, side: int = 256) -> Picture:
-    """The counterfactual, with a line around each region that changed visibly."""
+    """Draw the counterfactual with a line around each region that changed visibly."""
     shown = shrunk(counterfactual, side)
     scale = max(1, side // max(shown.shape[1:]))
-    changed = as_image(abs(counterfactual - query).max(axis=0, keepdims=True) * 255 > VISIBLE + 0.5)
+    changed = as_image(abs(counterfactual - query).max(axis=0, keepdims=True) * 255 > VISIBLE_CHANGE + 0.5)
     size = (shown.shape[2] * scale, shown.shape[1] * scale)
     inside = (
         changed.resize(size, Image.Resampling.BOX)
@@ -93,16 +93,16 @@ def _pictures(explanation: ImageExplanation, cell: int) -> list[Picture]:
 
 def _caption(explanation: ImageExplanation) -> list[str]:
     outcome = [f"p = {best.probability:.2f}" for best in explanation.counterfactuals[:1]] or ["not found"]
-    lender = [_lent_by(*best.lenders) for best in explanation.counterfactuals[:1] if best.lenders]
-    return [_end(explanation.id), f"from {explanation.prediction}", f"to {explanation.target}", *outcome, *lender]
+    guides = [_guide_caption(*best.lenders) for best in explanation.counterfactuals[:1] if best.lenders]
+    return [_shortened(explanation.id), f"from {explanation.prediction}", f"to {explanation.target}", *outcome, *guides]
 
 
-def _lent_by(first: str, *others: str) -> str:
-    return f"by {_end(first, 11)} +{len(others)}" if others else f"by {_end(first, 14)}"
+def _guide_caption(first: str, *others: str) -> str:
+    return f"by {_shortened(first, 11)} +{len(others)}" if others else f"by {_shortened(first, 14)}"
 
 
-def _end(name: str, most: int = 17) -> str:
-    return name if len(name) <= most else "..." + name[3 - most :]
+def _shortened(name: str, length: int = 17) -> str:
+    return name if len(name) <= length else "..." + name[3 - length :]
 
 
 def _enlarged(picture: Picture, cell: int) -> Image.Image:
@@ -113,9 +113,16 @@ def _enlarged(picture: Picture, cell: int) -> Image.Image:
 
 
 def contact_sheet(explanations: Sequence[ImageExplanation]) -> Image.Image:
-    """For explanations with their pictures in memory. A cell is empty where the method has no such picture."""
-    cell = _LARGE_CELL if max(max(one.image.shape) for one in explanations) > LARGEST_SMALL else _SMALL_CELL
-    by_regions = any(found.area is not None for one in explanations for found in one.counterfactuals)
+    """Draw a grid with a row for each explanation, whose pictures must be in memory.
+
+    A cell is empty where the method has no such picture.
+    """
+    cell = (
+        _LARGE_CELL
+        if max(max(explanation.image.shape) for explanation in explanations) > LARGEST_SMALL_SIDE
+        else _SMALL_CELL
+    )
+    by_regions = any(found.area is not None for explanation in explanations for found in explanation.counterfactuals)
     titles = _BY_REGIONS if by_regions else _ALONG_A_PATH
     width = _CAPTION + len(titles) * (cell + _GAP) + 2 * _GAP
     blocks = [explanations[start : start + _ROWS_PER_BLOCK] for start in range(0, len(explanations), _ROWS_PER_BLOCK)]

@@ -1,4 +1,4 @@
-"""An image method and its models put together, which turn rows into explanations."""
+"""The engine that runs an image method and its models on rows, and returns explanations."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,11 +22,12 @@ from explainers.image.method import ImageQuery, Method
 from explainers.image.models import MethodModels
 from explainers.image.piece import Piece
 from explainers.image.records import ImageCounterfactual, ImageExplanation
-from explainers.image.regions.method import Regions
+from explainers.image.regions.method import RegionMethod
 from explainers.image.settings import ImageClassifierOptions, ImageModels, ImageSettings
 from lightning_modules.pretrained import without_progress_bars
 
 _WEAK_VAE = 0.8
+"""A VAE is called weak if its reconstructions keep the class of less than this share of the images."""
 
 
 class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation]):
@@ -35,9 +36,9 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
     def __init__(
         self, classifier: LoadedImageClassifier, models: MethodModels, settings: ImageSettings, name: str
     ) -> None:
-        """`name` is what the user called the classifier."""
+        """Prepare the method for a classifier. `name` is what the user called the classifier."""
         self.classifier, self.models = classifier, models
-        self._masks = self._masks_of(settings)  # A slip in them is named before the slow work.
+        self._masks = self._masks_of(settings)  # This reports a bad mask before the slow work.
         self._make_method = models.prepare(classifier)
         predictor = ImagePredictor(classifier, name, models.any_size)
         super().__init__(predictor, settings, (4 if models.any_size else 32) * classifier.hardware.scale)
@@ -50,11 +51,11 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
         source: object,
         options: ImageClassifierOptions,
         sources: ImageModels,
-        layout: ImageFormat,
+        image_format: ImageFormat,
         settings: ImageSettings,
         hardware: Hardware,
     ) -> Self:
-        models = MethodModels(sources, layout)
+        models = MethodModels(sources, image_format)
         with without_progress_bars():
             classifier = load_image_classifier(source, hardware, models.domain, options)
         return cls(classifier, models, settings, source if isinstance(source, str) else "")
@@ -77,7 +78,7 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
         return self.models.identity() | {"keep_mask": self._masks and self._masks.digest} | super().identity(rows)
 
     def preview(self, rows: Sequence[ImageRow]) -> None:
-        """Say how well the VAE reconstructs these images."""
+        """Log how many of these images keep their class when the VAE reconstructs them."""
         if not isinstance(self.method, ClassToClass):
             return
         images = []
@@ -85,7 +86,7 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
             with suppress(Skipped):
                 images.append(self.predictor.read(row))
         if images:
-            kept = self.hardware.within_memory(self.method.kept_by_reconstruction, torch.stack(images))
+            kept = self.hardware.within_memory(self.method.count_class_preserved, torch.stack(images))
             weak = kept < _WEAK_VAE * len(images)
             advice = " That is weak. If results are poor, train the VAE for longer." if weak else ""
             share = f"{kept} of {counted(len(images), 'image')} ({kept / len(images):.0%})"
@@ -95,7 +96,7 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
         timing = dict(super().timing())
         if isinstance(self.method, Piece):
             timing["inversion_seconds"] = self.method.inversion_seconds
-        if isinstance(self.method, Regions):
+        if isinstance(self.method, RegionMethod):
             timing |= {"passes": self.method.scorer.passes, "classifier_seconds": self.method.scorer.seconds}
         return timing
 
@@ -112,13 +113,13 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
 
     @torch.no_grad()
     def _search_together(self, queries: list[ImageQuery]) -> list[tuple[tuple[ImageCounterfactual, ...], str | None]]:
-        """Each query's counterfactuals, and the reason if it has none."""
+        """Return each query's counterfactuals, and the reason if it has none."""
         results = zip(queries, self.method.search(queries), strict=True)
         return [(tuple(found), None if found else _failure(self.method, query)) for query, found in results]
 
 
 def _failure(method: Method, query: ImageQuery) -> str:
-    """Why a query has no counterfactual. Its mask is the cause only if a search without the mask finds one."""
+    """Return why a query has no counterfactual. Its mask is the cause only if a search without it finds one."""
     if query.kept is not None and query.kept.any() and method.search([replace(query, kept=None)])[0]:
         return "The method finds a counterfactual only if it may change what --keep_mask protects. Protect less."
     return method.failure(query)

@@ -33,7 +33,7 @@ from explainers.image.settings import (
 class CVC(Explainer[ImageRow, ImageExplanation]):
     """Finds a small change to an image that makes a classifier answer differently. Make one with `load`.
 
-    Several threads may share one. They take turns at its models.
+    Several threads may share an instance. They take turns at its models.
     """
 
     _engine: ImageEngine
@@ -70,7 +70,7 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
         In memory, `classifier` may be a state dict, an `nn.Module` from tensors to logits, or a function from a
         float32 array (N, C, H, W) in [0, 1] to probabilities. `method` may be a function, and `keep_mask` an image.
         """
-        chosen = from_preset(PRESETS, preset, settings)
+        search_settings = from_preset(PRESETS, preset, settings)
         options = ImageClassifierOptions(
             labels=labels,
             focus=focus,
@@ -81,15 +81,18 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
             size=size,  # type: ignore[arg-type]
         )
         sources = ImageModels(c2c_vae, gan, train_data, root, method, feature_model)
-        layout, hardware = ImageFormat(bits=bits, background=background), Hardware(accelerator, precision, batch_size)
-        return cls(ImageEngine.load(classifier, options, sources, layout, chosen, hardware))
+        image_format, hardware = (
+            ImageFormat(bits=bits, background=background),
+            Hardware(accelerator, precision, batch_size),
+        )
+        return cls(ImageEngine.load(classifier, options, sources, image_format, search_settings, hardware))
 
     @python_argument_names()
     def explain(self, image: AnyImage, target: str | None = None, **settings: object) -> ImageExplanation:
-        """Counterfactuals of one image, toward the class `target` or else the runner-up.
+        """Find counterfactuals of one image, toward the class `target` or else the second likeliest class.
 
         `image` is a path, a PIL image, or an array or tensor (C, H, W) of bytes or of floats in [0, 1]. The `settings`
-        hold for this call alone.
+        apply to this call only.
         """
         require(
             not isinstance(image, list | tuple) and getattr(image, "ndim", 0) < 4,
@@ -107,9 +110,9 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
         labels: Iterable[object] | None = None,
         **settings: object,
     ) -> Iterator[ImageExplanation]:
-        """An explanation for each image: lazily, in order, and batched across images.
+        """Yield an explanation for each image, lazily and in order. The work is batched across images.
 
-        `ids` and `labels` are the images' own, for their records.
+        `ids` and `labels` give each image's id and true label, which are stored in its record.
         """
         require(
             not isinstance(images, str | os.PathLike | Image.Image),
@@ -118,7 +121,7 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
         return self._explain_many(images, self._queries(images), target, ids, labels, settings)
 
     def _queries(self, images: Iterable[AnyImage]) -> Iterator[Query[ImageRow]]:
-        reader = PictureReader(self._engine.models.layout)
+        reader = PictureReader(self._engine.models.image_format)
         for number, image in enumerate(images):
             path = Path(image) if isinstance(image, str | os.PathLike) else None
             yield Query(ImageRow(str(number), None, partial(as_picture, image, reader), path))

@@ -1,10 +1,10 @@
-"""What a user gives as images: pictures, which are brought to the models' shape, and masks of what must not change."""
+"""Reading the images that a user gives: inputs, which are resized for the models, and masks of pixels to keep."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ _READ_TOGETHER = 32
 
 
 def as_picture(image: object, reader: PictureReader | None = None) -> Image.Image:
-    """From a path, a PIL image, or an array or tensor of bytes or of floats in [0, 1]."""
+    """Return a PIL image for a path, a PIL image, or an array or tensor of bytes or of floats in [0, 1]."""
     reader = reader or PictureReader()
     if isinstance(image, str | os.PathLike):
         return reader.read(image)
@@ -64,16 +64,16 @@ def as_picture(image: object, reader: PictureReader | None = None) -> Image.Imag
 
 
 class Resizer:
-    """Brings pictures to the models' shape, and says once what that does to them."""
+    """Converts pictures to the models' shape, and warns once of each way in which that changes them."""
 
     def __init__(self, channels: int, size: tuple[int, int] | None, quiet: bool = False) -> None:
-        """Without a `size`, a height and a width, pictures keep their own up to a limit."""
+        """Resize to `size`, a height and a width. Without one, pictures keep their size within limits."""
         self.channels, self.size = channels, size
         self._warn_once: Callable[[str], None] = (lambda _: None) if quiet else WarnOnce()
 
     @classmethod
     def of(cls, classifier: LoadedImageClassifier, any_size: bool, quiet: bool = False) -> Self:
-        """For a method that takes `any_size`, pictures are stretched only if the classifier would stretch them."""
+        """Make the resizer for a classifier. With `any_size`, it imposes a size only if the classifier needs one."""
         shape = classifier.own_shape or (None if any_size else classifier.shape)
         return cls((shape or classifier.shape).channels, shape and (shape.height, shape.width), quiet)
 
@@ -92,18 +92,18 @@ class Resizer:
 
 
 def probabilities_of(classifier: LoadedImageClassifier, pictures: Sequence[torch.Tensor]) -> list[list[float]]:
-    """For bytes whose sizes may differ."""
-    runs = (torch.stack(list(alike)) for _, alike in groupby(pictures, key=lambda pixels: pixels.shape))
-    return [answer for pixels in runs for answer in classifier.probabilities(pixels).tolist()]
+    """Return the class probabilities of (C, H, W) byte images whose sizes may differ."""
+    batches = (torch.stack(list(same_shape)) for _, same_shape in groupby(pictures, key=lambda pixels: pixels.shape))
+    return [answer for pixels in batches for answer in classifier.probabilities(pixels).tolist()]
 
 
 class ImagePredictor(Predictor[ImageRow, torch.Tensor]):
-    """Its inputs are (C, H, W) bytes."""
+    """Reads image rows as (C, H, W) bytes and classifies them."""
 
     noun = "image"
 
     def __init__(self, classifier: LoadedImageClassifier, name: str, any_size: bool) -> None:
-        """`name` is what the user called the classifier. `any_size` is as in `Resizer.of`."""
+        """Wrap a classifier that the user called `name`. `any_size` says that the method takes any image size."""
         super().__init__(classifier, classifier.hardware)
         self.classifier, self.name, self._resize = classifier, name, Resizer.of(classifier, any_size)
 
@@ -118,14 +118,14 @@ class ImagePredictor(Predictor[ImageRow, torch.Tensor]):
         return probabilities_of(self.classifier, inputs)
 
     def probabilities(self, rows: Sequence[ImageRow]) -> list[list[float] | None]:
-        """Photographs are large, so a few are read at a time."""
+        """Return each row's class probabilities. Photographs are large, so only a few are read at a time."""
         classify = super().probabilities
-        return [answer for some in chunks(rows, _READ_TOGETHER * self.hardware.scale) for answer in classify(some)]
+        return [answer for chunk in chunks(rows, _READ_TOGETHER * self.hardware.scale) for answer in classify(chunk)]
 
     def key(self, row: ImageRow) -> str:
         return row.id
 
-    def input_fields(self, input: torch.Tensor) -> dict[str, Any]:
+    def input_fields(self, input: torch.Tensor) -> dict[str, object]:
         return {"image": to_array(input)}
 
     def identity(self, rows: Sequence[ImageRow]) -> dict[str, object]:
@@ -136,16 +136,18 @@ class ImagePredictor(Predictor[ImageRow, torch.Tensor]):
 
 
 class _MaskReader(PictureReader):
+    """A picture reader for masks, which thresholds images of more than 8 bits at half their highest value."""
+
     def _in_8_bits(self, image: Image.Image, name: str) -> Image.Image:
         values = np.asarray(image)
         return Image.fromarray(values > values.max() / 2).convert("L")
 
     def _warn_of_blank(self, name: str, cause: str) -> None:
-        """The flags that a picture's notices name do not apply to a mask."""
+        """Stay silent, because the flags that this warning names do not apply to a mask."""
 
 
 class KeepMasks:
-    """One mask for all images, or a folder of PNGs that are named as the images."""
+    """The masks of --keep_mask: one for all images, or a folder of PNGs that are named like the images."""
 
     def __init__(self, source: AnyImage) -> None:
         self.source, self.reader = source, _MaskReader(ImageFormat(background="black"))
@@ -154,14 +156,14 @@ class KeepMasks:
         path = existing_path(os.fspath(source)) if isinstance(source, str | os.PathLike) else None
         if path and path.is_dir():
             self.folder = path
-            self.files = {_key(one.relative_to(path).as_posix()): one for one in files_below(path, {".png"}, True)}
+            self.files = {_key(file.relative_to(path).as_posix()): file for file in files_below(path, {".png"}, True)}
             if not self.files:
                 raise UserError(f"--keep_mask {source} has no PNG files. Name each as its image, with .png.")
         else:
             self.only = self._read(path or source)
 
     def _read(self, source: AnyImage) -> torch.Tensor:
-        """White is the upper half of its range, so that masks of 0 and 1 work too."""
+        """Read a mask as booleans. The upper half of its range is white, so that masks of 0 and 1 work too."""
         name = f" {source}" if isinstance(source, str | os.PathLike) else ""
         try:
             picture = as_picture(source, self.reader)
@@ -173,14 +175,14 @@ class KeepMasks:
         return levels > levels.max() // 2
 
     def of(self, row: ImageRow, size: tuple[int, ...]) -> torch.Tensor:
-        """(H, W). Where the sizes differ, a pixel is kept if any white one falls on it."""
+        """Return a row's (H, W) mask at the given size. A pixel is kept if any white pixel of the mask falls on it."""
         mask = self.only if self.folder is None else self._read(self._file(row))
         return adaptive_max_pool2d(mask[None].float(), size)[0] > 0
 
     def _file(self, row: ImageRow) -> Path:
         for name in _names(row):
-            if found := self.files.get(_key(name)):
-                return found
+            if path := self.files.get(_key(name)):
+                return path
         raise UserError(f"--keep_mask {self.folder} has no mask for it. Name one as the image, with .png.")
 
     @property
@@ -195,7 +197,7 @@ def _key(name: str) -> str:
 
 
 def _names(row: ImageRow) -> Iterator[str]:
-    """The image's path with ever fewer of its folders, each with and without its suffix."""
+    """Yield the names that an image's mask may have: its path with ever fewer folders, with and without suffix."""
     parts = (row.path or PurePosixPath(row.id)).parts
     for start in range(len(parts)):
         name = PurePosixPath(*parts[start:])

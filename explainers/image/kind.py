@@ -1,4 +1,4 @@
-"""Images, as a kind of input."""
+"""The `Kind` through which runs store, restore, evaluate and show images."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -32,7 +32,10 @@ class ImageKind(Kind[ImageExplanation]):
         return ImageSource(source).files
 
     def stored(self, folder: Path, explanation: ImageExplanation, number: int) -> ImageExplanation:
-        """Files are named by the record's number, as an id may be any text."""
+        """Save an explanation's pictures as PNGs, and return it with their paths in their place.
+
+        The files are named by the record's number, because an id may be any text.
+        """
 
         def save(picture: Picture, name: str) -> str:
             path = f"images/{number:06d}-{name}.png"
@@ -70,4 +73,6 @@ class ImageKind(Kind[ImageExplanation]):
             settings |= {"method": "nearest", "train_data": module.data.source, "root": module.data.root}
         else:
             CVC.load(module, options.c2c_vae, **settings)
-        return lambda examples: CVC.load(module, options.c2c_vae, **settings).explain_many(one[0] for one in examples)
+        return lambda examples: CVC.load(module, options.c2c_vae, **settings).explain_many(
+            example[0] for example in examples
+        )

@@ -1,4 +1,4 @@
-"""Measures of single counterfactual images."""
+"""The measures that `evaluate` takes of each counterfactual image."""
 
 import copy
 import math
@@ -18,7 +18,7 @@ from transformers import AutoModel
 from datamodules.messages import require
 from datamodules.vision.decoding import Shape, to_bytes, to_picture
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.classifier import LoadedImageClassifier, Penultimate
+from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
 from explainers.image.records import Picture, changed_area
 from explainers.image.regions.geometry import interpolated, scaled_size
 from explainers.image.regions.library import standardized
@@ -30,6 +30,8 @@ AUTOENCODER_STEPS = 600
 
 @dataclass(frozen=True)
 class ImagePair:
+    """A query and one of its counterfactuals, with the numbers of the predicted class and the target class."""
+
     query: Picture
     counterfactual: Picture
     source: int
@@ -37,8 +39,10 @@ class ImagePair:
 
 
 class Measure(Protocol):
+    """A function that scores pairs of a query and a counterfactual."""
+
     def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
-        """Each pair's figures. One that cannot apply to a pair is left out."""
+        """Return each pair's scores by name. A score that does not apply to a pair is left out."""
 
 
 @contextmanager
@@ -49,13 +53,15 @@ def _seeded() -> Iterator[None]:
 
 
 def as_bytes(pictures: Sequence[Picture], shape: Sequence[int] | None = None) -> torch.Tensor:
-    """Stretched to the `shape`, if one is given."""
+    """Stack pictures as (N, C, H, W) bytes, resized to `shape` if one is given."""
     levels = [np.rint(picture * 255).astype(np.uint8) for picture in pictures]
-    return torch.from_numpy(np.stack([to_bytes(to_picture(one), Shape(*shape)) for one in levels] if shape else levels))
+    return torch.from_numpy(
+        np.stack([to_bytes(to_picture(image), Shape(*shape)) for image in levels] if shape else levels)
+    )
 
 
 def proximity(pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
-    """scikit-image's SSIM, with its 7x7 uniform window; PSNR; and the share of pixels that visibly changed."""
+    """Return each pair's SSIM (scikit-image's, 7x7 uniform window), PSNR and share of visibly changed pixels."""
     return [
         {
             "ssim": float(structural_similarity(pair.query, pair.counterfactual, data_range=1, channel_axis=0)),
@@ -66,8 +72,8 @@ def proximity(pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
     ]
 
 
-class DropoutCertainty:
-    """MC-Mean and MC-STD: the target's probability while dropout is on."""
+class MonteCarloDropout:
+    """MC-Mean and MC-STD: the mean and standard deviation of the target's probability while dropout is on."""
 
     def __init__(self, classifier: LoadedImageClassifier) -> None:
         self.classifier = copy.deepcopy(classifier)
@@ -76,33 +82,34 @@ class DropoutCertainty:
 
     @staticmethod
     def layers(classifier: LoadedImageClassifier) -> list[nn.Module]:
+        """Return the classifier's dropout layers whose rate is above zero. A black box has none."""
         layers = classifier.network.modules() if classifier.network else ()
         return [layer for layer in layers if isinstance(layer, nn.modules.dropout._DropoutNd) and layer.p > 0]
 
     def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
-        figures = []
+        scores = []
         for pair in pairs:
             with _seeded():
                 passes = as_bytes([pair.counterfactual]).expand(DROPOUT_PASSES, -1, -1, -1)
-                reached = self.classifier.probabilities(passes)[:, pair.target]
-            figures.append({"mc_mean": reached.mean().item(), "mc_std": reached.std().item()})
-        return figures
+                probabilities = self.classifier.probabilities(passes)[:, pair.target]
+            scores.append({"mc_mean": probabilities.mean().item(), "mc_std": probabilities.std().item()})
+        return scores
 
 
 class NeighbourDistance:
     """NN-Dist: the Euclidean distance to the nearest training image, in the penultimate layer."""
 
-    def __init__(self, features: Penultimate, training: torch.Tensor) -> None:
+    def __init__(self, features: PenultimateFeatures, training: torch.Tensor) -> None:
         self.features, self.training, self.shape = features, features.of_bytes(training), training.shape[1:]
 
     def __call__(self, pairs: Sequence[ImagePair]) -> list[dict[str, float]]:
-        found = self.features.of_bytes(as_bytes([pair.counterfactual for pair in pairs], self.shape))
-        nearest = self.training[torch.cdist(found, self.training).argmin(dim=1)]
-        return [{"nn_distance": distance} for distance in (found - nearest).norm(dim=1).tolist()]
+        counterfactuals = self.features.of_bytes(as_bytes([pair.counterfactual for pair in pairs], self.shape))
+        nearest = self.training[torch.cdist(counterfactuals, self.training).argmin(dim=1)]
+        return [{"nn_distance": distance} for distance in (counterfactuals - nearest).norm(dim=1).tolist()]
 
 
-class ClassLikeness:
-    """IM1: the reconstruction error under the target class's autoencoder, over that under the original class's."""
+class ReconstructionErrorRatio:
+    """IM1: the reconstruction error of the target class's autoencoder, divided by that of the original class's."""
 
     def __init__(self, training: torch.Tensor, classes: torch.Tensor) -> None:
         self.training, self.classes, self.shape = training.flatten(1), classes, training.shape[1:]
@@ -120,16 +127,16 @@ class ClassLikeness:
             for pair in pairs
         ]
 
-    def _error(self, picture: Picture, number: int) -> float:
-        if number not in self.autoencoders:
-            self.autoencoders[number] = _fit_autoencoder(self.training[self.classes == number])
+    def _error(self, picture: Picture, class_index: int) -> float:
+        if class_index not in self.autoencoders:
+            self.autoencoders[class_index] = _fit_autoencoder(self.training[self.classes == class_index])
         pixels = as_bytes([picture], self.shape).flatten() / 255
         with torch.no_grad():
-            return (self.autoencoders[number](pixels).sigmoid() - pixels).square().sum().item()
+            return (self.autoencoders[class_index](pixels).sigmoid() - pixels).square().sum().item()
 
 
 def _fit_autoencoder(rows: torch.Tensor) -> nn.Module:
-    """From flat images to their logits, through 16 numbers."""
+    """Train an autoencoder with 16 latent dimensions, which maps flattened images to their pixels' logits."""
     size = rows.shape[1]
     with _seeded(), torch.enable_grad():
         network = nn.Sequential(
@@ -148,9 +155,9 @@ _SIDE = 224
 
 
 class PerceptualDistance:
-    """LPIPS (Zhang et al. 2018) without its learned weights, from 0 to 1.
+    """LPIPS (Zhang et al. 2018) without its learned weights, which ranges from 0 to 1.
 
-    It is half the squared distance between the unit feature vectors at each place, averaged over places and stages.
+    It is half the squared distance between unit feature vectors, averaged over positions and the network's stages.
     """
 
     def __init__(self, source: str, hardware: Hardware) -> None:
@@ -167,8 +174,8 @@ class PerceptualDistance:
         return [{"perceptual_distance": self._between(pair)} for pair in pairs]
 
     def _between(self, pair: ImagePair) -> float:
-        both = [torch.from_numpy(one) for one in (pair.query, pair.counterfactual)]
-        images = torch.stack([interpolated(one, scaled_size(one, _SIDE)).expand(3, -1, -1) for one in both])
+        both = [torch.from_numpy(picture) for picture in (pair.query, pair.counterfactual)]
+        images = torch.stack([interpolated(image, scaled_size(image, _SIDE)).expand(3, -1, -1) for image in both])
         with self.hardware.exactly():
             stages = self.model(standardized(images.to(self.hardware.device)), output_hidden_states=True).hidden_states
         return fmean(normalize(stage, dim=1).diff(dim=0).square().sum(dim=1).mean().item() / 2 for stage in stages)

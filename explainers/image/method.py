@@ -1,4 +1,4 @@
-"""What every image method shares: its query, the distances between images, and which results a person tells apart."""
+"""What all image methods share: the query, distances between images, and the test for visibly different results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,39 +17,44 @@ NO_IMAGE_IN_TARGET = "The classifier gives no training image the target class."
 
 @dataclass(frozen=True)
 class ImageQuery:
+    """An image to explain, with its predicted class and the target class."""
+
     pixels: torch.Tensor
-    """(C, H, W) bytes, on the classifier's device"""
+    """The image as (C, H, W) bytes, on the classifier's device."""
     source: int
     """The predicted class."""
     target: int
     probability: float
-    """Of the target."""
+    """The probability of the target class."""
     seed: int
     kept: torch.Tensor | None = None
-    """(H, W): the pixels that must not change"""
+    """An (H, W) mask of the pixels that must not change."""
 
 
 class Method(Protocol):
+    """A way to search for counterfactual images."""
+
     def failure(self, query: ImageQuery, /) -> str:
-        """Why the query has no counterfactual, where a mask is not the cause."""
+        """Return the reason why a query has no counterfactual, given that its mask is not the cause."""
 
     def search(self, queries: Sequence[ImageQuery], /) -> list[list[ImageCounterfactual]]:
-        """Each query's counterfactuals, best first."""
+        """Return each query's counterfactuals, best first."""
 
 
 def stacked(queries: Sequence[ImageQuery]) -> Queries:
-    """For the methods whose images all have one shape."""
-    pixels = torch.stack([one.pixels for one in queries])
-    sources, targets = torch.tensor([(one.source, one.target) for one in queries], device=pixels.device).T
-    return Queries(pixels, sources, targets, [torch.Generator().manual_seed(one.seed) for one in queries])
+    """Stack queries whose images all have the same shape into one batch."""
+    pixels = torch.stack([query.pixels for query in queries])
+    sources, targets = torch.tensor([(query.source, query.target) for query in queries], device=pixels.device).T
+    return Queries(pixels, sources, targets, [torch.Generator().manual_seed(query.seed) for query in queries])
 
 
 def quantized(images: torch.Tensor) -> torch.Tensor:
+    """Round floats in [0, 1] to bytes."""
     return (images * 255).round_().clamp_(0, 255).byte()
 
 
 def to_array(pixels: torch.Tensor) -> NDArray[np.float32]:
-    """8-bit pixels in the form that users get, and that their functions take."""
+    """Convert bytes to the float32 array in [0, 1] that users get and that their functions take."""
     return (pixels.cpu() / 255).numpy()
 
 
@@ -61,7 +66,10 @@ def squared_error(images: torch.Tensor, queries: torch.Tensor) -> torch.Tensor:
 
 
 def structural_dissimilarity(images: torch.Tensor, queries: torch.Tensor) -> torch.Tensor:
-    """(1 - SSIM) / 2. Squared error prefers a faint stroke to a crisp one beside the query's, and this does not."""
+    """Return (1 - SSIM) / 2 for each pair of an image and a query.
+
+    Squared error prefers a faint stroke to a crisp one that lies beside the query's, and this distance does not.
+    """
     down, across = (_window_means(side, images.device) for side in images.shape[2:])
     moments = torch.stack([images, queries, images * images + queries * queries, images * queries])
     mean, query_mean, squares, product = (moments @ across.T).mT @ down.T
@@ -73,7 +81,7 @@ def structural_dissimilarity(images: torch.Tensor, queries: torch.Tensor) -> tor
 
 @cache
 def _window_means(side: int, device: torch.device) -> torch.Tensor:
-    """(windows, side). On small images a product with it is many times as fast as pooling."""
+    """Return the (windows, side) matrix of sliding means. On small images it is many times faster than pooling."""
     return torch.eye(side, device=device).unfold(0, _WINDOW, 1).mean(dim=2)
 
 
@@ -84,18 +92,18 @@ DISTANCES: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
 
 
 LEAST_CONTRAST = 32
-"""Of 255 levels: a smaller difference in a pixel is not counted."""
+"""A pixel differs between two results if it does so by at least this many of 255 levels."""
 LEAST_SHARE = 0.02
-"""Of the pixels."""
+"""Two results are visibly different if at least this share of their pixels differs."""
 
 
 def visibly_different(candidates: torch.Tensor, count: int) -> list[int]:
-    """The places of the first `count` of (candidates, C, H, W) bytes that each differ visibly from those before."""
+    """Return the indices of the first `count` (C, H, W) byte images that differ visibly from those chosen before."""
     chosen: list[int] = []
-    for place, candidate in enumerate(candidates):
+    for index, candidate in enumerate(candidates):
         if len(chosen) == count:
             break
         differences = (candidates[chosen].short() - candidate.short()).abs().amax(dim=1)  # (chosen, H, W)
         if ((differences >= LEAST_CONTRAST).float().mean(dim=(1, 2)) >= LEAST_SHARE).all():
-            chosen.append(place)
+            chosen.append(index)
     return chosen

@@ -10,14 +10,14 @@ from datamodules.labels import name_key
 from explainers.core.classes import classes_of_labels
 from explainers.core.judges import ComparedModel, Judge
 from explainers.core.metrics import Figures, Measurement, Metrics
-from explainers.image.classifiers.classifier import LoadedImageClassifier, Penultimate
+from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
 from explainers.image.inputs import probabilities_of
 from explainers.image.measures import (
-    ClassLikeness,
-    DropoutCertainty,
     ImagePair,
     Measure,
+    MonteCarloDropout,
     NeighbourDistance,
+    ReconstructionErrorRatio,
     as_bytes,
     proximity,
 )
@@ -26,6 +26,8 @@ from explainers.image.training_images import TrainingImages
 
 
 class ImageMetrics(Metrics[ImageExplanation]):
+    """The measures that apply to a run's images, and the reason for each one that does not."""
+
     names = ("ssim", "psnr", "area", "perceptual_distance", "mc_mean", "mc_std", "nn_distance", "im1", "transfer")
 
     def __init__(
@@ -36,7 +38,7 @@ class ImageMetrics(Metrics[ImageExplanation]):
         training: TrainingImages | None,
         perceptual: Measure | str = "It needs --perceptual_model.",
     ) -> None:
-        """In place of the classifier or the perceptual measure there may be the reason why there is none."""
+        """Choose the measures. A string as `classifier` or `perceptual` is the reason why it is not available."""
         super().__init__(judge)
         self.classes = list(classes)
         self.measures: list[Measure] = [proximity]
@@ -44,23 +46,23 @@ class ImageMetrics(Metrics[ImageExplanation]):
         if isinstance(classifier, str):
             self.reasons |= dict.fromkeys(("mc_mean", "mc_std", "nn_distance"), classifier)
         else:
-            self._look_into(classifier, training)
+            self._add_network_measures(classifier, training)
         if training is None:
             self.reasons["im1"] = "It needs --train_data."
         elif by_name := classes_of_labels(training.domain.classes, training.domain.name, classes):
             labels = torch.tensor([by_name.get(name_key(label or ""), -1) for label in training.labels])
-            self.measures.append(ClassLikeness(training.pixels, labels))
+            self.measures.append(ReconstructionErrorRatio(training.pixels, labels))
         if isinstance(perceptual, str):
             self.reasons["perceptual_distance"] = perceptual
         else:
             self.measures.append(perceptual)
 
-    def _look_into(self, classifier: LoadedImageClassifier, training: TrainingImages | None) -> None:
-        if DropoutCertainty.layers(classifier):
-            self.measures.append(DropoutCertainty(classifier))
+    def _add_network_measures(self, classifier: LoadedImageClassifier, training: TrainingImages | None) -> None:
+        if MonteCarloDropout.layers(classifier):
+            self.measures.append(MonteCarloDropout(classifier))
         else:
             self.reasons |= dict.fromkeys(("mc_mean", "mc_std"), "The classifier has no dropout layer.")
-        features = Penultimate.of(classifier)
+        features = PenultimateFeatures.of(classifier)
         if features is None:
             self.reasons["nn_distance"] = "The classifier does not end in a linear layer."
         elif training is None:
@@ -85,10 +87,14 @@ class ImageMetrics(Metrics[ImageExplanation]):
         return [ImagePair(explanation.image, found.image, source, target) for found in explanation.counterfactuals]
 
 
-def compared(classifier: LoadedImageClassifier) -> ComparedModel[ImageExplanation]:
+def as_compared_model(classifier: LoadedImageClassifier) -> ComparedModel[ImageExplanation]:
+    """Wrap a classifier so that it classifies the query and the counterfactuals of each explanation."""
+
     def classify(explanations: Sequence[ImageExplanation]) -> list[list[float]]:
         images = (
-            image for each in explanations for image in (each.image, *(found.image for found in each.counterfactuals))
+            image
+            for explanation in explanations
+            for image in (explanation.image, *(found.image for found in explanation.counterfactuals))
         )
         return probabilities_of(classifier, [as_bytes([image])[0] for image in images])
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -12,25 +12,36 @@ from scipy import stats
 
 from datamodules.messages import require
 from explainers.cvc.queries import Queries
-from explainers.image.classifiers.classifier import LoadedImageClassifier, Penultimate
+from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
 from explainers.image.method import NO_IMAGE_IN_TARGET, ImageQuery, quantized, stacked, to_array
 from explainers.image.records import ImageCounterfactual, Semifactual
 from explainers.image.training_images import members_by_class
 from lightning_modules.networks.generative import Generator
 
 EXCEPTIONAL = 0.05
+"""A feature's value is exceptional for a class if its probability there is below this."""
+
+
+class Distribution(Protocol):
+    """The methods of a frozen scipy distribution that a hurdle model calls."""
+
+    def mean(self) -> float: ...
+
+    def cdf(self, value: float, /) -> float: ...
 
 
 @dataclass(frozen=True)
 class Hurdle:
+    """A hurdle model of one feature in one class: the value is either zero or drawn from a distribution F."""
+
     theta: float
     """The share of non-zero values."""
-    distribution: Any
-    """F, a frozen scipy distribution."""
+    distribution: Distribution
+    """F, the distribution of the non-zero values."""
 
     @classmethod
     def fit(cls, values: NDArray[np.floating]) -> "Hurdle":
-        """F is the best of a normal, a gamma and an exponential fit, by the Kolmogorov-Smirnov statistic."""
+        """Fit the model. F is the best of a normal, a gamma and an exponential fit by the Kolmogorov-Smirnov test."""
         active = np.sort(values[values != 0]).astype(np.float64)
         if len(active) == 0:
             return cls(0.0, stats.norm(0, 1))
@@ -45,7 +56,7 @@ class Hurdle:
         return self.theta * float(self.distribution.mean())
 
     def probability(self, value: float) -> float:
-        """Of a value as extreme as this one."""
+        """Return the probability of a value at least as extreme as this one."""
         if value == 0:
             return 1 - self.theta
         below = float(self.distribution.cdf(value))
@@ -55,14 +66,17 @@ class Hurdle:
 def exceptional_changes(
     features: NDArray[np.floating], hurdles: list[Hurdle], weights: NDArray[np.floating]
 ) -> list[tuple[int, float]]:
-    """The features to change and their new values, least probable first. `weights` lead to the target's logit."""
+    """Return the index and the new value of each feature to change, least probable first.
+
+    `weights` are those of the last layer that lead from the features to the target's logit.
+    """
     changes = []
-    for place, (value, hurdle) in enumerate(zip(features.tolist(), hurdles, strict=True)):
+    for index, (value, hurdle) in enumerate(zip(features.tolist(), hurdles, strict=True)):
         probability = hurdle.probability(value)
         # Raising a feature that counts against the target, or lowering one that counts for it, would hurt.
-        if probability < EXCEPTIONAL and (hurdle.expected - value) * weights[place] > 0:
-            changes.append((probability, place, hurdle.expected))
-    return [(place, value) for _, place, value in sorted(changes)]
+        if probability < EXCEPTIONAL and (hurdle.expected - value) * weights[index] > 0:
+            changes.append((probability, index, hurdle.expected))
+    return [(index, value) for _, index, value in sorted(changes)]
 
 
 INVERSION_RATE, MOST_INVERSION_STEPS = 0.1, 1000
@@ -71,10 +85,13 @@ RENDERING_RATE, RENDERING_STEPS = 0.01, 300
 
 
 class Piece:
-    """Takes one query at a time: hundreds of descent steps would magnify a batch's rounding into other images."""
+    """`--method piece`: changes the query's exceptional features, and renders the result with a GAN.
+
+    It takes one query at a time, because hundreds of descent steps would magnify a batch's rounding into other images.
+    """
 
     def __init__(self, classifier: LoadedImageClassifier, generator: Generator, training: torch.Tensor) -> None:
-        features = Penultimate.of(classifier)
+        features = PenultimateFeatures.of(classifier)
         require(
             features,
             "PIECE needs a network that ends in a linear layer. For a black box, use --method cvc or nearest.",
@@ -82,9 +99,11 @@ class Piece:
         assert features is not None
         self.classifier, self.features = classifier, features
         self.generator = generator.float().eval().requires_grad_(False).to(classifier.hardware.device)
-        seen = features.of_bytes(training)
-        predicted = features.head(seen).argmax(dim=1)
-        members = (seen[places].cpu().numpy() for places in members_by_class(predicted, classifier.class_count))
+        activations = features.of_bytes(training)
+        predicted = features.head(activations).argmax(dim=1)
+        members = (
+            activations[indices].cpu().numpy() for indices in members_by_class(predicted, classifier.class_count)
+        )
         self.hurdles = [[Hurdle.fit(column) for column in rows.T] if len(rows) else None for rows in members]
         self.inversion_seconds = 0.0
 
@@ -108,25 +127,25 @@ class Piece:
 
         states = [self.features(query.inputs / 255)[0]]
         weights = self.features.head.weight[target].cpu().numpy()
-        for place, value in exceptional_changes(states[0].cpu().numpy(), hurdles, weights):
+        for index, value in exceptional_changes(states[0].cpu().numpy(), hurdles, weights):
             states.append(states[-1].clone())
-            states[-1][place] = value
-        kept = (self.features.head(torch.stack(states)).argmax(dim=1) == source).tolist()
-        before_flip = max(0, [*kept, False].index(False) - 1)
+            states[-1][index] = value
+        keeps_class = (self.features.head(torch.stack(states)).argmax(dim=1) == source).tolist()
+        before_flip = max(0, [*keeps_class, False].index(False) - 1)
 
         pixels = quantized(self.render(latent, torch.stack([states[-1], states[before_flip]])))
         probabilities = self.classifier.probabilities(pixels)
-        valid, semifactual = self.classifier.decision.wins(
+        valid, unchanged = self.classifier.decision.wins(
             probabilities, torch.cat([query.targets, query.sources])
         ).tolist()
         if not valid:
             return []
-        reached = probabilities[:, target].tolist()
-        semi = Semifactual(to_array(pixels[1]), reached[1]) if semifactual else None
-        return [ImageCounterfactual(to_array(pixels[0]), reached[0], semifactual=semi)]
+        target_probabilities = probabilities[:, target].tolist()
+        semifactual = Semifactual(to_array(pixels[1]), target_probabilities[1]) if unchanged else None
+        return [ImageCounterfactual(to_array(pixels[0]), target_probabilities[0], semifactual=semifactual)]
 
     def invert(self, image: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
-        """The latent whose image is nearest to the query."""
+        """Return the GAN's latent vector whose image is nearest to the query."""
         latent = start.clone().requires_grad_()
         optimizer = torch.optim.Adam([latent], INVERSION_RATE)
         best, best_loss, earlier = start, torch.inf, torch.inf
@@ -142,7 +161,7 @@ class Piece:
         return best
 
     def render(self, start: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-        """For each row of `wanted`, an image near the query's whose features match it."""
+        """Generate an image to match each row of `wanted` features, by descent from the query's latent vector."""
         latents = start.repeat(len(wanted), 1).requires_grad_()
         optimizer = torch.optim.Adam([latents], RENDERING_RATE)
         for _ in range(RENDERING_STEPS):

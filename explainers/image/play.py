@@ -1,4 +1,4 @@
-"""Images on the page of `explain.py play`. One travels as a data URL, so that the server keeps and serves no file."""
+"""Images on the page of `explain.py play`. They travel as data URLs, so the server keeps and serves no file."""
 
 import base64
 from pathlib import Path
@@ -25,8 +25,8 @@ _ZONE = '<label>Drop an image here, or click to choose one<input type="file" acc
 class ImagePlayer(Player[ImageRow]):
     def __init__(self, engine: ImageEngine) -> None:
         super().__init__(engine)
-        self._reader = PictureReader(engine.models.layout)
-        self._fit = Resizer.of(engine.classifier, engine.models.any_size, quiet=True)
+        self._reader = PictureReader(engine.models.image_format)
+        self._resize = Resizer.of(engine.classifier, engine.models.any_size, quiet=True)
 
     def fields(self) -> list[Any]:
         script = (Path(__file__).parent / "page" / "drop.js").read_text()
@@ -46,13 +46,13 @@ class ImagePlayer(Player[ImageRow]):
         return ImageRow(id, None, lambda: picture)
 
     def values_of(self, row: ImageRow) -> Values:
-        return [png_address(self._fitted(row))]
+        return [png_address(self._resized(row))]
 
     def values_after(self, explanation: ImageExplanation, found: ImageCounterfactual) -> Values:
         return [png_address(found.image)]
 
     def seen(self, row: ImageRow) -> Passage:
-        return [Figure("", self._fitted(row))]
+        return [Figure("", self._resized(row))]
 
-    def _fitted(self, row: ImageRow) -> Picture:
-        return self._fit(row.open()) / np.float32(255)
+    def _resized(self, row: ImageRow) -> Picture:
+        return self._resize(row.open()) / np.float32(255)

@@ -1,4 +1,4 @@
-"""The explanation of an image."""
+"""The records that hold the explanation of an image."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -8,14 +8,15 @@ from explainers.core.cards import Figure, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
 
 Picture = Any
-"""In memory, a float32 array (C, H, W) in [0, 1] with 8-bit levels. In a stored record, the path of its PNG."""
+"""A float32 array (C, H, W) in [0, 1] with 8-bit levels. In a stored record it is the path of a PNG instead."""
 
-VISIBLE = 8
-"""Of 255 levels: a pixel that changes by more counts toward the area."""
+VISIBLE_CHANGE = 8
+"""A pixel counts as changed if it differs by more than this many of 255 levels."""
 
 
 def changed_area(query: Picture, counterfactual: Picture) -> float:
-    return float((abs(counterfactual - query).max(axis=0) * 255 > VISIBLE + 0.5).mean())
+    """Return the share of pixels that visibly differ between a query and its counterfactual."""
+    return float((abs(counterfactual - query).max(axis=0) * 255 > VISIBLE_CHANGE + 0.5).mean())
 
 
 @dataclass(frozen=True)
@@ -24,35 +25,41 @@ class Semifactual:
 
     image: Picture
     probability: float
-    """Of the target class."""
+    """The probability of the target class."""
     weight: float | None = None
+    """Lambda: how far the image lies along the path from the query to the guide."""
 
 
 @dataclass(frozen=True)
 class ImageCounterfactual:
+    """A changed image that the classifier gives the target class, with the steps that led to it."""
+
     image: Picture
     probability: float
-    """Of the target class."""
+    """The probability of the target class."""
     weight: float | None = None
-    """Lambda: how far it lies on the path from the query to the guide."""
+    """Lambda: how far the image lies along the path from the query to the guide."""
     guide: Picture = None
+    """The image of the target class toward which the query was changed."""
     semifactual: Semifactual | None = None
     midpoint: Picture = None
-    """The path at lambda = 0.5, whatever its class."""
+    """The image on the path at lambda = 0.5, whatever its class."""
     path: Picture = field(default=None, repr=False)
-    """Every point from the query to the guide, or each region added in turn, side by side in one picture."""
+    """One picture of all steps side by side: the points from query to guide, or the regions added in turn."""
     path_probabilities: tuple[float, ...] = field(default=(), repr=False)
+    """The probability of the target class at each step of `path`."""
     mask: Picture = field(default=None, repr=False)
-    """Where regions were taken: white at each pixel that changed."""
+    """A picture that is white at each changed pixel. Only a search by regions gives one."""
     area: float | None = None
     """The share of pixels that changed by more than 8 levels."""
     guide_id: str | None = None
-    """The training image that lent the regions."""
+    """The id of the training image from which the regions were copied."""
     other_guide_ids: tuple[str, ...] = ()
-    """Further training images, whose detail stands in for its own in parts of `guide`."""
+    """The ids of further training images, whose detail replaces the first one's in parts of `guide`."""
 
     @property
     def lenders(self) -> tuple[str, ...]:
+        """The ids of all training images that went into the guide."""
         return () if self.guide_id is None else (self.guide_id, *self.other_guide_ids)
 
     @classmethod
@@ -64,6 +71,8 @@ class ImageCounterfactual:
 
 @dataclass(frozen=True, kw_only=True)
 class ImageExplanation(Explanation):
+    """The classifier's prediction for one image, and the counterfactuals that were found for it."""
+
     noun: ClassVar[str] = "image"
 
     image: Picture = None
@@ -88,13 +97,13 @@ class ImageExplanation(Explanation):
         return [*_figures(semifactual=semifactual, counterfactual=found.image, guide=found.guide), note]
 
     def with_pictures(self, convert: Callable[[Picture, str], Picture]) -> Self:
-        """A copy with `convert(picture, name)` in the place of each picture. Each has another name."""
+        """Return a copy with each picture replaced by `convert(picture, name)`. Each picture has a unique name."""
 
         def converted(picture: Picture, name: str) -> Picture:
             return None if picture is None else convert(picture, name)
 
         def counterfactual(rank: int, found: ImageCounterfactual) -> ImageCounterfactual:
-            semi = found.semifactual
+            semifactual = found.semifactual
             return replace(
                 found,
                 image=converted(found.image, f"{rank}-counterfactual"),
@@ -102,7 +111,8 @@ class ImageExplanation(Explanation):
                 midpoint=converted(found.midpoint, f"{rank}-midpoint"),
                 path=converted(found.path, f"{rank}-path"),
                 mask=converted(found.mask, f"{rank}-mask"),
-                semifactual=semi and replace(semi, image=converted(semi.image, f"{rank}-semifactual")),
+                semifactual=semifactual
+                and replace(semifactual, image=converted(semifactual.image, f"{rank}-semifactual")),
             )
 
         counterfactuals = tuple(counterfactual(*ranked) for ranked in enumerate(self.counterfactuals, start=1))
@@ -110,5 +120,5 @@ class ImageExplanation(Explanation):
 
 
 def _figures(**pictures: Picture) -> list[Figure]:
-    """Those that are in memory."""
-    return [Figure(name, one) for name, one in pictures.items() if not isinstance(one, str | None)]
+    """Return a captioned figure for each picture that is in memory."""
+    return [Figure(name, picture) for name, picture in pictures.items() if not isinstance(picture, str | None)]

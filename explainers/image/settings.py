@@ -29,9 +29,9 @@ class ImageClassifierOptions(ClassOptions):
     """The classifier.
 
     Args:
-        architecture: Of a state dict: a torchvision name, timm/NAME, cnn or mlp.
-        normalize: How it was trained: imagenet, none, or the means, then deviations.
-        size: N, or a height and a width: the size in which a function or a module gets its input.
+        architecture: The architecture of a state dict: a torchvision name, timm/NAME, cnn or mlp.
+        normalize: Its input normalization: imagenet, none, or the means and then the standard deviations.
+        size: The input size of a function or a module: N, or a height and a width.
     """
 
     architecture: str | None = None
@@ -56,11 +56,11 @@ class ImageClassifierOptions(ClassOptions):
 Source = str | os.PathLike[str] | None
 AnyImage: TypeAlias = "str | os.PathLike[str] | Image.Image | NDArray[np.generic] | torch.Tensor"
 OwnImageMethod = Callable[[NDArray[np.float32], str, str], Sequence[AnyImage]]
-"""From an image, its predicted class and the target to candidates."""
+"""A user's method: a function from an image, its predicted class and the target class to candidate images."""
 
 DEFAULT_FEATURE_MODEL = "facebook/dinov2-small"
 METHODS = {"regions": ["train_data"], "cvc": ["c2c_vae"], "piece": ["gan", "train_data"], "nearest": ["train_data"]}
-"""With the flags that each needs."""
+"""The built-in methods, each with the flags that it needs."""
 _SOURCES = {
     "c2c_vae": "a checkpoint trained with configs/vae.yaml and then configs/c2c_vae.yaml",
     "gan": "a checkpoint trained with configs/gan.yaml",
@@ -76,10 +76,10 @@ class ImageModels:
         c2c_vae: For cvc, a checkpoint trained with configs/c2c_vae.yaml.
         gan: For piece, a checkpoint trained with configs/gan.yaml.
         train_data: For regions, piece and nearest, the classifier's training images.
-        root: Where a torchvision data set is.
+        root: The folder of a torchvision data set.
         method: regions, cvc, the baselines piece and nearest, or your own as module:name. Default: cvc with a
             --c2c_vae, and else regions.
-        feature_model: For regions, the DINOv2 model that finds like parts: a folder or a Hub id.
+        feature_model: For regions, the DINOv2 model that matches similar parts: a folder or a Hub id.
     """
 
     c2c_vae: Source = setting(None, path=True, type=str | None)
@@ -90,9 +90,9 @@ class ImageModels:
     feature_model: str | os.PathLike[str] = setting(DEFAULT_FEATURE_MODEL, path=True, type=str)
 
     def chosen_method(self) -> str | OwnImageMethod:
-        """Once it is known to have the checkpoints and the data that it needs."""
+        """Return the method, after checking that the checkpoints and the data that it needs were given."""
         require(
-            any(one is not None for one in (self.method, self.c2c_vae, self.train_data)),
+            any(source is not None for source in (self.method, self.c2c_vae, self.train_data)),
             f"A guide must come from somewhere. For photographs, pass --train_data: {_SOURCES['train_data']}, which "
             f"lend regions, with no training. For small images such as digits, pass --c2c_vae: {_SOURCES['c2c_vae']}.",
         )
@@ -107,22 +107,22 @@ class ImageModels:
 
 @dataclass(frozen=True)
 class ImageSettings:
-    """The search. The values shown are the preset's. Those from samples on are for cvc alone.
+    """The search. The values shown are the preset's. From samples on, they apply only to cvc.
 
     Args:
-        count: At most this many visibly different counterfactuals for each image.
-        confidence: Go on from the decision boundary until the target has this probability.
+        count: Return at most this many visibly different counterfactuals for each image.
+        confidence: Continue past the decision boundary until the target has this probability.
         keep_mask: A PNG whose white pixels never change, or a folder of them that are named as the inputs.
-        seed: With an image's content, decides its random choices.
-        samples: K, the guides drawn for each image.
+        seed: The random seed, which is combined with each image's content.
+        samples: K, the number of guides drawn for each image.
         sigma: The standard deviation of those draws.
-        steps: Points on the path from the query to a guide. The number is odd, so that lambda = 0.5 is one.
-        distance: How near an image is to the query: by squared error, as in the paper, or by SSIM.
+        steps: The number of points on the path from the query to a guide. It is odd, to include lambda = 0.5.
+        distance: The measure of distance to the query: squared error, as in the paper, or SSIM.
         typical_share: Of the K guides, decode only this share: those most like the target class's training images.
         filter_guides: Take only guides that the classifier gives the target class.
         shortlist: Adapt this many guides, and keep the one whose result is nearest.
         residual: Start the path at the query itself, not at the VAE's reconstruction of it.
-        by_regions: Take the fewest of a guide's regions, in place of walking toward it.
+        by_regions: Copy as few of a guide's regions as needed, instead of following the path toward it.
     """
 
     count: int = 1

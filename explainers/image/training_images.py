@@ -26,24 +26,24 @@ _SAMPLE = 32
 
 
 def members_by_class(classes: torch.Tensor, count: int) -> list[torch.Tensor]:
-    """For each of `count` classes, the places of its images in order. An image of the class -1 is in none."""
+    """Return the ascending indices of the images in each of `count` classes. The class -1 means none."""
     sizes = (classes + 1).bincount(minlength=count + 1)
     return list(classes.argsort(stable=True).split(sizes.tolist()))[1:]
 
 
 class TrainingRows:
-    """Listed, and not yet read."""
+    """The list of the training images, whose pixels are not yet read."""
 
-    def __init__(self, source: str | os.PathLike[str], root: str, layout: ImageFormat | None = None) -> None:
-        self.source, self.name = ImageSource(os.fspath(source), root, layout), f"--train_data {source}"
+    def __init__(self, source: str | os.PathLike[str], root: str, image_format: ImageFormat | None = None) -> None:
+        self.source, self.name = ImageSource(os.fspath(source), root, image_format), f"--train_data {source}"
         splits = self.source.splits
         split = WHOLE if WHOLE in splits else "train"
         require(split in splits, f"{self.name} has no train split (it has: {listed(splits)}).")
-        found = self.source.read(split)
-        self.rows, self.declared = found.rows, found.classes
+        listing = self.source.read(split)
+        self.rows, self.declared = listing.rows, listing.classes
 
     def domain(self, shape: Shape | None) -> Domain:
-        """In the given shape, or else in the commonest of a sample."""
+        """Return the images' domain, in the given shape or else in the commonest shape of a sample."""
         if shape is None or shape.channels == ANY_CHANNELS:
             usual = self._usual_shape()
             shape = Shape(usual.channels, *(shape or usual)[1:])
@@ -63,16 +63,16 @@ class TrainingRows:
 
     @cached_property
     def digest(self) -> str:
-        layout = self.source.layout
-        return f"{fingerprint(self.rows)} {layout.bits} {layout.background}"
+        image_format = self.source.layout
+        return f"{fingerprint(self.rows)} {image_format.bits} {image_format.background}"
 
 
 @dataclass(frozen=True)
 class TrainingImages:
-    """All in memory."""
+    """The training images, all held in memory."""
 
     pixels: torch.Tensor
-    """(images, C, H, W) bytes"""
+    """The images as (images, C, H, W) bytes."""
     labels: list[str | None]
     domain: Domain
 
@@ -82,7 +82,7 @@ class TrainingImages:
 
     @classmethod
     def of(cls, training: TrainingRows, shape: Shape | None) -> Self:
-        """In the given shape, or else their own."""
+        """Read the listed images, in the given shape or else in their own."""
         stack = stack_images(
             training.rows, training.source.name, *((shape.channels or None, shape[1:]) if shape else ())
         )
@@ -95,7 +95,7 @@ _NUMBERS_AT_ONCE = 2**21
 
 
 class ImageNeighbours:
-    """Training images, by the class that the classifier gives them."""
+    """A nearest-neighbour search in the training images, grouped by the class that the classifier gives them."""
 
     def __init__(self, classifier: LoadedImageClassifier, training: torch.Tensor) -> None:
         self.pixels = training
@@ -107,8 +107,8 @@ class ImageNeighbours:
         self.members = members_by_class(classes, classifier.class_count)
 
     def nearest(self, queries: torch.Tensor, target: int, count: int) -> torch.Tensor:
-        """(queries, at most count) row numbers, by squared error in pixels."""
-        members, rows = self.members[target], queries.cpu().flatten(1).double()  # Sums of bytes are exact in these.
+        """Return the (queries, at most count) indices of the target's nearest images, by squared error in pixels."""
+        members, rows = self.members[target], queries.cpu().flatten(1).double()  # Sums of bytes are exact in float64.
         errors = [torch.empty(len(rows), 0)]
         for chunk in members.split(max(1, _NUMBERS_AT_ONCE // rows.shape[1])):
             others = self.pixels[chunk].flatten(1).double()
@@ -116,7 +116,9 @@ class ImageNeighbours:
         return members[torch.cat(errors, dim=1).argsort(dim=1, stable=True)[:, :count]]
 
 
-class Nearest:
+class NearestUnlikeNeighbour:
+    """`--method nearest`: the baseline that returns the nearest training images of the target class."""
+
     def __init__(self, neighbours: ImageNeighbours, count: int) -> None:
         self.neighbours, self.count = neighbours, count
 
@@ -128,11 +130,11 @@ class Nearest:
         pixels, probabilities = self.neighbours.pixels, self.neighbours.probabilities
         results: list[list[ImageCounterfactual]] = [[] for _ in range(len(queries))]
         for target in queries.targets.unique().tolist():
-            places = (queries.targets == target).nonzero()[:, 0]
-            nearest = self.neighbours.nearest(queries.inputs[places], target, _CANDIDATES_PER_RESULT * self.count)
-            for place, rows in zip(places.tolist(), nearest, strict=True):
+            indices = (queries.targets == target).nonzero()[:, 0]
+            nearest = self.neighbours.nearest(queries.inputs[indices], target, _CANDIDATES_PER_RESULT * self.count)
+            for index, rows in zip(indices.tolist(), nearest, strict=True):
                 chosen = rows[visibly_different(pixels[rows], self.count)].tolist()
-                results[place] = [
+                results[index] = [
                     ImageCounterfactual(to_array(pixels[row]), probabilities[row, target].item()) for row in chosen
                 ]
         return results

@@ -1,4 +1,4 @@
-"""Images in the report, TensorBoard and exports."""
+"""How images appear in the report, TensorBoard and exports."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from datamodules.messages import log, printable
 from explainers.core.runtime.batching import chunks
-from explainers.image.drawing import LARGEST_SMALL, MOST_ROWS, address, change_map, contact_sheet, outlined
+from explainers.image.drawing import LARGEST_SMALL_SIDE, MOST_ROWS, change_map, contact_sheet, data_url, outlined
 from explainers.image.findings import ImageFindings
 from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
 from explainers.reports.view import Direction, View
@@ -40,34 +40,34 @@ class ImageView(View[ImageExplanation]):
             "other_guide_ids": str,
         }
 
-    def cells(self, one: ImageExplanation, found: ImageCounterfactual | None) -> dict[str, object]:
+    def cells(self, explanation: ImageExplanation, found: ImageCounterfactual | None) -> dict[str, object]:
         names = ("guide", "weight", "mask", "area", "guide_id")
         if found is None:
-            return {"orig_image": one.image}
-        own = {name: getattr(found, name) for name in names} | {
+            return {"orig_image": explanation.image}
+        details = {name: getattr(found, name) for name in names} | {
             "other_guide_ids": "; ".join(found.other_guide_ids) or None
         }
-        return {"orig_image": one.image, "gen_image": found.image} | own
+        return {"orig_image": explanation.image, "gen_image": found.image} | details
 
-    def example(self, one: ImageExplanation) -> dict[str, object]:
+    def example(self, explanation: ImageExplanation) -> dict[str, object]:
         return {
-            "image": None if one.image is None else address(one.image),
-            "photograph": one.image is not None and max(one.image.shape) > LARGEST_SMALL,
-            "results": [_result(one.image, found) for found in one.counterfactuals],
+            "image": None if explanation.image is None else data_url(explanation.image),
+            "photograph": explanation.image is not None and max(explanation.image.shape) > LARGEST_SMALL_SIDE,
+            "results": [_result(explanation.image, found) for found in explanation.counterfactuals],
         }
 
-    def best_only(self, one: ImageExplanation) -> ImageExplanation:
-        best = one.counterfactuals[0]
+    def best_only(self, explanation: ImageExplanation) -> ImageExplanation:
+        best = explanation.counterfactuals[0]
         return replace(
-            one,
+            explanation,
             counterfactuals=(
                 ImageCounterfactual(best.image, best.probability, area=best.area, guide_id=best.guide_id),
             ),
         )
 
-    def size(self, one: ImageExplanation) -> float:
-        """The pixels' mean absolute change."""
-        return float(abs(one.counterfactuals[0].image - one.image).mean())
+    def size(self, explanation: ImageExplanation) -> float:
+        """Return the mean absolute change of the pixels in the best counterfactual."""
+        return float(abs(explanation.counterfactuals[0].image - explanation.image).mean())
 
     def findings(
         self,
@@ -76,31 +76,34 @@ class ImageView(View[ImageExplanation]):
         directions: Collection[Direction],
     ) -> ImageFindings:
         findings = ImageFindings(directions)
-        for one in explanations():
-            if one.counterfactuals:
-                findings.add(restored(self.best_only(one)))
+        for explanation in explanations():
+            if explanation.counterfactuals:
+                findings.add(restored(self.best_only(explanation)))
         return findings
 
     def add_findings(self, writer: "SummaryWriter", findings: ImageFindings, step: int) -> None:
         if findings.by_regions:
             writer.add_image("counterfactuals/where_changes_fall", findings.all.heat, step)
-            for group in findings.alike:
-                writer.add_image(f"alike_spots/{printable(group.name)}", findings.side_by_side(group), step)
+            for cluster in findings.clusters:
+                writer.add_image(f"alike_spots/{printable(cluster.name)}", findings.side_by_side(cluster), step)
 
     def add_examples(self, writer: "SummaryWriter", examples: Sequence[ImageExplanation], step: int) -> None:
-        read = (one for one in examples if one.image is not None)
-        for sheet, rows in enumerate(chunks(read, _ROWS_OF_A_SHEET), start=1):
+        with_image = (explanation for explanation in examples if explanation.image is not None)
+        for sheet, rows in enumerate(chunks(with_image, _ROWS_OF_A_SHEET), start=1):
             pixels = np.array(contact_sheet(rows))
             writer.add_image(f"counterfactuals/examples_{sheet}", pixels, step, dataformats="HWC")
 
     def save_overview(self, explanations: Iterable[ImageExplanation], findings: ImageFindings, folder: Path) -> None:
-        if shown := list(islice((one for one in explanations if one.status != "skipped"), MOST_ROWS)):
+        if shown := list(
+            islice((explanation for explanation in explanations if explanation.status != "skipped"), MOST_ROWS)
+        ):
             path = folder / "contact_sheet.png"
             contact_sheet(shown).save(path)
             log.info("The contact sheet is %s.", path)
 
 
 def _result(query: Picture, found: ImageCounterfactual) -> dict[str, object]:
+    """Return the data from which the report's script draws one counterfactual."""
     semifactual = found.semifactual and found.semifactual.image
     if found.area is None:
         pictures = {
@@ -114,8 +117,8 @@ def _result(query: Picture, found: ImageCounterfactual) -> dict[str, object]:
     return {
         "weight": found.weight,
         "lenders": found.lenders,
-        "after": None if found.area is None else address(found.image),
-        "pictures": [(name, address(picture)) for name, picture in pictures.items() if picture is not None],
-        "path": None if found.path is None else address(found.path, _PATH_SIDE, len(found.path_probabilities)),
+        "after": None if found.area is None else data_url(found.image),
+        "pictures": [(name, data_url(picture)) for name, picture in pictures.items() if picture is not None],
+        "path": None if found.path is None else data_url(found.path, _PATH_SIDE, len(found.path_probabilities)),
         "along": found.path_probabilities,
     }

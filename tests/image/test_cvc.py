@@ -84,9 +84,9 @@ def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits
     monkeypatch.setattr(type(method.codec), "batch_size", 17)  # Chunks then end inside a query's samples.
     queries = queries_of(digits[:6], predict)
     guides = method.retrieval.retrieve(queries, method.codec.features(queries.inputs), 1)
-    assert sorted(guides.owners.tolist()) == list(range(6))
+    assert sorted(guides.query_indices.tolist()) == list(range(6))
     compared = 0
-    for place, found in zip(guides.owners.tolist(), guides.deltas, strict=True):
+    for place, found in zip(guides.query_indices.tolist(), guides.deltas, strict=True):
         query, source, target = (
             part[place : place + 1] for part in (queries.inputs / 255, queries.sources, queries.targets)
         )

@@ -14,12 +14,12 @@ from datamodules.vision.source import ImageSource
 from explainers import ImageCounterfactual, ImageExplanation
 from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.classifier import Penultimate
+from explainers.image.classifiers.classifier import PenultimateFeatures
 from explainers.image.classifiers.loading import load_image_classifier
 from explainers.image.classifiers.model import Domain
 from explainers.image.fingerprint import fingerprint
-from explainers.image.measures import ClassLikeness, DropoutCertainty, ImagePair, NeighbourDistance
-from explainers.image.metrics import ImageMetrics, compared
+from explainers.image.measures import ImagePair, MonteCarloDropout, NeighbourDistance, ReconstructionErrorRatio
+from explainers.image.metrics import ImageMetrics, as_compared_model
 from explainers.image.settings import ImageClassifierOptions
 from tests.commands import explain, fit, records, refusal
 from tests.data.test_images import classes, fill
@@ -137,7 +137,7 @@ def test_metrics_are_means_over_images_and_transfer_counts_where_the_judge_agree
 
     judge = loaded(lambda images: np.eye(2)[(images.mean(axis=(1, 2, 3)) < 0.5) * 1], labels=["LIGHT", "Dark"])
     explanations = [explanation(0, 0.1), explanation(0, 1.0), explanation(0.6, 0.7), explanation(0)]
-    result = ImageMetrics(GREY.classes, "a black box", Judge(compared(judge), ["light", "dark"]), None).of(
+    result = ImageMetrics(GREY.classes, "a black box", Judge(as_compared_model(judge), ["light", "dark"]), None).of(
         explanations, {"inputs": 4, "seconds": 2}
     )
     assert (result["success"], result["seconds"], result["transfer"]) == (0.75, 0.5, 0.5)
@@ -153,11 +153,13 @@ def test_measures_that_look_inside_agree_with_a_network_solved_by_hand():
     )
     training = torch.tensor([0, 0, 204, 255], dtype=torch.uint8).view(4, 1, 1, 1).expand(4, 1, 8, 8)
     pairs = [ImagePair(flat(0), flat(0.6), source=0, target=1), ImagePair(flat(0), flat(0), source=0, target=1)]
-    assert NeighbourDistance(Penultimate.of(classifier), training)(pairs)[0]["nn_distance"] == pytest.approx(0.2)
+    assert NeighbourDistance(PenultimateFeatures.of(classifier), training)(pairs)[0]["nn_distance"] == pytest.approx(
+        0.2
+    )
     # Half of the passes give sigmoid(0) = 0.5, and half sigmoid(1.2) = 0.77.
-    assert DropoutCertainty(classifier)(pairs)[0] == pytest.approx({"mc_mean": 0.634, "mc_std": 0.134}, abs=0.03)
+    assert MonteCarloDropout(classifier)(pairs)[0] == pytest.approx({"mc_mean": 0.634, "mc_std": 0.134}, abs=0.03)
     assert not any(layer.training for layer in classifier.network.modules())
-    like, unlike = ClassLikeness(training, torch.tensor([0, 0, 1, 1]))(pairs)
+    like, unlike = ReconstructionErrorRatio(training, torch.tensor([0, 0, 1, 1]))(pairs)
     assert like["im1"] < 1 < unlike["im1"]
 
 

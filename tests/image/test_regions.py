@@ -145,14 +145,14 @@ def test_a_mixed_guide_has_each_piece_from_the_guide_that_speaks_most_for_the_ta
         return torch.stack([levels[..., 0] - levels[..., 1], torch.full(levels.shape[:2], 1e3)], dim=-1)
 
     query = ImageQuery(torch.full((3, 56, 56), 100, dtype=torch.uint8), 0, 1, 0.0, 0)
-    library = SimpleNamespace(model=SimpleNamespace(patches=reds), evidence=lambda *_: torch.tensor([1.0, 0]))
+    library = SimpleNamespace(model=SimpleNamespace(patches=reds), discriminant=lambda *_: torch.tensor([1.0, 0]))
     adviser = FeatureEvidence(library, query, reds([query.pixels])[0], torch.zeros(1, 14, 14))
     first, second = Guide(with_spot(8, 110), "first"), Guide(with_spot(44, 60), "second")
     mixed = adviser.mixed(first, [second])
-    assert (mixed.id, mixed.others) == ("first", ("second",))
+    assert (mixed.id, mixed.other_ids) == ("first", ("second",))
     assert (mixed.pixels[0, [10, 46], [10, 46]] > 200).all() and abs(int(mixed.pixels[1].median()) - 110) <= 1
     assert adviser.mixed(first, []) is first
-    assert adviser.promise(first)[10, 10] > 2
+    assert adviser.gain(first)[10, 10] > 2
 
 
 def test_the_command_saves_masks_and_takes_a_folder_of_keep_masks(photos, tmp_path, capsys):

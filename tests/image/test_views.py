@@ -30,7 +30,7 @@ def result(number, place, size=(160, 160), guide=None):
 
 def standing_out(explanations):
     findings = ImageView().findings(lambda: explanations, lambda one: one, [("scab", "healthy")])
-    return [(group.name, group.where, group.repeated) for group in findings.alike if group.stands_out]
+    return [(group.name, group.where, group.repeated) for group in findings.clusters if group.stands_out]
 
 
 def test_a_mark_at_one_place_stands_out_and_scattered_spots_or_one_guides_do_not():

@@ -7,7 +7,7 @@ from torch import nn
 
 from explainers import CVC
 from explainers.core.runtime.hardware import Hardware
-from explainers.image.measures import DropoutCertainty, ImagePair
+from explainers.image.measures import ImagePair, MonteCarloDropout
 from explainers.text.classifiers.libraries import load_adapter
 from explainers.text.scoring.distance import load_embedder
 from tests.commands import fit
@@ -52,7 +52,7 @@ def test_a_yolo_object_is_put_in_eval_mode_without_training(tmp_path, nested):
     assert yolo.model.training
     own = (yolo.model.eval()(floats(scene(0, True))) * (2 if nested else 1)).softmax(1)[0]
     assert list(record.probabilities.values()) == pytest.approx(own.tolist(), abs=1e-6)
-    (figures,) = DropoutCertainty(explainer._engine.classifier)([ImagePair(record.image, record.image, 0, 1)])
+    (figures,) = MonteCarloDropout(explainer._engine.classifier)([ImagePair(record.image, record.image, 0, 1)])
     assert figures["mc_std"] > 0
 
 

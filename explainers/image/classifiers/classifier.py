@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,22 +16,28 @@ from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest
 
 
 class LoadedImageClassifier:
+    """An image classifier of any library, as a function from 8-bit images to class probabilities."""
+
     def __init__(self, model: ImageModel, request: LoadRequest) -> None:
         self.hardware, self.network = request.hardware, model.network
         self.shape = model.domain.shape
         self.own_shape = model.own_shape
-        """To which pictures are stretched for it. If None, it gets them as they are."""
+        """The shape to which pictures are resized for it. If None, it gets them as they are."""
         self.any_size = model.processed_shape is not None
         """Whether it resizes pictures itself."""
-        self._seen = model.processed_shape or model.own_shape
-        probe = torch.full((2, *(self._seen or self.shape)), 128, dtype=torch.uint8)
-        self._box = BlackBox(model.scores, probe, request.options, model.domain.classes)
-        self.classes, self.decision, self.noise = self._box.classes, self._box.decision, self._box.noise
-        self.readout, self.class_count = self._box.readout, len(self.classes)
-        self.in_domain = self._numbers_in(model.domain, request)
+        self._input_shape = model.processed_shape or model.own_shape
+        probe = torch.full((2, *(self._input_shape or self.shape)), 128, dtype=torch.uint8)
+        self._black_box = BlackBox(model.scores, probe, request.options, model.domain.classes)
+        self.classes, self.decision, self.noise = (
+            self._black_box.classes,
+            self._black_box.decision,
+            self._black_box.noise,
+        )
+        self.readout, self.class_count = self._black_box.readout, len(self.classes)
+        self.domain_indices = self._indices_in(model.domain, request)
         """Each class's number in the domain that it was loaded for."""
 
-    def _numbers_in(self, domain: Domain, request: LoadRequest) -> list[int]:
+    def _indices_in(self, domain: Domain, request: LoadRequest) -> list[int]:
         if not (domain.classes and domain.binding):
             return list(range(self.class_count))
         require(
@@ -40,47 +45,59 @@ class LoadedImageClassifier:
             f"The classes disagree. {request.name} has {self.class_count} ({listed(self.classes)}), but {domain.name} "
             f"has {len(domain.classes)} ({listed(domain.classes)}). Both need the same ones.",
         )
-        own = self._box.own_names if self.readout.column is None else ()
-        ours = own or self.classes
-        # Labels that share no name with the domain rename its classes. Labels that share some are a slip.
-        shared = {*map(name_key, ours)} & {*map(name_key, domain.classes)}
-        if request.options.focus is not None and (numbers := _with_the_other(self.classes[1], domain.classes)):
+        model_names = self._black_box.own_names if self.readout.column is None else ()
+        names = model_names or self.classes
+        # Labels that share no name with the domain rename its classes. Sharing only some is a mistake.
+        shared = {*map(name_key, names)} & {*map(name_key, domain.classes)}
+        if request.options.focus is not None and (numbers := _other_then_named(self.classes[1], domain.classes)):
             return numbers
-        return matching_classes(ours, request.name, domain.classes, domain.name, domain.lenient or not (own or shared))
+        return matching_classes(
+            names, request.name, domain.classes, domain.name, domain.lenient or not (model_names or shared)
+        )
 
     @property
     def batch_size(self) -> int:
         return self._batch_size(self.shape)
 
     def _batch_size(self, shape: Sequence[int]) -> int:
-        return max(1, self.hardware.pixel_budget // math.prod((self._seen or shape)[-2:]))
+        return max(1, self.hardware.pixel_budget // math.prod((self._input_shape or shape)[-2:]))
 
     def probabilities(self, pixels: torch.Tensor) -> torch.Tensor:
-        """(..., classes) for (..., C, H, W) bytes. It sees 8-bit images alone, so what it accepts can be saved."""
+        """Return (..., classes) probabilities for (..., C, H, W) bytes.
+
+        The classifier sees only 8-bit images, so a counterfactual keeps its class when it is saved.
+        """
         batches = pixels.reshape(-1, *pixels.shape[-3:]).split(self._batch_size(pixels.shape))
-        answers = [self._box.probabilities(self._stretched(batch)) for batch in batches if len(batch)]
+        answers = [self._black_box.probabilities(self._resized(batch)) for batch in batches if len(batch)]
         table = torch.cat(answers) if answers else torch.empty(0, self.class_count)
         return table.to(self.hardware.device).view(*pixels.shape[:-3], self.class_count)
 
-    def _stretched(self, pixels: torch.Tensor) -> torch.Tensor:
+    def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
         shape = self.own_shape
         if shape is None or shape == pixels.shape[1:]:
             return pixels
-        return torch.from_numpy(np.stack([to_bytes(to_picture(one), shape) for one in pixels.cpu().numpy()]))
+        return torch.from_numpy(np.stack([to_bytes(to_picture(image), shape) for image in pixels.cpu().numpy()]))
 
 
-def _with_the_other(name: str, two: Sequence[str]) -> list[int]:
-    """Of two classes, the numbers of the one that is not `name` and of the one that is. Empty if neither is."""
-    return [number for place, one in enumerate(two) if name_key(one) == name_key(name) for number in (1 - place, place)]
+def _other_then_named(name: str, classes: Sequence[str]) -> list[int]:
+    """Return the numbers of the class that is not `name` and of the one that is, or nothing if neither is."""
+    return [
+        number
+        for index, candidate in enumerate(classes)
+        if name_key(candidate) == name_key(name)
+        for number in (1 - index, index)
+    ]
 
 
-class Penultimate:
+class PenultimateFeatures:
+    """A function from images to the features that go into the classifier's last linear layer."""
+
     def __init__(self, classifier: LoadedImageClassifier, network: nn.Module, head: nn.Linear) -> None:
         self.classifier, self.network, self.head = classifier, network, head
 
     @classmethod
-    def of(cls, classifier: LoadedImageClassifier) -> "Penultimate | None":
-        """None for a black box, and for a network whose class is not the highest output of a linear layer."""
+    def of(cls, classifier: LoadedImageClassifier) -> "PenultimateFeatures | None":
+        """Find the last layer. Return None for a black box, or if the class is not a linear layer's top output."""
         if classifier.network is None or classifier.decision.threshold is not None:
             return None
         linear = [layer for layer in classifier.network.modules() if isinstance(layer, nn.Linear)]
@@ -88,23 +105,26 @@ class Penultimate:
         return cls(classifier, classifier.network, heads[-1]) if heads else None
 
     def __call__(self, images: torch.Tensor) -> torch.Tensor:
-        """(images, features), for floats in [0, 1]. Gradients flow through it."""
-        seen: list[torch.Tensor] = []
+        """Return the (images, features) for images of floats in [0, 1]. Gradients flow through it."""
+        captured: list[torch.Tensor] = []
 
-        def keep(_layer: nn.Module, inputs: Any) -> None:
-            seen.append(inputs[0])
+        def capture(_layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+            captured.append(inputs[0])
 
         if (shape := self.classifier.own_shape) and shape[1:] != images.shape[2:]:
             images = nn.functional.interpolate(images, shape[1:], mode="bilinear", antialias=True)
-        with self.head.register_forward_pre_hook(keep), self.classifier.hardware.exactly():
+        with self.head.register_forward_pre_hook(capture), self.classifier.hardware.exactly():
             self.network(images)
-        return seen[-1].flatten(1)
+        return captured[-1].flatten(1)
 
     @torch.no_grad()
     def of_bytes(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Return the (images, features) for images of bytes, in batches and without gradients."""
         hardware = self.classifier.hardware
 
         def in_batches() -> torch.Tensor:
-            return torch.cat([self(one.to(hardware.device) / 255) for one in pixels.split(self.classifier.batch_size)])
+            return torch.cat(
+                [self(batch.to(hardware.device) / 255) for batch in pixels.split(self.classifier.batch_size)]
+            )
 
         return hardware.within_memory(in_batches)

@@ -1,4 +1,4 @@
-"""From whatever a user calls an image classifier to one that a method can ask."""
+"""Loading an image classifier from a file, a folder, the Hub or an object in memory."""
 
 import copy
 import os
@@ -21,13 +21,13 @@ from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, config_in, distinct, names_in
 from explainers.image.classifiers.classifier import LoadedImageClassifier
-from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, channels_read, require_enough_channels
+from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, probe_channels, require_enough_channels
 from explainers.image.classifiers.networks import (
-    as_trained,
     channels_of,
     from_network,
     network_from_weights,
     normalized,
+    normalized_with_warning,
     read_safetensors,
 )
 from explainers.image.classifiers.processed import (
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 
 
 def is_torchscript(path: Path) -> bool:
-    if path.suffix == ".ckpt" or not zipfile.is_zipfile(path):  # A checkpoint never brings code.
+    if path.suffix == ".ckpt" or not zipfile.is_zipfile(path):  # A checkpoint is never loaded as code.
         return False
     with zipfile.ZipFile(path) as archive:
         return any(name.endswith("/constants.pkl") for name in archive.namelist())
@@ -64,6 +64,8 @@ def load_torchscript(path: Path, name: str) -> nn.Module:
 
 
 class _OnnxImages(nn.Module):
+    """An ONNX model as a module that takes (N, C, H, W) floats, whatever its own axis order and data type."""
+
     def __init__(self, model: OnnxModel, request: LoadRequest) -> None:
         super().__init__()
         self.model = model
@@ -72,7 +74,7 @@ class _OnnxImages(nn.Module):
             len(model.shapes) == 1 and len(sizes) == 4,
             f"{request.name} does not take one batch of images. Wrap it in a function of images.",
         )
-        self.channels_last = sizes[3] in (1, 3) and sizes[1] not in (1, 3)  # As Keras exports.
+        self.channels_last = sizes[3] in (1, 3) and sizes[1] not in (1, 3)  # Keras exports models this way.
         self.channels, height, width = (sizes[3], *sizes[1:3]) if self.channels_last else sizes[1:]
         self.size = (height, width) if height and width else None
 
@@ -84,7 +86,7 @@ class _OnnxImages(nn.Module):
 
 
 def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
-    """With the config and the processor in its folder, as transformers' exporters leave them."""
+    """Wrap an ONNX model, with the config and the processor that transformers' exporters leave in its folder."""
     network, options = _OnnxImages(model, request), request.options
     config = config_in(model.folder) if (model.folder / "preprocessor_config.json").is_file() else None
     processor = config and load_processor(model.folder, request)
@@ -99,30 +101,34 @@ def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
         not (options.size and network.size) or options.size == network.size,
         f"{request.name} was exported for a height and a width of {network.size}. Leave out --size.",
     )
-    domain, shape = request.settle(network.size)
-    adapted = as_trained(network, network.channels or channels_of(network, request, domain, shape), request, domain)
+    domain, shape = request.domain_and_shape(network.size)
+    adapted = normalized_with_warning(
+        network, network.channels or channels_of(network, request, domain, shape), request, domain
+    )
     return replace(from_network(adapted, request, domain, shape, names, activation), network=None)
 
 
-_WEIGHTS = (".ckpt", ".pt", ".pth", ".bin", ".safetensors")
+_WEIGHTS_SUFFIXES = (".ckpt", ".pt", ".pth", ".bin", ".safetensors")
 
 
 def load_image_classifier(
-    source: Any,
+    source: object,
     hardware: Hardware,
     domain: Callable[[Shape | None], Domain],
     options: ImageClassifierOptions | None = None,
     flag: str = "--classifier",
 ) -> LoadedImageClassifier:
-    """From a name or a model in memory, which is left as it is. docs/own_model.md lists the kinds."""
+    """Load a classifier from a name, or from a model in memory, which is left unchanged.
+
+    docs/own_model.md lists the kinds of source.
+    """
     name = f"{flag} {source}" if isinstance(source, str | os.PathLike) else "The classifier"
     request = LoadRequest(name, flag, options or ImageClassifierOptions(), hardware, domain)
-    if names_a_function(source):
+    if isinstance(source, str) and names_a_function(source):
         source = import_name(source, flag)
-    named = isinstance(source, str | os.PathLike)
-    return LoadedImageClassifier(
-        _from_name(os.fspath(source), request) if named else _from_memory(source, request), request
-    )
+    if isinstance(source, str | os.PathLike):
+        return LoadedImageClassifier(_from_name(os.fspath(source), request), request)
+    return LoadedImageClassifier(_from_memory(source, request), request)
 
 
 def _from_name(name: str, request: LoadRequest) -> ImageModel:
@@ -133,7 +139,7 @@ def _from_name(name: str, request: LoadRequest) -> ImageModel:
     if file := onnx_file(name):
         return from_onnx(OnnxModel(file, request.flag), request)
     path = existing_path(name) or Path(name)
-    if not (os.path.isfile(path) or path.suffix in _WEIGHTS):
+    if not (os.path.isfile(path) or path.suffix in _WEIGHTS_SUFFIXES):
         return _from_folder_or_hub(name, request)
     if is_torchscript(path):
         return _from_script(load_torchscript(path, request.name), request)
@@ -176,7 +182,7 @@ def _from_memory(source: Any, request: LoadRequest) -> ImageModel:
     return _from_function(source, request)
 
 
-@torch.no_grad()  # Or a TorchScript copy's weights would be computed from the original's.
+@torch.no_grad()  # Otherwise a TorchScript copy's weights would be computed from the original's.
 def _copy(module: nn.Module) -> nn.Module:
     return copy.deepcopy(module)
 
@@ -184,24 +190,24 @@ def _copy(module: nn.Module) -> nn.Module:
 def _from_module(module: nn.Module, request: LoadRequest) -> ImageModel:
     if is_timm(module) and request.options.normalize is None:
         return from_timm(module, request)
-    domain, shape = request.settle()
+    domain, shape = request.domain_and_shape()
     network = normalized(module, channels_of(module, request, domain, shape), request, domain)
     return from_network(network, request, domain, shape)
 
 
 def _from_script(module: nn.Module, request: LoadRequest) -> ImageModel:
-    """Its layers are no Python objects, and a frozen one shows no weights, so it is known by its answers."""
-    domain, shape = request.settle()
-    network = as_trained(module, channels_of(module, request, domain, shape), request, domain)
+    """Wrap a TorchScript module as a black box: its layers are not Python objects, and freezing hides weights."""
+    domain, shape = request.domain_and_shape()
+    network = normalized_with_warning(module, channels_of(module, request, domain, shape), request, domain)
     return replace(from_network(network, request, domain, shape), network=None)
 
 
-def _from_weights(saved: Mapping[str, Any], request: LoadRequest) -> ImageModel:
+def _from_weights(saved: Mapping[str, object], request: LoadRequest) -> ImageModel:
     network, channels, classes = network_from_weights(saved, request)
     if is_timm(network) and request.options.normalize is None:
         return from_timm(network, request)
-    domain, shape = request.settle()
-    network = as_trained(network, channels, request, domain)
+    domain, shape = request.domain_and_shape()
+    network = normalized_with_warning(network, channels, request, domain)
     return from_network(network, request, domain, shape, activation=for_logits(classes, request.options))
 
 
@@ -220,15 +226,15 @@ def _from_trained(trained: "ImageClassifier", request: LoadRequest) -> ImageMode
     return from_network(network, request, domain, shape, trained.classes, "softmax")
 
 
-def _from_function(function: Any, request: LoadRequest) -> ImageModel:
+def _from_function(function: Callable[..., object], request: LoadRequest) -> ImageModel:
     require(callable(function), f"A {type(function).__name__} cannot be explained. Wrap it in a function of images.")
     require(
         request.options.normalize is None,
         "A function gets pixels in [0, 1] and normalizes them itself. Leave out --normalize.",
     )
-    domain, shape = request.settle()
-    own = domain.shape.channels
-    channels = channels_read(lambda images: function(images.numpy()), shape or domain.shape, own, otherwise=own)
+    domain, shape = request.domain_and_shape()
+    likely = domain.shape.channels
+    channels = probe_channels(lambda images: function(images.numpy()), shape or domain.shape, likely, otherwise=likely)
     require_enough_channels(channels, request, domain)
     scores = Scores(lambda pixels: function((pixels.cpu().expand(-1, channels, -1, -1) / 255).numpy()))
     return ImageModel(scores, domain, shape)

@@ -1,4 +1,4 @@
-"""What the loader of each library is given and what it returns."""
+"""The request that each library's loader receives, and the model that it returns."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,30 +19,33 @@ ANY_CHANNELS = 0
 
 @dataclass(frozen=True)
 class Domain:
-    """What another model or a data set says about the images. A classifier must agree, or takes it over."""
+    """The image shape and classes of another model or a data set. A classifier must match them, or adopts them."""
 
     name: str
+    """What messages call the model or the data set."""
     shape: Shape
     classes: Sequence[str]
-    """Empty if it has none."""
+    """The class names, which are empty if it has none."""
     lenient: bool = False
     """Whether a classifier with other names for the classes is matched to them by order."""
     binding: bool = True
-    """If not, its classes only name those of a classifier that has as many, and no names."""
+    """Whether a classifier must have these classes. If not, they only name as many unnamed classes."""
 
 
 @dataclass(frozen=True)
 class LoadRequest:
+    """Everything that a loader needs beside the model itself."""
+
     name: str
     """What messages call the classifier."""
     flag: str
     options: ImageClassifierOptions
     hardware: Hardware
     domain: Callable[[Shape | None], Domain]
-    """It is told the classifier's shape, if it has one. The channels may be `ANY_CHANNELS`."""
+    """Returns the domain, given the classifier's shape if it has one. Its channels may be `ANY_CHANNELS`."""
 
-    def settle(self, size: Sequence[int] | None = None) -> tuple[Domain, Shape | None]:
-        """The domain and the classifier's own shape, for one that reads as many channels as the images have."""
+    def domain_and_shape(self, size: Sequence[int] | None = None) -> tuple[Domain, Shape | None]:
+        """Return the domain and the input shape of a classifier that reads as many channels as the images have."""
         size = self.options.size or size
         domain = self.domain(Shape(ANY_CHANNELS, *size) if size else None)
         return domain, Shape(domain.shape.channels, *size) if size else None
@@ -50,19 +53,21 @@ class LoadRequest:
 
 @dataclass(frozen=True)
 class ImageModel:
+    """An image model as a function that returns scores, with the input shape that it needs."""
+
     scores: Scores
-    """Of (N, C, H, W) bytes."""
+    """The model's scores for (N, C, H, W) bytes."""
     domain: Domain
     own_shape: Shape | None = None
-    """To which its input must be stretched."""
+    """The shape to which its input must be resized, if it needs one."""
     processed_shape: Shape | None = None
-    """To which it brings pictures of any size itself."""
+    """The shape to which it resizes pictures of any size by itself, if it does."""
     network: nn.Module | None = None
-    """From floats in [0, 1], if its layers can be looked into."""
+    """The network, which takes floats in [0, 1]. It is None if its layers are not accessible."""
 
 
-def channels_read(run: Callable[[torch.Tensor], object], shape: Shape, likely: int, otherwise: int) -> int:
-    """The number of channels for which `run` answers floats in [0, 1], trying the `likely` one first."""
+def probe_channels(run: Callable[[torch.Tensor], object], shape: Shape, likely: int, otherwise: int) -> int:
+    """Return the number of channels for which `run` accepts floats in [0, 1], trying `likely` first."""
     for channels in (likely, 1 if likely == 3 else 3):
         with suppress(UserError):
             call(run, torch.full((2, channels, shape.height, shape.width), 0.5))
@@ -71,7 +76,10 @@ def channels_read(run: Callable[[torch.Tensor], object], shape: Shape, likely: i
 
 
 def require_enough_channels(channels: int, request: LoadRequest, domain: Domain) -> None:
-    """Grey images can be repeated into three channels. Colour ones can be turned grey in several ways."""
+    """Refuse a grey classifier for colour images.
+
+    Grey images can be repeated into three channels, but colour images can be turned grey in several ways.
+    """
     require(
         channels >= domain.shape.channels,
         f"{request.name} reads grey images, but those of {domain.name} are colour. "

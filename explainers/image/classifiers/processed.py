@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from PIL import Image
@@ -21,44 +21,50 @@ from explainers.image.classifiers.model import ImageModel, LoadRequest
 from explainers.image.classifiers.networks import from_network, normalized
 from lightning_modules.networks.modes import in_eval_mode
 
+if TYPE_CHECKING:
+    from transformers import BaseImageProcessor, Pipeline, PreTrainedModel
+
 Prepare = Callable[[list[Image.Image]], Mapping[str, torch.Tensor]]
-"""From pictures to a model's inputs, of which `pixel_values` is one."""
+"""A function from pictures to a model's named inputs, which include `pixel_values`."""
 
 
 @dataclass(frozen=True)
-class _OfBytes:
+class _PreprocessedModel:
+    """A function from (N, C, H, W) bytes to a model's outputs, by way of the model's preprocessing."""
+
     prepare: Prepare
-    run: Callable[..., Any]
+    run: Callable[..., object]
     mode: str
     request: LoadRequest
 
     @torch.no_grad()
-    def __call__(self, pixels: torch.Tensor) -> Any:
-        inputs = self.prepare([to_picture(one).convert(self.mode) for one in pixels.cpu().numpy()])
+    def __call__(self, pixels: torch.Tensor) -> object:
+        inputs = self.prepare([to_picture(image).convert(self.mode) for image in pixels.cpu().numpy()])
         with self.request.hardware.exactly():
-            return self.run(**{name: one.to(self.request.hardware.device) for name, one in inputs.items()})
+            return self.run(**{name: tensor.to(self.request.hardware.device) for name, tensor in inputs.items()})
 
 
 def with_preprocessing(
     prepare: Prepare,
-    run: Callable[..., Any],
+    run: Callable[..., object],
     channels: int,
     names: Sequence[str],
     activation: Activation,
     request: LoadRequest,
 ) -> ImageModel:
+    """Wrap a model as an `ImageModel` that passes pictures through `prepare` and then `run`."""
     require(
         request.options.size is None,
         f"{request.name} brings its own size. Leave out --size, or give --normalize too to do without its processor.",
     )
     mode = "L" if channels == 1 else "RGB"
     shape = Shape(channels, *call(prepare, [Image.new(mode, (224, 224))])["pixel_values"].shape[-2:])
-    scores = Scores(_OfBytes(prepare, run, mode, request), distinct(names), activation)
+    scores = Scores(_PreprocessedModel(prepare, run, mode, request), distinct(names), activation)
     return ImageModel(scores, request.domain(shape), processed_shape=shape)
 
 
-def load_processor(name: Any, request: LoadRequest) -> Any:
-    """None if --normalize takes its place."""
+def load_processor(name: str | os.PathLike[str], request: LoadRequest) -> "BaseImageProcessor | None":
+    """Load a model's image processor. Return None if --normalize takes its place."""
     from transformers import AutoImageProcessor
 
     from lightning_modules.pretrained import from_folder_or_hub
@@ -74,8 +80,8 @@ def load_processor(name: Any, request: LoadRequest) -> Any:
         ) from error
 
 
-def with_its_processor(model: Any, request: LoadRequest) -> ImageModel:
-    """For a model in memory, which may have been made there and have none."""
+def with_its_processor(model: "PreTrainedModel", request: LoadRequest) -> ImageModel:
+    """Wrap a transformers model in memory, with its processor if that loads. A model made in memory has none."""
     processor = None
     if model.name_or_path:
         with suppress(UserError):
@@ -83,12 +89,17 @@ def with_its_processor(model: Any, request: LoadRequest) -> ImageModel:
     return from_transformers(model, processor, request)
 
 
-def preparing_with(processor: Any) -> Prepare:
+def preparing_with(processor: "BaseImageProcessor") -> Prepare:
     return partial(processor, return_tensors="pt")
 
 
-def from_transformers(model: Any, processor: Any, request: LoadRequest, pipeline: Any = None) -> ImageModel:
-    """It changes the model. --normalize takes the processor's place."""
+def from_transformers(
+    model: "PreTrainedModel",
+    processor: "BaseImageProcessor | None",
+    request: LoadRequest,
+    pipeline: "Pipeline | None" = None,
+) -> ImageModel:
+    """Wrap a transformers model, which is changed in place. --normalize takes the processor's place."""
     config, options = model.config, request.options
     names, activation = names_in(config), activation_in(config, options, pipeline)
     names = [] if names == [f"LABEL_{number}" for number in range(len(names))] else names
@@ -99,7 +110,7 @@ def from_transformers(model: Any, processor: Any, request: LoadRequest, pipeline
     if options.normalize is None:
         log.warning("%s has no image processor, so it gets pixels in [0, 1]. --normalize changes that.", request.name)
     size = getattr(config, "image_size", None)
-    domain, shape = request.settle((size, size) if isinstance(size, int) else size)
+    domain, shape = request.domain_and_shape((size, size) if isinstance(size, int) else size)
     network = normalized(model, channels, request, domain)
     return from_network(network, request, domain, shape, distinct(names), activation)
 
@@ -113,14 +124,14 @@ def load_timm(name: str, flag: str) -> torch.nn.Module:
 
     timm = import_extra("timm", "timm", "A timm model")
 
-    def load(found: str) -> torch.nn.Module:
-        return timm.create_model(f"{'local-dir' if os.path.isdir(found) else 'hf-hub'}:{found}", pretrained=True)
+    def load(location: str) -> torch.nn.Module:
+        return timm.create_model(f"{'local-dir' if os.path.isdir(location) else 'hf-hub'}:{location}", pretrained=True)
 
     return from_folder_or_hub(load, name, flag)
 
 
 def from_timm(model: Any, request: LoadRequest) -> ImageModel:
-    """It changes the model."""
+    """Wrap a timm model with the preprocessing that its config names. The model is changed in place."""
     data = import_extra("timm.data", "timm", "A timm model")
     settings = data.resolve_data_config(model=model)
     transform = data.create_transform(**settings)

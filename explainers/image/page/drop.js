@@ -11,9 +11,9 @@ function take(file) {
 
 element.addEventListener("change", ({ target }) => {
   take(target.files[0]);
-  target.value = ""; // So that the same file can be chosen again.
+  target.value = ""; // This lets the same file be chosen again.
 });
-// Anywhere on the page: a browser would otherwise leave it, and its unsaved results, for a file that missed the zone.
+// Drops are caught on the whole page. Otherwise the browser opens a file that misses the zone, and results are lost.
 document.addEventListener("dragover", (event) => event.preventDefault());
 document.addEventListener("drop", (event) => {
   event.preventDefault();

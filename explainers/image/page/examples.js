@@ -28,19 +28,19 @@ function wipe(before, after) {
   return element("figure", { className: "wipe" }, both, input, element("figcaption", {}, "counterfactual: drag to wipe"));
 }
 
-function pictures(one, result) {
-  const shown = [figure("query", one.image)];
-  if (result && result.after) shown.push(wipe(one.image, result.after));
+function pictures(example, result) {
+  const shown = [figure("query", example.image)];
+  if (result && result.after) shown.push(wipe(example.image, result.after));
   for (const [caption, src] of result ? result.pictures : []) shown.push(figure(caption, src));
   if (result && result.path) shown.push(slider(result));
-  const lenders = (result ? result.lenders : []).flatMap((name, place) => [place ? ", " : "Lent by ", named(name)]);
+  const lenders = (result ? result.lenders : []).flatMap((name, index) => [index ? ", " : "Lent by ", named(name)]);
   if (lenders.length) shown.push(element("div", { className: "lenders" }, aside(...lenders)));
-  return element("div", { className: one.photograph ? "pictures photograph" : "pictures" }, shown);
+  return element("div", { className: example.photograph ? "pictures photograph" : "pictures" }, shown);
 }
 
-function drawn(one, results, predicted) {
-  const caption = (result) => [predicted, result && flip(one, result)];
-  return one.image && (results.length ? results : [null]).map((result) => row(caption(result), pictures(one, result)));
+function drawn(example, results, predicted) {
+  const caption = (result) => [predicted, result && flip(example, result)];
+  return example.image && (results.length ? results : [null]).map((result) => row(caption(result), pictures(example, result)));
 }
 
-const searchable = (one) => one.results.flatMap((result) => result.lenders);
+const searchable = (example) => example.results.flatMap((result) => result.lenders);

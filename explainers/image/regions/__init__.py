@@ -1,1 +1,1 @@
-"""Counterfactuals of photographs: a real guide, aligned to the query, lends the fewest of its regions."""
+"""Counterfactuals of photographs: as few regions as needed are copied from a training image aligned to the query."""

@@ -2,37 +2,39 @@
 
 The difference has four layers. *Colour* is what varies slowly, such as the light or a leaf's hue. Of the rest, *marks*
 are where the two differ most, as at a spot that only one of them has. Between them lie *texture* and, at its finest,
-*grain*. So a guide can lend its marks in the query's own colours, which leaves no seam and spares the query's grain.
+*grain*. So a guide can supply its marks in the query's own colours, which leaves no seam and spares the query's grain.
 """
 
 from dataclasses import dataclass
 
 import torch
 
-from explainers.image.records import VISIBLE
+from explainers.image.records import VISIBLE_CHANGE
 from explainers.image.regions.geometry import blurred, centres, interpolated, sampled, scaled_size
 
-_PART_WEIGHT, _PROMISE_WEIGHT = 0.8, 0.15
+_PART_WEIGHT, _GAIN_WEIGHT = 0.8, 0.15
 _ROUNDS = 8
 
 
-class Segments:
+class Segmenter:
+    """Splits masks into superpixels, by the position, the colour and the features of the query's cells."""
+
     def __init__(
-        self, query: torch.Tensor, parts: torch.Tensor | None = None, promise: torch.Tensor | None = None
+        self, query: torch.Tensor, parts: torch.Tensor | None = None, gain: torch.Tensor | None = None
     ) -> None:
-        """`query` is bytes, `parts` are the feature maps of its frame, and `promise` is an adviser's."""
+        """Describe each cell by the query's bytes and, if given, its map of parts and a guide's evidence gain."""
         size = cells_of(query)
-        places = centres(size[0], size[1], query.device)
-        looks = [blurred(interpolated(query / 255, size), 1)]
-        looks += [] if parts is None else [_PART_WEIGHT * sampled(parts, places)]
-        looks += [] if promise is None else [_PROMISE_WEIGHT * promise[None]]
-        # On the CPU, so that a device's rounding moves no border.
-        self.places, self.looks = places.cpu(), torch.cat(looks).movedim(0, -1).cpu()
+        positions = centres(size[0], size[1], query.device)
+        features = [blurred(interpolated(query / 255, size), 1)]
+        features += [] if parts is None else [_PART_WEIGHT * sampled(parts, positions)]
+        features += [] if gain is None else [_GAIN_WEIGHT * gain[None]]
+        # They stay on the CPU, so that a device's rounding moves no border.
+        self.positions, self.features = positions.cpu(), torch.cat(features).movedim(0, -1).cpu()
 
     def split(self, cells: torch.Tensor, count: int, compactness: float = 1) -> list[torch.Tensor]:
-        """A (layers, h, w) mask as at most `count` masks, by k-means."""
+        """Split a (layers, h, w) mask into at most `count` masks by k-means."""
         inside = cells.any(dim=0).cpu()
-        points = torch.cat([compactness * self.places[inside], self.looks[inside]], dim=1)
+        points = torch.cat([compactness * self.positions[inside], self.features[inside]], dim=1)
         means = points[torch.linspace(0, len(points) - 1, 2 * count + 1).long()[1::2]]
         for _ in range(_ROUNDS):
             nearest = torch.cdist(points, means).argmin(dim=1)
@@ -44,32 +46,35 @@ class Segments:
 MARKS, TEXTURE, COLOUR, GRAIN = range(4)
 
 _CELLS = 56
-"""Along the longer side of the maps on which parts are drawn."""
+"""The number of cells along the longer side of the grid on which regions are drawn."""
 _COLOUR_SIGMA, _OUTLIER = 4.0, 0.08
 _MARK_SIDE, _MARK_SHARE = 224, 0.25
 _GRAIN_SIGMA = 0.5
 _FEATHERS = (0.6, 0.6, 2.0, 0.6)
-"""Of each layer's masks, in cells. A sharp edge in colour would show."""
-_PRICES = (1.0, 1.0, 1.0, 1.5)
-"""Of a changed pixel in each layer. Grain costs the most likeness."""
-_LEAST_PRICE = 0.1
+"""The blur of each layer's mask edges, in cells. That of colour is widest, because a sharp edge would show."""
+_LAYER_COSTS = (1.0, 1.0, 1.0, 1.5)
+"""The cost of a changed pixel in each layer. Grain lowers the similarity to the query most."""
+_LEAST_COST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
+    """An image of the target class from which regions can be copied into the query."""
+
     pixels: torch.Tensor
-    """Bytes, aligned to the query."""
+    """The image as (C, H, W) bytes, aligned to the query."""
     id: str | None = None
-    others: tuple[str, ...] = ()
-    """The further images that are mixed into it."""
+    other_ids: tuple[str, ...] = ()
+    """The ids of the further training images that were mixed into this guide."""
 
 
 def cells_of(pixels: torch.Tensor) -> tuple[int, ...]:
+    """Return the height and the width of a picture's grid of cells."""
     return scaled_size(pixels, min(_CELLS, max(pixels.shape[1:])))
 
 
 def _colour(difference: torch.Tensor) -> torch.Tensor:
-    """A local mean that passes over outliers, or a spot would leave its halo behind."""
+    """Return the colour layer: a local mean that ignores outliers, so that a spot leaves no halo behind."""
     coarse = interpolated(difference, cells_of(difference))
     smooth = blurred(coarse, _COLOUR_SIGMA)
     for _ in range(3):
@@ -78,8 +83,8 @@ def _colour(difference: torch.Tensor) -> torch.Tensor:
     return interpolated(smooth, difference.shape[1:])
 
 
-def _where_marks_are(detail: torch.Tensor) -> torch.Tensor:
-    """(1, H, W) in [0, 1]"""
+def _marks_mask(detail: torch.Tensor) -> torch.Tensor:
+    """Return a soft (1, H, W) mask in [0, 1] of where the detail differs most."""
     side = min(_MARK_SIDE, max(detail.shape[1:]))
     unit = side / _MARK_SIDE
     strength = blurred(interpolated(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=0, keepdim=True)
@@ -89,14 +94,17 @@ def _where_marks_are(detail: torch.Tensor) -> torch.Tensor:
 
 
 class Blend:
-    """A part, or a choice of parts, is a (layers, h, w) mask of cells. All of them give the guide."""
+    """A guide's difference from the query in four layers, from which any regions can be added to the query.
+
+    A region, or a choice of regions, is a (layers, h, w) mask of cells. Taking all cells gives the guide.
+    """
 
     def __init__(self, query: torch.Tensor, guide: torch.Tensor, kept: torch.Tensor | None = None) -> None:
-        """Both are (C, H, W) bytes. The (H, W) pixels that are `kept` never change."""
+        """Split the difference of two (C, H, W) byte images. Pixels in the (H, W) mask `kept` never change."""
         self.query = query
         difference = guide / 255 - query / 255
         colour = _colour(difference)
-        marks = (difference - colour) * _where_marks_are(difference - colour)
+        marks = (difference - colour) * _marks_mask(difference - colour)
         rest = difference - colour - marks
         texture = blurred(rest, _GRAIN_SIGMA * max(query.shape[1:]) / _CELLS)
         self.layers = 255 * torch.stack([marks, texture, colour, rest - texture])
@@ -104,23 +112,26 @@ class Blend:
             self.layers *= ~kept
 
     def whole(self, *layers: int) -> torch.Tensor:
+        """Return the mask of all cells in the given layers."""
         cells = torch.zeros(len(self.layers), *cells_of(self.query), dtype=torch.bool, device=self.query.device)
         cells[list(layers)] = True
         return cells
 
-    def prices(self) -> torch.Tensor:
-        """(layers, h, w): what taking each cell costs, by the area that it changes."""
-        changed = interpolated((self.layers.abs().amax(dim=1) > VISIBLE).float(), cells_of(self.query))
-        return (changed + _LEAST_PRICE) * changed.new_tensor(_PRICES)[:, None, None] / changed[0].numel()
+    def cell_costs(self) -> torch.Tensor:
+        """Return the (layers, h, w) cost of taking each cell, which grows with the area that it changes."""
+        changed = interpolated((self.layers.abs().amax(dim=1) > VISIBLE_CHANGE).float(), cells_of(self.query))
+        return (changed + _LEAST_COST) * changed.new_tensor(_LAYER_COSTS)[:, None, None] / changed[0].numel()
 
     def marked(self) -> torch.Tensor:
-        """The bytes with the marks alone."""
+        """Return the query's bytes with only the guide's marks added."""
         return (self.query + self.layers[MARKS]).round_().clamp_(0, 255).byte()
 
     def picture(self, cells: torch.Tensor) -> torch.Tensor:
-        """The bytes with these cells taken."""
+        """Return the query's bytes with these cells taken from the guide."""
         unit = max(cells.shape[1:]) / _CELLS
-        soft = torch.stack([blurred(one, unit * sigma) for one, sigma in zip(cells.float(), _FEATHERS, strict=True)])
+        soft = torch.stack(
+            [blurred(layer_mask, unit * sigma) for layer_mask, sigma in zip(cells.float(), _FEATHERS, strict=True)]
+        )
         picture = self.query.float()
         for layer, mask in zip(self.layers, interpolated(soft, self.query.shape[1:]), strict=True):
             picture.addcmul_(layer, mask)

@@ -1,4 +1,4 @@
-"""The training images as guides, described by a pretrained vision transformer. Their features are kept on disk."""
+"""The index of the training images that serve as guides. A vision transformer's features of them are kept on disk."""
 
 import errno
 import math
@@ -30,12 +30,14 @@ from lightning_modules.pretrained import load_model, without_progress_bars
 from lightning_modules.training.shared_files import write_whole
 
 PATCHES = 14
-"""Along a side."""
+"""The number of patches along each side of a picture's frame."""
 _DIMENSIONS = 24
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class FeatureModel:
+    """A pretrained DINOv2 model that embeds the patches of pictures."""
+
     def __init__(self, source: str | os.PathLike[str], hardware: Hardware) -> None:
         with without_progress_bars():
             model = load_model(AutoModel, source, "--feature_model")
@@ -48,29 +50,30 @@ class FeatureModel:
 
     @torch.no_grad()
     def patches(self, pictures: list[torch.Tensor]) -> torch.Tensor:
-        """(pictures, patches, features) of the frames of (C, H, W) bytes."""
+        """Return the (pictures, patches, features) embeddings of the frames of (C, H, W) byte images."""
         side = PATCHES * self.model.config.patch_size
-        images = torch.stack([framed(one.to(self.hardware.device), side) for one in pictures])
+        images = torch.stack([framed(picture.to(self.hardware.device), side) for picture in pictures])
         with self.hardware.approximately():
             return self.model(standardized(images)).last_hidden_state[:, -(PATCHES**2) :].float()
 
 
 def standardized(images: torch.Tensor) -> torch.Tensor:
-    """By ImageNet's colours."""
+    """Normalize images by ImageNet's channel means and standard deviations."""
     mean, deviation = images.new_tensor([_MEAN, _DEVIATION])[..., None, None]
     return (images - mean) / deviation
 
 
 def principal_axes(patches: torch.Tensor) -> torch.Tensor:
-    """(features, dimensions): those along which the patches of one picture differ most."""
+    """Return the (features, dimensions) axes along which the patches within a picture differ most."""
     centred = (patches - patches.mean(dim=1, keepdim=True)).flatten(0, 1).cpu()
     return torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_DIMENSIONS:].contiguous()
 
 
 def picture_features(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each picture's mean feature, and its (dimensions, side, side) map of parts.
+    """Return each picture's mean feature, and its map of parts: (dimensions, side, side) centred patch features.
 
-    The mean holds what all patches share, such as the class. Without it a leaf's rim meets a rim, sick or healthy.
+    The mean holds what all patches share, such as the class. Once it is subtracted, a leaf's rim matches another rim,
+    whether the leaf is sick or healthy.
     """
     means = patches.mean(dim=1)
     parts = normalize((patches - means[:, None]) @ axes.to(patches.device), dim=-1)
@@ -80,14 +83,14 @@ def picture_features(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.T
 _FORMAT = 1
 _ROWS_OF_A_FILE = 64
 _SAMPLE = 48
-"""Of images, for the principal axes."""
+"""The number of images from which the principal axes are computed."""
 
 Tensors = dict[str, torch.Tensor]
 
 
 @contextmanager
 def _writing_the_cache() -> Iterator[None]:
-    """No flag names this folder, so the message must say what moves it."""
+    """Report a cache that cannot be written. No flag names its folder, so the message says how to move it."""
     try:
         yield
     except OSError as error:
@@ -99,15 +102,17 @@ def _writing_the_cache() -> Iterator[None]:
         ) from None
 
 
-class Library:
+class GuideIndex:
+    """The training images with their cached features, which can be searched by class and similarity."""
+
     def __init__(self, training: TrainingRows, classifier: LoadedImageClassifier, model: FeatureModel) -> None:
-        self.rows, self.model, self._fit = training.rows, model, Resizer.of(classifier, any_size=True, quiet=True)
+        self.rows, self.model, self._resize = training.rows, model, Resizer.of(classifier, any_size=True, quiet=True)
         key = (
             _FORMAT,
             model.digest,
             model.hardware.transformer_precision,
-            self._fit.channels,
-            self._fit.size,
+            self._resize.channels,
+            self._resize.size,
             training.digest,
         )
         with _writing_the_cache():
@@ -116,38 +121,41 @@ class Library:
             log.info(
                 "Describing %s, once. The features go to %s.", counted(len(self.rows), "training image"), self.folder
             )
-        self.axes = self._stored("axes", lambda: self._axes(training.name))["axes"]
+        self.axes = self._cached("axes", lambda: self._axes(training.name))["axes"]
         starts, console = range(0, len(self.rows), _ROWS_OF_A_FILE), Console(stderr=True)
-        shown = track(starts, "Training images", console=console, transient=True, disable=not console.is_terminal)
-        self.files = [self._stored(str(start), lambda start=start: self._describe(start)) for start in shown]  # type: ignore[misc]
+        progress = track(starts, "Training images", console=console, transient=True, disable=not console.is_terminal)
+        self.files = [self._cached(str(start), lambda start=start: self._embed(start)) for start in progress]  # type: ignore[misc]
         self.means = torch.cat([file["means"] for file in self.files]).float()
         readable = torch.cat([file["readable"] for file in self.files])
         classes = self._classes(classifier).where(readable, -1)
         self.members = members_by_class(classes, classifier.class_count)
-        self._centres = torch.stack([self.means[one].sum(dim=0) / max(1, len(one)) for one in self.members])
+        self._centres = torch.stack([self.means[indices].sum(dim=0) / max(1, len(indices)) for indices in self.members])
         scatter = self.means[readable].T.cov(correction=0)
         self._precision = (scatter + (scatter.diagonal().mean() + 1e-8) * torch.eye(len(scatter))).inverse()
 
-    def pixels(self, place: int) -> torch.Tensor:
+    def pixels(self, index: int) -> torch.Tensor:
         try:
-            return torch.from_numpy(self._fit(self.rows[place].open()))
+            return torch.from_numpy(self._resize(self.rows[index].open()))
         except UserError as error:
-            raise UserError(f"{self.rows[place].path or self.rows[place].id} of --train_data: {error}") from None
+            raise UserError(f"{self.rows[index].path or self.rows[index].id} of --train_data: {error}") from None
 
     def nearest(self, mean: torch.Tensor, target: int, count: int) -> tuple[list[int], torch.Tensor]:
-        """The places of a class's images whose mean features are nearest, and their maps of parts."""
+        """Return the indices of a class's images whose mean features are nearest, and their maps of parts."""
         members = self.members[target]
         order = (self.means @ mean.cpu())[members].argsort(descending=True, stable=True)
-        places = members[order[:count]].tolist()
-        maps = [self.files[place // _ROWS_OF_A_FILE]["parts"][place % _ROWS_OF_A_FILE] for place in places]
-        return places, torch.stack(maps).to(mean)
+        indices = members[order[:count]].tolist()
+        maps = [self.files[index // _ROWS_OF_A_FILE]["parts"][index % _ROWS_OF_A_FILE] for index in indices]
+        return indices, torch.stack(maps).to(mean)
 
-    def evidence(self, source: int, target: int) -> torch.Tensor:
-        """The direction among mean features that tells two classes apart: a regularized linear discriminant."""
+    def discriminant(self, source: int, target: int) -> torch.Tensor:
+        """Return the direction among mean features that tells two classes apart: a regularized linear discriminant."""
         return self._precision @ (self._centres[target] - self._centres[source])
 
-    def _stored(self, name: str, compute: Callable[[], Tensors]) -> Tensors:
-        """Several processes may ask at once, and a run may be killed half way."""
+    def _cached(self, name: str, compute: Callable[[], Tensors]) -> Tensors:
+        """Load a cache file, computing it first if it is missing.
+
+        It is written whole and under a lock, because several processes may ask at once and a run may be killed.
+        """
         path = self.folder / f"{name}.pt"
         if not path.exists():
             with _writing_the_cache(), FileLock(self.folder / "lock"):
@@ -156,41 +164,42 @@ class Library:
                     write_whole(path, file.getvalue())
         return torch.load(path, mmap=True, weights_only=True)
 
-    def _readable(self, places: Sequence[int], say: bool = False) -> Iterator[tuple[int, torch.Tensor]]:
-        for place in places:
+    def _readable(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[int, torch.Tensor]]:
+        for index in indices:
             try:
-                yield place, self.pixels(place)
+                yield index, self.pixels(index)
             except UserError as error:
-                if say:
+                if warn:
                     log.warning("Skipped %s", error)
 
-    def _patches(self, places: Sequence[int], say: bool = False) -> Iterator[tuple[list[int], torch.Tensor]]:
+    def _patches(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[list[int], torch.Tensor]]:
         hardware = self.model.hardware
-        for batch in chunks(self._readable(places, say), hardware.share_of(4 * hardware.scale)):
-            yield [place for place, _ in batch], self.model.patches([pixels for _, pixels in batch])
+        for batch in chunks(self._readable(indices, warn), hardware.share_of(4 * hardware.scale)):
+            yield [index for index, _ in batch], self.model.patches([pixels for _, pixels in batch])
 
     def _axes(self, name: str) -> Tensors:
         sample = [patches for _, patches in self._patches(range(0, len(self.rows), -(-len(self.rows) // _SAMPLE)))]
         require(sample, f"{name} has no image that can be read.")
         return {"axes": principal_axes(torch.cat(sample))}
 
-    def _describe(self, start: int) -> Tensors:
-        places = range(start, min(start + _ROWS_OF_A_FILE, len(self.rows)))
+    def _embed(self, start: int) -> Tensors:
+        """Compute the features of the images that go into the cache file that begins at `start`."""
+        indices = range(start, min(start + _ROWS_OF_A_FILE, len(self.rows)))
         file = {
-            "readable": torch.zeros(len(places), dtype=torch.bool),
-            "means": torch.zeros(len(places), len(self.axes), dtype=torch.half),
-            "parts": torch.zeros(len(places), self.axes.shape[1], PATCHES, PATCHES, dtype=torch.half),
+            "readable": torch.zeros(len(indices), dtype=torch.bool),
+            "means": torch.zeros(len(indices), len(self.axes), dtype=torch.half),
+            "parts": torch.zeros(len(indices), self.axes.shape[1], PATCHES, PATCHES, dtype=torch.half),
         }
-        for batch, patches in self._patches(places, say=True):
+        for batch, patches in self._patches(indices, warn=True):
             rows = torch.tensor(batch) - start
             file["readable"][rows] = True
             file["means"][rows], file["parts"][rows] = (
-                one.cpu().half() for one in picture_features(patches, self.axes)
+                features.cpu().half() for features in picture_features(patches, self.axes)
             )
         return file
 
     def _classes(self, classifier: LoadedImageClassifier) -> torch.Tensor:
-        """By the labels where they name the classifier's classes, and else by its predictions."""
+        """Return each image's class: its label if the labels name all the classes, and else the prediction."""
         numbers = {name_key(name): number for number, name in enumerate(classifier.classes)}
         labels = [name_key(row.label or "") for row in self.rows]
         if numbers.keys() <= {*labels}:
@@ -198,8 +207,8 @@ class Library:
         log.info("The training images' labels do not name all the classes, so the classifier sorts them.")
         classes = torch.full((len(self.rows),), -1)
         for batch in chunks(self._readable(range(len(self.rows))), classifier.batch_size):
-            answers = probabilities_of(classifier, [pixels for _, pixels in batch])
-            classes[[place for place, _ in batch]] = torch.tensor(
-                [classifier.decision.top_two(one)[0] for one in answers]
+            probabilities = probabilities_of(classifier, [pixels for _, pixels in batch])
+            classes[[index for index, _ in batch]] = torch.tensor(
+                [classifier.decision.top_two(scores)[0] for scores in probabilities]
             )
         return classes
