@@ -33,7 +33,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.metrics import TableMetrics
 from explainers.table.records import changes_between
-from explainers.table.stored import compared
+from explainers.table.stored import as_compared_model
 from lightning_modules.command import main as train
 
 ALONE = 20
@@ -80,7 +80,7 @@ def compare(folder: Path, label: str, split: str, peers: dict[str, str | None], 
     training = training_rows(folder / "train.csv", FeatureFormat(label_column=label))
     judge = LoadedTableClassifier(folder / "judge.joblib", training, ClassOptions(), Hardware("cpu"))
     metrics = TableMetrics(
-        judge.classes, judge.training, training.names_in("label_column"), Judge(compared(judge), judge.classes)
+        judge.classes, judge.training, training.names_in("label_column"), Judge(as_compared_model(judge), judge.classes)
     )
 
     def report(name: str, explanations: Sequence[TableExplanation], seconds: float, alone: float) -> None:

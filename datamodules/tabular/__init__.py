@@ -1,1 +1,1 @@
-"""Reading tables of features: their columns' kinds, and their cells as numbers."""
+"""Reading tables of features: inferring each column's kind, and encoding the cells as numbers."""

@@ -1,4 +1,4 @@
-"""Cells as a network takes them: positions among a few real values of each column."""
+"""The encoding of cells for our own networks, as positions among a few real values (levels) of each column."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,74 +16,85 @@ _MOST_CATEGORIES = 100
 
 @dataclass(frozen=True)
 class Coding:
+    """The levels of each column, with which rows are encoded as a network's input and decoded again."""
+
     schema: Schema
     levels: Sequence[Sequence[Value]]
-    """For each column its commonest categories, or at most 24 of its numbers in rising order."""
+    """The levels of each column: its commonest categories, or at most 24 of its numbers in rising order."""
 
     @classmethod
     def fit(cls, schema: Schema, cells: Cells) -> Self:
-        return cls(schema, [levels_of(column, own) for column, own in zip(schema.columns, cells.T, strict=True)])
+        return cls(schema, [levels_of(column, values) for column, values in zip(schema.columns, cells.T, strict=True)])
 
     def describe(self) -> dict[str, Any]:
+        """The columns and their levels as primitives, for a checkpoint."""
         return {"columns": self.schema.describe(), "levels": [list(levels) for levels in self.levels]}
 
     @classmethod
     def described(cls, description: Mapping[str, Any]) -> Self:
+        """The coding that is restored from the result of `describe`."""
         return cls(Schema.described(description["columns"]), description["levels"])
 
     @property
     def categorical(self) -> list[str]:
+        """The names of the categorical columns."""
         return [column.name for column in self.schema.columns if isinstance(column, Categories)]
 
-    def check(self, schema: Schema, whose: str) -> None:
-        """Refuse another table's columns unless each of ours is among them, and of the same kind."""
+    def check(self, schema: Schema, flag: str) -> None:
+        """Refuse another table's schema unless it has each of our columns, with the same kind."""
         kinds = {column.name: type(column) for column in schema.columns}
         wrong = [column.name for column in self.schema.columns if kinds.get(column.name) is not type(column)]
         require(
             not wrong,
-            f"{whose} was trained on {listed(wrong)}, which is no feature here, or not of the same kind. "
+            f"{flag} was trained on {listed(wrong)}, which is no feature here, or not of the same kind. "
             "Give the data, --drop and --categorical with which it was trained.",
         )
 
     def positions(self, schema: Schema, cells: Cells) -> NDArray[np.float32]:
-        """(rows, our columns). A number lies between two levels. What is missing or has no level is -1."""
+        """The cells as (rows, our columns) positions among the levels.
+
+        A number may lie between two levels. A cell that is missing or has no level is -1.
+        """
         positions = np.full((len(cells), len(self.levels)), -1, np.float32)
-        for own, (place, levels) in enumerate(self._levels_in(schema)):
-            column, known = schema.columns[place], ~np.isnan(cells[:, place])
+        for output, (index, levels) in enumerate(self._levels_in(schema)):
+            column, present = schema.columns[index], ~np.isnan(cells[:, index])
             if isinstance(column, Numbers):
-                positions[known, own] = np.interp(cells[known, place], levels, np.arange(len(levels)))
+                positions[present, output] = np.interp(cells[present, index], levels, np.arange(len(levels)))
             else:
                 ranks, shared = np.full(len(column.values), -1), ~np.isnan(levels)
                 ranks[levels[shared].astype(np.intp)] = np.flatnonzero(shared)
-                positions[known, own] = ranks[cells[known, place].astype(np.intp)]
+                positions[present, output] = ranks[cells[present, index].astype(np.intp)]
         return positions
 
     def cells(self, schema: Schema, positions: NDArray[np.number]) -> Cells:
-        """The rows at these positions. A column that is not ours is NaN."""
+        """The rows that these positions decode to. A column that this coding lacks is NaN."""
         cells = np.full((len(positions), len(schema.columns)), np.nan)
-        for own, (place, levels) in zip(positions.T, self._levels_in(schema), strict=True):
+        for column_positions, (index, levels) in zip(positions.T, self._levels_in(schema), strict=True):
             if len(levels):
-                values = np.interp(own, np.arange(len(levels)), levels, left=np.nan)
-                cells[:, place] = values.round(schema.columns[place].decimals)
+                values = np.interp(column_positions, np.arange(len(levels)), levels, left=np.nan)
+                cells[:, index] = values.round(schema.columns[index].decimals)
         return cells
 
     def _levels_in(self, schema: Schema) -> list[tuple[int, Cells]]:
-        found = []
-        for place, levels in zip(map(schema.names.index, self.schema.names), self.levels, strict=True):
-            column = schema.columns[place]
-            found.append(
-                (place, np.array(levels if isinstance(column, Numbers) else [*map(column.place, levels)], float))
+        """For each of our columns, its index in another schema and its levels as cells of that schema."""
+        located = []
+        for index, levels in zip(map(schema.names.index, self.schema.names), self.levels, strict=True):
+            column = schema.columns[index]
+            located.append(
+                (index, np.array(levels if isinstance(column, Numbers) else [*map(column.index_of, levels)], float))
             )
-        return found
+        return located
 
 
 def levels_of(column: Column, cells: Cells) -> list[Value]:
     """A column's commonest categories, or at most 24 of its numbers in rising order."""
-    known = cells[~np.isnan(cells)]
+    present = cells[~np.isnan(cells)]
     if isinstance(column, Numbers):
         # The second set covers the rest of a column in which nearly every row has 0.
-        levels = np.union1d(*(np.quantile(some, _QUANTILES, method="nearest") for some in (known, np.unique(known))))
+        levels = np.union1d(
+            *(np.quantile(sample, _QUANTILES, method="nearest") for sample in (present, np.unique(present)))
+        )
     else:
-        counts = np.bincount(known.astype(np.intp), minlength=column.offered)[: column.offered]
+        counts = np.bincount(present.astype(np.intp), minlength=column.offered)[: column.offered]
         levels = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES])
     return [column.value(level) for level in levels.tolist()]

@@ -1,11 +1,10 @@
-"""What kind of column each one is, judged by the training data."""
+"""Inferring from the training data whether each column holds numbers, categories or ids."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ import pyarrow
 
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import listed, log, require
-from datamodules.tabular.columns import OBJECT_TYPES, Categories, Cells, Column, Numbers, plain
+from datamodules.tabular.columns import OBJECT_TYPES, Categories, Cells, Column, DType, Numbers, json_value
 from datamodules.tabular.numerals import NumberReader, are_numbers, have_leading_zeros, have_units
 
 _MISSING_MARKS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
@@ -23,11 +22,15 @@ _MOST_DECIMALS = 6
 
 
 def looks_missing(value: object) -> bool:
+    """Whether a value is a common mark for a missing value, such as `?` or `NA`."""
     return isinstance(value, str) and name_key(value) in _MISSING_MARKS
 
 
 def refuse_unnamed_marks(values: Sequence[object], name: str, numbers: NumberReader) -> None:
-    """Whether a model was trained on `?` as a category or as a missing value cannot be told from the file."""
+    """Refuse values that look like marks for a missing value, unless --missing was given.
+
+    The file cannot tell whether a model was trained on `?` as a category or as a missing value.
+    """
     flag = numbers.layout.flag
     marks = [] if numbers.layout.missing else list(filter(looks_missing, values))
     require(
@@ -37,9 +40,9 @@ def refuse_unnamed_marks(values: Sequence[object], name: str, numbers: NumberRea
     )
 
 
-def typed(cells: pd.Series, name: str, numbers: NumberReader, are_codes: bool) -> pd.Series:
-    """A column of strings in the dtype that pandas would give its clean file, except that 007 stays text."""
-    if (plain_numbers := numbers.plain(cells)) is not None:
+def with_inferred_dtype(cells: pd.Series, name: str, numbers: NumberReader, are_codes: bool) -> pd.Series:
+    """A column of strings converted to the dtype that pandas would give a clean file, except that 007 stays text."""
+    if (plain_numbers := numbers.read_plain(cells)) is not None:
         return plain_numbers
     distinct = cells.dropna().drop_duplicates()
     numeric = are_numbers(distinct)
@@ -61,14 +64,14 @@ def typed(cells: pd.Series, name: str, numbers: NumberReader, are_codes: bool) -
 
 
 def _are_amounts(words: pd.Series) -> bool:
-    """A few terms such as `36 months` are categories, and so are `1st` to `12th`."""
+    """Whether the words are numbers with units. `1st` to `12th`, or a few terms such as `36 months`, are categories."""
     if len(words) > _FEW_VALUES and words.str.fullmatch(r"-?[0-9][0-9.,]* ?[^0-9]{1,6}").all():
         return bool(words.str.replace(r"^[-0-9., ]+", "", regex=True).nunique() == 1 or have_units(words).all())
     return bool(len(words) and have_units(words).all())
 
 
 def _in_one_case(cells: pd.Series, distinct: pd.Series, name: str, flag: str) -> pd.Series:
-    """Categories that differ in letter case alone get their commonest spelling."""
+    """The cells, with categories that differ only in letter case merged into their commonest spelling."""
     if distinct.str.lower().is_unique:
         return cells
     spellings = cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index.to_series()
@@ -82,7 +85,11 @@ def _in_one_case(cells: pd.Series, distinct: pd.Series, name: str, flag: str) ->
 
 
 def is_like_an_id(series: pd.Series, name: str) -> bool:
-    """Texts that hardly repeat, a running number, or many whole numbers under a name such as customer_id."""
+    """Whether a column looks like an id.
+
+    An id is a text that hardly repeats, a running number, or a whole number with many values under a name such as
+    customer_id.
+    """
     is_named = bool(_ID_NAME.fullmatch(name))
     if not _is_numeric(series):
         filled = series.count()
@@ -103,41 +110,48 @@ def _is_numeric(series: pd.Series) -> bool:
 
 
 def numbers_of(series: pd.Series) -> Cells:
+    """The series as float64 numbers, with NaN for missing values."""
     if series.dtype.kind == "f" and series.dtype.itemsize == 4:
-        # By way of its shortest spelling, 0.1 does not become 0.10000000149.
+        # Converting through the shortest string keeps a float32's 0.1 from becoming 0.10000000149.
         series = pyarrow.array(series).cast("string").cast("double").to_pandas()
     return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
 
 
-def numbers_column(name: str, dtype: Any, numbers: Cells) -> Numbers:
-    known = numbers[np.isfinite(numbers)]
-    spread = float(known.std()) or 1.0
-    return Numbers(name, dtype, float(known.min()), float(known.max()), _decimals(known, spread), spread)
+def numbers_column(name: str, dtype: DType, numbers: Cells) -> Numbers:
+    """A numeric column with the range, decimals and standard deviation of these numbers."""
+    finite = numbers[np.isfinite(numbers)]
+    spread = float(finite.std()) or 1.0
+    return Numbers(name, dtype, float(finite.min()), float(finite.max()), _decimals(finite, spread), spread)
 
 
-def column_of(series: pd.Series, name: str, are_codes: bool) -> Column:
+def infer_column(series: pd.Series, name: str, are_codes: bool) -> Column:
+    """The numeric or categorical column that describes a series. With `are_codes`, numbers are categories too."""
     dtype = _object_type(series) or series.dtype
     if _is_numeric(series) and not are_codes and np.isfinite(numbers := numbers_of(series)).any():
         return numbers_column(name, dtype, numbers)
-    values = sorted(map(plain, series.dropna().unique()), key=lambda value: (natural_order(str(value)), str(value)))
+    values = sorted(
+        map(json_value, series.dropna().unique()), key=lambda value: (natural_order(str(value)), str(value))
+    )
     if is_ordered := isinstance(series.dtype, pd.CategoricalDtype) and bool(series.dtype.ordered):
-        values.sort(key=list(map(plain, series.dtype.categories)).index)
+        values.sort(key=list(map(json_value, series.dtype.categories)).index)
     values.sort(key=looks_missing)
     return Categories(name, dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
 
 
-def in_order(column: Categories, spellings: Sequence[str], flag: str) -> Categories:
-    """A listed category that the data lacks is passed over."""
-    places = list(dict.fromkeys(place for one in spellings if (place := column.place(one.strip())) is not None))
-    places = [place for place in places if place < column.offered]
-    unlisted = [value for place, value in enumerate(column.values[: column.offered]) if place not in places]
+def with_category_order(column: Categories, spellings: Sequence[str], flag: str) -> Categories:
+    """The column with its categories in the order of `spellings`. A listed category that the data lacks is ignored."""
+    indices = list(
+        dict.fromkeys(index for spelling in spellings if (index := column.index_of(spelling.strip())) is not None)
+    )
+    indices = [index for index in indices if index < column.offered]
+    unlisted = [value for index, value in enumerate(column.values[: column.offered]) if index not in indices]
     require(not unlisted, f'{flag}order leaves out {listed(unlisted)} of "{column.name}". List all its categories.')
-    values = (*(column.values[place] for place in places), *column.values[column.offered :])
+    values = (*(column.values[index] for index in indices), *column.values[column.offered :])
     return replace(column, values=values, ordered=True)
 
 
 def _decimals(numbers: Cells, spread: float) -> int:
-    """Those of all the numbers, unless a few have many more, as a mean that filled the gaps has."""
+    """The decimals that all the numbers need, ignoring a few that have many more, as an imputed mean does."""
     distinct = np.unique(numbers)
     shares = [(distinct.round(decimals) == distinct).sum() / len(distinct) for decimals in range(_MOST_DECIMALS + 1)]
     usual = next((decimals for decimals, share in enumerate(shares) if share >= 0.95), None)

@@ -1,4 +1,4 @@
-"""The columns of a table of features. Inside, a cell is a float: a number, a category's place, or NaN if missing."""
+"""The columns of a table of features. A cell is stored as a float: a number, a category's index, or NaN if missing."""
 
 import datetime
 import re
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,20 @@ from datamodules.messages import counted, listed, log
 
 Cells = NDArray[np.float64]
 Value = str | int | float | bool | None
+DType: TypeAlias = np.dtype | pd.api.extensions.ExtensionDtype | type | str
+"""A column's dtype, the class of its objects, or the name that a checkpoint stores for either."""
 
 OBJECT_TYPES = {"decimal": Decimal, "date": datetime.date, "time": datetime.time, "datetime": datetime.datetime}
-"""The classes that stand as the dtype of a column of such objects, by the names that pandas gives them."""
+"""The classes that serve as the dtype of an object column, keyed by the names that pandas infers for them."""
 _MOST_ANNOUNCED = 50
 
 
 @dataclass(frozen=True)
 class Numbers:
+    """A numeric column, with the range and the decimals that it has in the training data."""
+
     name: str
-    dtype: Any
+    dtype: DType
     low: float
     high: float
     decimals: int
@@ -45,11 +49,12 @@ class Numbers:
         return f"{kind}, {cell(self.low)} to {cell(self.high)}{marker}"
 
     def value(self, number: float) -> Value:
+        """The value that a record holds for a cell. A missing cell gives the marker, or else None."""
         number = float(self.marker) if number != number and self.marker is not None else number
         return None if number != number else int(number) if number.is_integer() and not self.decimals else number
 
-    def series(self, cells: Cells) -> Any:
-        """The cells in the training data's dtype, unless that would alter one, as an integer's would a missing one."""
+    def series(self, cells: Cells) -> pd.Series | NDArray[np.generic]:
+        """The cells in the training data's dtype, or as floats if that dtype cannot hold one, such as a NaN."""
         cells = cells.copy() if self.marker is None else np.nan_to_num(cells, nan=self.marker)
         if self.dtype is Decimal:
             return pd.Series([_as_object(Decimal, self.value(number)) for number in cells.tolist()], dtype=object)
@@ -63,14 +68,16 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Categories:
+    """A categorical column. Its cells are indices into `values`."""
+
     name: str
-    dtype: Any
+    dtype: DType
     values: tuple[Value, ...]
     offered: int
-    """How many of the values may be suggested. The rest are passed on as they were given."""
+    """The number of leading values that may be suggested. The rest are only passed on as they were given."""
     ordered: bool = False
     verbatim: bool = False
-    """Whether a file's cells count as pandas reads them, with their spaces and their letter case."""
+    """Whether a file's cells are read as pandas reads them, keeping their spaces and their letter case."""
 
     low, decimals = 0, 0
 
@@ -82,43 +89,50 @@ class Categories:
         kind = f"{self.offered:,} {'ordered ' * self.ordered}categor{'y' if self.offered == 1 else 'ies'}"
         return f"{kind}: {listed(self.values[: self.offered], 12 if self.ordered else 3)}"
 
-    def value(self, place: float) -> Value:
-        return None if place != place else self.values[int(place)]
+    def value(self, index: float) -> Value:
+        """The category that a cell stands for, or None if the cell is missing."""
+        return None if index != index else self.values[int(index)]
 
     def series(self, cells: Cells) -> pd.Series:
-        places = np.nan_to_num(cells, nan=-1).astype(np.intp)
-        taken = pd.api.extensions.take(self._typed, places, allow_fill=True)
+        """The cells as categories, in the training data's dtype if that can hold them."""
+        indices = np.nan_to_num(cells, nan=-1).astype(np.intp)
+        taken = pd.api.extensions.take(self._typed, indices, allow_fill=True)
         return pd.Series(taken, dtype=taken.dtype, copy=False)
 
-    def place(self, value: object) -> int | None:
-        """By its exact spelling, else by any that can mean only one category: `male` for `Male`, or 7 for `007`."""
+    def index_of(self, value: object) -> int | None:
+        """The index of a category, or None if it is unknown.
+
+        The exact spelling is tried first, and then any that can mean only one category: `male` for `Male`, or 7 for
+        `007`.
+        """
         spelling = cell(value)
-        return self._places.get(spelling, self._loose_places.get(_loosely(spelling)))
+        return self._indices.get(spelling, self._loose_indices.get(_loose_key(spelling)))
 
     def including(self, values: Sequence[Value]) -> "Categories":
+        """This column with more categories, which are accepted but never suggested."""
         return replace(self, values=(*self.values, *values)) if values else self
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {cell(value): place for place, value in enumerate(self.values)}
+    def _indices(self) -> dict[str, int]:
+        return {cell(value): index for index, value in enumerate(self.values)}
 
     @cached_property
-    def _loose_places(self) -> dict[str, int | None]:
-        places: dict[str, int | None] = {}
-        for spelling, place in self._places.items():
-            key = _loosely(spelling)
-            places[key] = None if key in places else place
-        return places
+    def _loose_indices(self) -> dict[str, int | None]:
+        indices: dict[str, int | None] = {}
+        for spelling, index in self._indices.items():
+            key = _loose_key(spelling)
+            indices[key] = None if key in indices else index
+        return indices
 
     @cached_property
-    def _typed(self) -> Any:
+    def _typed(self) -> pd.api.extensions.ExtensionArray | NDArray[np.generic]:
         given, dtype = pd.Series(self.values, dtype=object), self.dtype
         if isinstance(dtype, type) and dtype in OBJECT_TYPES.values():
             return pd.Series([_as_object(dtype, value) for value in self.values], dtype=object).values
         if isinstance(dtype, pd.CategoricalDtype):
             dtype = pd.CategoricalDtype(list(dict.fromkeys([*dtype.categories, *self.values])), dtype.ordered)
         with suppress(ValueError, TypeError):
-            if list(map(plain, typed := given.astype(dtype))) == list(self.values):
+            if list(map(json_value, typed := given.astype(dtype))) == list(self.values):
                 return typed.values
         return given.values
 
@@ -126,21 +140,22 @@ class Categories:
 Column = Numbers | Categories
 
 
-def plain(value: object) -> Value:
-    """As JSON can hold it."""
+def json_value(value: object) -> Value:
+    """The value as a type that JSON can hold. Anything but a number or a boolean becomes a string."""
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     return value if isinstance(value, str | int | float) else str(value)
 
 
-def _as_object(kind: Any, value: Value) -> object:
-    """The decimal, date or time that `plain` made this value from. Any other value is left as it is."""
+def _as_object(kind: type, value: Value) -> object:
+    """The decimal, date or time that `json_value` made this value from. Any other value is left as it is."""
     try:
         return getattr(kind, "fromisoformat", kind)(str(value))
     except (ValueError, ArithmeticError):
         return value
 
 
-def _loosely(spelling: str) -> str:
+def _loose_key(spelling: str) -> str:
+    """A key that is the same for spellings that differ only in letter case, padding zeros or decimal mark."""
     key = name_key(spelling)
     if fraction := re.fullmatch(r"(-?\d+)[.,](\d+?)0*", key):
         return f"{fraction[1]}.{fraction[2]}"
@@ -159,14 +174,14 @@ class Schema:
 
     @cached_property
     def spreads(self) -> Cells:
-        """NaN for categories."""
+        """Each column's standard deviation, or NaN for a categorical column."""
         return np.array([column.spread if isinstance(column, Numbers) else np.nan for column in self.columns])
 
     @cached_property
     def codes(self) -> tuple[str, ...]:
-        """The columns whose categories are numbers."""
+        """The names of the columns whose categories are numbers."""
         categories = (column for column in self.columns if isinstance(column, Categories))
-        return tuple(one.name for one in categories if one.offered and type(one.values[0]) in (int, float))
+        return tuple(column.name for column in categories if column.offered and type(column.values[0]) in (int, float))
 
     @cached_property
     def markers(self) -> dict[str, float]:
@@ -179,22 +194,28 @@ class Schema:
         return np.array([column.offered if isinstance(column, Categories) else np.inf for column in self.columns])
 
     def unoffered(self, cells: Cells) -> NDArray[np.bool_]:
-        """Which cells hold a category that is passed on, but never suggested."""
+        """A mask of the cells whose category is passed on to the classifier but never suggested."""
         return np.asarray(cells >= self._offered)
 
     def frame(self, cells: Cells) -> pd.DataFrame:
-        series = {column.name: column.series(cells[:, place]) for place, column in enumerate(self.columns)}
+        """The (rows, columns) cells decoded into a DataFrame with the training data's dtypes."""
+        series = {column.name: column.series(cells[:, index]) for index, column in enumerate(self.columns)}
         return pd.DataFrame(series)
 
     def row(self, cells: Cells) -> dict[str, Value]:
-        return {column.name: column.value(one) for column, one in zip(self.columns, cells.tolist(), strict=True)}
+        """One row's cells decoded into values by column name."""
+        return {column.name: column.value(number) for column, number in zip(self.columns, cells.tolist(), strict=True)}
 
-    def gaps(self, one: Cells, other: Cells, columns: Any = slice(None)) -> Cells:
-        """Each cell's distance: in standard deviations, and 1 between categories or from a missing value."""
-        scaled = np.abs(one - other) / self.spreads[columns]
-        return np.where(np.isnan(scaled), (one != other) & ~(np.isnan(one) & np.isnan(other)), scaled)
+    def cell_distances(self, first: Cells, second: Cells, columns: slice | NDArray[np.intp] = slice(None)) -> Cells:
+        """The distance between each pair of cells.
+
+        Numbers are measured in standard deviations. Different categories are 1 apart, as are a value and a missing one.
+        """
+        scaled = np.abs(first - second) / self.spreads[columns]
+        return np.where(np.isnan(scaled), (first != second) & ~(np.isnan(first) & np.isnan(second)), scaled)
 
     def announce(self) -> None:
+        """Log the kind that was inferred for each column."""
         for column in self.columns[:_MOST_ANNOUNCED]:
             log.info("Column %s: %s", column.name, column)
         if rest := self.columns[_MOST_ANNOUNCED:]:
@@ -208,4 +229,5 @@ class Schema:
 
     @classmethod
     def described(cls, description: Sequence[Mapping[str, Any]]) -> "Schema":
-        return cls(tuple(Categories(**one) if "values" in one else Numbers(**one) for one in description))
+        """The schema that is restored from the result of `describe`."""
+        return cls(tuple(Categories(**column) if "values" in column else Numbers(**column) for column in description))

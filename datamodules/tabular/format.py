@@ -14,15 +14,15 @@ class FeatureFormat(FileFormat):
     """How to read the columns.
 
     Args:
-        label_column: The column of class names. It is no feature.
-        id_column: The column of row ids. It is no feature.
-        drop: Other columns that are no features.
-        categorical: Columns whose numbers are codes.
+        label_column: The column of class names. It is not a feature.
+        id_column: The column of row ids. It is not a feature.
+        drop: Other columns that are not features.
+        categorical: Columns whose numbers stand for categories.
         order: A column's categories from low to high, as in grade=low,mid,high.
-        missing: What stands for a missing value, such as ? or NA. An empty cell always does.
-        decimal: The decimal mark. Default: the one that the numbers show.
+        missing: The marks for a missing value, such as ? or NA. An empty cell is always missing.
+        decimal: The decimal mark. Default: inferred from the numbers.
         encoding: The file's encoding, such as cp1252 or utf-16.
-        delimiter: The character between cells, or `tab`. Default: the header's.
+        delimiter: The character between cells, or `tab`. Default: inferred from the header.
         quotes: Whether double quotes enclose cells.
         sheet: The workbook's sheet. Default: the only one that has the columns.
     """
@@ -40,42 +40,48 @@ class FeatureFormat(FileFormat):
         super().__post_init__()
         require(self.decimal in (None, ".", ","), f'{self.flag}decimal must be "." or ",", not "{self.decimal}".')
         if isinstance(self.order, Mapping):
-            object.__setattr__(self, "order", [f"{name}={','.join(map(str, one))}" for name, one in self.order.items()])
+            orders = [f"{name}={','.join(map(str, categories))}" for name, categories in self.order.items()]
+            object.__setattr__(self, "order", orders)
         for field in fields(self):
             if field.default == ():
                 object.__setattr__(self, field.name, as_names(getattr(self, field.name)))
 
     def header_score(self, cells: Sequence[str]) -> int:
-        """The id column does not count, since a cell may well say ID."""
+        """1 if the cells name the label column, else 0. The id column does not count, since a cell may well say ID."""
         return name_key(self.label_column) in map(name_key, cells)
 
     def named(self, field: str, names: Iterable[str], header: Sequence[str]) -> list[str]:
         """The columns that a flag names, as the header spells them."""
-        found = []
+        columns = []
         for name in names:
-            places = places_named(name, header)
+            indices = places_named(name, header)
             require(
-                len(places) == 1,
+                len(indices) == 1,
                 f'{self.flag}{field} names "{name}", which is not one of the columns: {listed(header, 100)}.',
             )
-            found.append(header[places[0]])
-        return found
+            columns.append(header[indices[0]])
+        return columns
 
-    def assigned(self, field: str, items: Iterable[str], header: Sequence[str], example: str) -> dict[str, str]:
-        """From a flag's `column=value` items. A value may itself have a `=`, as `<=50` does."""
-        found: dict[str, str] = {}
-        for item in items:
-            cuts = [place for place, character in enumerate(item) if character == "="]
-            require(cuts, f'{self.flag}{field} takes the form {example}, not "{item}".')
-            cut = next((cut for cut in cuts if places_named(item[:cut], header)), cuts[0])
-            (name,) = self.named(field, [item[:cut]], header)
-            require(name not in found, f'{self.flag}{field} names "{name}" twice. Name it once.')
-            found[name] = item[cut + 1 :]
-        return found
+    def assignments(
+        self, field: str, assignments: Iterable[str], header: Sequence[str], example: str
+    ) -> dict[str, str]:
+        """The value for each column, parsed from a flag's `column=value` items.
+
+        A value may itself contain a `=`, as `<=50` does.
+        """
+        values: dict[str, str] = {}
+        for assignment in assignments:
+            cuts = [index for index, character in enumerate(assignment) if character == "="]
+            require(cuts, f'{self.flag}{field} takes the form {example}, not "{assignment}".')
+            cut = next((cut for cut in cuts if places_named(assignment[:cut], header)), cuts[0])
+            (name,) = self.named(field, [assignment[:cut]], header)
+            require(name not in values, f'{self.flag}{field} names "{name}" twice. Name it once.')
+            values[name] = assignment[cut + 1 :]
+        return values
 
 
 def as_names(names: str | Iterable[object] | None) -> tuple[str, ...]:
-    """From Python, one name may stand for a list of one."""
+    """The names as a tuple of strings. A Python caller may give a single name in place of a list."""
     if names is None or isinstance(names, str):
         return () if names is None else (names,)
     return tuple(map(str, names))

@@ -1,11 +1,10 @@
-"""Rows of features: the training data, which sets the columns, and other rows, which are brought to them."""
+"""Encoding tables as rows of features. The training data defines the columns, and other rows are conformed to them."""
 
 import csv
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import StringIO
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,15 @@ from datamodules.files.cells import cell
 from datamodules.files.formats import places_named
 from datamodules.messages import UserError, listed, log, require
 from datamodules.tabular.column_kinds import (
-    column_of,
-    in_order,
+    infer_column,
     is_like_an_id,
     numbers_column,
     numbers_of,
     refuse_unnamed_marks,
-    typed,
+    with_category_order,
+    with_inferred_dtype,
 )
-from datamodules.tabular.columns import Categories, Cells, Column, Numbers, Schema, plain
+from datamodules.tabular.columns import Categories, Cells, Column, Numbers, Schema, json_value
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.numerals import TEXT, NumberReader, are_numbers
 
@@ -33,9 +32,11 @@ _MOST_EXACT = 2**53
 
 @dataclass(frozen=True)
 class FeatureRows:
+    """Rows that are encoded as floats, with the schema that decodes them."""
+
     schema: Schema
     cells: Cells
-    """(rows, columns)"""
+    """The encoded cells, of shape (rows, columns)."""
     keys: Sequence[Hashable] = ()
     """The columns' names as the table had them, which need not be strings."""
 
@@ -43,32 +44,32 @@ class FeatureRows:
         return len(self.cells)
 
     def replacing(self, changed: Mapping[int, tuple[Column, Cells]]) -> "FeatureRows":
-        """These rows, with another column and other cells at each of some places."""
+        """These rows, with the column and its cells replaced at each of the given indices."""
         if not changed:
             return self
         columns, cells = list(self.schema.columns), self.cells.copy()
-        for place, (column, own) in changed.items():
-            columns[place], cells[:, place] = column, own
+        for index, (column, column_cells) in changed.items():
+            columns[index], cells[:, index] = column, column_cells
         return FeatureRows(Schema(tuple(columns)), cells, self.keys)
 
     def with_markers(self, markers: Mapping[str, float], masked: Collection[float] = ()) -> "FeatureRows":
-        """These rows, in which each named column's marker, such as -999, is a missing value and no quantity.
+        """These rows, with each named column's marker, such as -999, read as a missing value and not as a number.
 
         A column that lacks its marker is left alone, unless --missing has already `masked` that number.
         """
         changed = {}
-        for place, column in enumerate(self.schema.columns):
+        for index, column in enumerate(self.schema.columns):
             if isinstance(column, Numbers) and (marker := markers.get(column.name)) is not None:
-                marked = self.cells[:, place] == marker
-                cells = np.where(marked, np.nan, self.cells[:, place])
+                marked = self.cells[:, index] == marker
+                cells = np.where(marked, np.nan, self.cells[:, index])
                 if (np.isnan(cells) if marker in masked else marked).any() and not np.isnan(cells).all():
-                    changed[place] = replace(numbers_column(column.name, column.dtype, cells), marker=marker), cells
+                    changed[index] = replace(numbers_column(column.name, column.dtype, cells), marker=marker), cells
         return self.replacing(changed)
 
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
-    """A table as it was given."""
+    """A table as it was given, before its cells are encoded."""
 
     frame: pd.DataFrame
     source: str
@@ -77,14 +78,14 @@ class RawRows:
     """Whether the cells are a file's strings, and have no types of their own."""
     delimiter: str | None = None
     has_header: bool = True
-    """If not, the frame's first row is the file's first, and `named` has yet to give the columns their names."""
+    """Whether the columns have names. If not, the frame starts at the file's first row, and `named` adds them."""
 
     @cached_property
     def header(self) -> list[str]:
         return [str(name).strip() if self.is_text else str(name) for name in self.frame.columns]
 
     def named(self, *headers: Sequence[str] | None) -> "RawRows":
-        """This table. If it has no header, it takes the first of these that has a name for each of its columns."""
+        """This table with a header. If it has none, it takes the first of `headers` that names all its columns."""
         if self.has_header:
             return self
         first = list(self.frame.iloc[0].str.strip())
@@ -95,42 +96,43 @@ class RawRows:
                 )
             if len(header) == len(first):
                 return replace(self, frame=self.frame.set_axis(header, axis=1), has_header=True)
-        known = next(filter(None, headers), None)
+        expected = next(filter(None, headers), None)
         raise UserError(
             f"{self.source} seems to have no header: its first row ({listed(first, 5)}) "
             "looks like the rows under it. "
-            + (f"It has {len(self.header)} columns, so they cannot be {listed(known)}. " if known else "")
+            + (f"It has {len(self.header)} columns, so they cannot be {listed(expected)}. " if expected else "")
             + "Add a first line that names the columns in words."
         )
 
     def for_training(
         self, needed: Sequence[str] | None = None, kept: Collection[str] = (), codes: Collection[str] = ()
     ) -> FeatureRows:
-        """`needed` are the columns that the classifier names. Like the `kept` ones, they may look like ids.
+        """The table encoded as training data, with the kind of each column inferred from its cells.
 
-        The `codes` are categories, like those of --categorical, if the table has them.
+        `needed` are the columns that the classifier names. They and the `kept` columns are features even if they look
+        like ids. The `codes` that the table has are categorical, like the columns of --categorical.
         """
         if not self.has_header:
             return self.named(needed).for_training(needed, kept, codes)
         header, layout = self.header, self.layout
         require(len(self.frame), f"{self.source} has no rows.")
-        known = (header[place] for name in codes for place in places_named(name, header))
-        codes = {*layout.named("categorical", layout.categorical, header), *self._orders, *known}
+        present_codes = (header[index] for name in codes for index in places_named(name, header))
+        codes = {*layout.named("categorical", layout.categorical, header), *self._orders, *present_codes}
         wanted = {*codes, *layout.named("keep", kept, header)}
         names = self.features(needed)
         numbers = self._number_reader([name for name in names if name not in codes])
-        ways_in = f"name it in {layout.flag}categorical" + " or --keep" * (layout.flag == FeatureFormat.flag)
+        advice = f"name it in {layout.flag}categorical" + " or --keep" * (layout.flag == FeatureFormat.flag)
         columns, cells = [], []
         for name in names:
             series = self._series(name)
-            series = typed(series, name, numbers, name in codes) if self.is_text else series
+            series = with_inferred_dtype(series, name, numbers, name in codes) if self.is_text else series
             is_id = name not in wanted and is_like_an_id(series, name)
             if is_id and needed is None:
-                log.warning('Left out "%s", which looks like an id. If it is a feature, %s.', name, ways_in)
+                log.warning('Left out "%s", which looks like an id. If it is a feature, %s.', name, advice)
                 continue
-            column = column_of(series, name, name in codes or is_id)
+            column = infer_column(series, name, name in codes or is_id)
             if isinstance(column, Categories) and name in self._orders:
-                column = in_order(column, self._orders[name].split(","), layout.flag)
+                column = with_category_order(column, self._orders[name].split(","), layout.flag)
             elif isinstance(column, Categories) and is_id:
                 log.warning('"%s" looks like an id, so it never changes.', name)
                 column = replace(column, offered=0)
@@ -143,21 +145,21 @@ class RawRows:
 
     @cached_property
     def _orders(self) -> dict[str, str]:
-        return self.layout.assigned("order", self.layout.order, self.header, "grade=low,mid,high")
+        return self.layout.assignments("order", self.layout.order, self.header, "grade=low,mid,high")
 
-    def verbatim(self, column: Categories) -> tuple[Categories, Cells]:
-        """One of the training data's columns, with the categories that `pandas.read_csv` gives it."""
+    def verbatim_column(self, column: Categories) -> tuple[Categories, Cells]:
+        """A training column and its cells, with the categories that `pandas.read_csv` gives it."""
         series = self._as_pandas_reads(column.name)
-        read = column_of(series, column.name, are_codes=True)
+        read = infer_column(series, column.name, are_codes=True)
         assert isinstance(read, Categories)
-        if column.ordered:  # Each spelling takes the place of its clean form.
-            values = sorted(read.values, key=lambda value: column.place(value) or 0)
+        if column.ordered:  # Each spelling is ranked where its clean form is.
+            values = sorted(read.values, key=lambda value: column.index_of(value) or 0)
             read = replace(read, values=tuple(values), ordered=True)
         read = replace(read, verbatim=True, offered=column.offered and read.offered)
         return read, self._encoded(read, series, self._number_reader([]))[1]
 
     def conformed(self, schema: Schema) -> FeatureRows:
-        """Its schema is the given one, with the categories that only these rows have."""
+        """The table encoded in the given schema, which is extended by the categories that only these rows have."""
         if not self.has_header:
             return self.named(schema.names).conformed(schema)
         absent = [name for name in schema.names if not places_named(name, self.header)]
@@ -166,40 +168,40 @@ class RawRows:
             f"{self.source} lacks the training data's {listed(absent)} (it has: {listed(self.header, 100)}). Add them, "
             f"or name those that are no features in {self.layout.flag}label_column or {self.layout.flag}drop.",
         )
-        numbers = self._number_reader([one.name for one in schema.columns if not isinstance(one, Categories)])
+        numbers = self._number_reader([column.name for column in schema.columns if not isinstance(column, Categories)])
         columns, cells = zip(
             *(self._encoded(column, self._cells_for(column, numbers), numbers) for column in schema.columns),
             strict=True,
         )
-        same = all(one is other for one, other in zip(columns, schema.columns, strict=True))
+        same = all(encoded is original for encoded, original in zip(columns, schema.columns, strict=True))
         return FeatureRows(schema if same else Schema(columns), np.column_stack(cells))
 
     def features(self, needed: Sequence[str] | None = None) -> list[str]:
-        """The `needed` columns in the table's order, or else all that no flag names as something else."""
+        """The names of the features in the table's order: the `needed` columns, or else all that no flag excludes."""
         header, layout = self.header, self.layout
         label, row_id = (layout.place(field, header, self.source) for field in ("label_column", "id_column"))
-        others = {
+        excluded = {
             *layout.named("drop", layout.drop, header),
-            *(header[one] for one in (label, row_id) if one is not None),
+            *(header[index] for index in (label, row_id) if index is not None),
         }
         if needed is None:
-            return [name for name in header if name not in others]
+            return [name for name in header if name not in excluded]
         absent = [name for name in needed if not places_named(name, header)]
         require(
             not absent, f"The classifier takes {listed(absent)}, which {self.source} lacks ({listed(header, 100)})."
         )
         names = layout.named("classifier", needed, header)
-        dropped = [name for name in names if name in others and header.index(name) != row_id]
+        dropped = [name for name in names if name in excluded and header.index(name) != row_id]
         require(not dropped, f"The classifier takes {listed(dropped)} as a feature. To hold one still, use --keep.")
-        if unused := [name for name in header if name not in others and name not in names]:
+        if unused := [name for name in header if name not in excluded and name not in names]:
             log.warning("Left out %s, which the classifier does not take.", listed(unused))
         return [name for name in header if name in names]
 
-    def given(self, name: str) -> pd.Series:
+    def raw_column(self, name: str) -> pd.Series:
         """The column of that name, untouched."""
-        places = places_named(name, self.header)
-        require(len(places) == 1, f'{self.source} has {len(places)} columns named "{name}". Rename all but one.')
-        return self._columns[places[0]]
+        indices = places_named(name, self.header)
+        require(len(indices) == 1, f'{self.source} has {len(indices)} columns named "{name}". Rename all but one.')
+        return self._columns[indices[0]]
 
     @cached_property
     def _columns(self) -> list[pd.Series]:
@@ -207,8 +209,8 @@ class RawRows:
 
     def _series(self, name: str) -> pd.Series:
         """The column of that name, with its missing values masked and a file's strings stripped."""
-        series = self.given(name)
-        marks: list[Any] = [*filter(None, self.layout.missing)]
+        series = self.raw_column(name)
+        marks: list[str] = [*filter(None, self.layout.missing)]
         if self.is_text:
             spellings = ["", *(mark.lower() + zero for mark in marks for zero in ("", ".0", ",0"))]
             strings = compute.utf8_trim_whitespace(pyarrow.array(series.array))
@@ -217,26 +219,26 @@ class RawRows:
         if series.dtype == object:
             nested = pd.api.types.infer_dtype(series) == "mixed" and not all(map(pd.api.types.is_scalar, series))
             require(not nested, f'{self.source} has lists or objects in "{name}". Name it in {self.layout.flag}drop.')
-        found = series.isin([*marks, *pd.to_numeric(pd.Series(marks), errors="coerce").dropna()]) if marks else None
-        return series if found is None or not found.any() else series.mask(found)
+        masked = series.isin([*marks, *pd.to_numeric(pd.Series(marks), errors="coerce").dropna()]) if marks else None
+        return series if masked is None or not masked.any() else series.mask(masked)
 
     def _as_pandas_reads(self, name: str) -> pd.Series:
-        """A column of a file's strings as `pandas.read_csv` gives it, where --missing has named its missing values."""
-        given = self.given(name)
-        places, distinct = pd.factorize(given.mask(self._series(name).isna() & (given.str.strip() != ""), ""))
+        """A column of a file's strings as `pandas.read_csv` reads it, with the marks of --missing as missing values."""
+        given = self.raw_column(name)
+        indices, distinct = pd.factorize(given.mask(self._series(name).isna() & (given.str.strip() != ""), ""))
         csv.writer(file := StringIO(), quoting=csv.QUOTE_ALL).writerows([text] for text in distinct)
         file.seek(0)
         options = {"keep_default_na": "" not in self.layout.missing, "na_values": [""], "skip_blank_lines": False}
-        return pd.read_csv(file, header=None, low_memory=False, **options)[0].take(places).reset_index(drop=True)
+        return pd.read_csv(file, header=None, low_memory=False, **options)[0].take(indices).reset_index(drop=True)
 
     def _cells_for(self, column: Column, numbers: NumberReader) -> pd.Series:
-        """A column's cells, of the type that the training data's categories have where a file leaves that open."""
+        """A column's cells. A file's strings are converted to the type of the training data's categories."""
         series = self._series(column.name)
         if not (self.is_text and isinstance(column, Categories)):
             return series
         if column.verbatim:
             read = self._as_pandas_reads(column.name)
-            return read if read.dtype.kind == "O" else self.given(column.name).where(read.notna())
+            return read if read.dtype.kind == "O" else self.raw_column(column.name).where(read.notna())
         are_codes = all(type(value) in (int, float) for value in column.values[:1])
         return numbers.read(series, column.name) if are_codes and are_numbers(series.dropna()).all() else series
 
@@ -245,33 +247,34 @@ class RawRows:
         return bool(pd.to_numeric(pd.Series(self.layout.missing, dtype=object), errors="coerce").eq(number).any())
 
     def spellings_in(self, name: str) -> set[str]:
-        """A column's distinct cells, with each number in its shortest form. Empty if there is no such column."""
+        """A column's distinct cells, with numbers in their shortest form. The set is empty if the column is absent."""
         if not places_named(name, self.header):
             return set()
         distinct = self._series(name).dropna().drop_duplicates()
         numbers = pd.to_numeric(distinct.astype(object), errors="coerce")
-        return {cell(plain(value)).strip() for value in (numbers if numbers.notna().all() else distinct)}
+        return {cell(json_value(value)).strip() for value in (numbers if numbers.notna().all() else distinct)}
 
     def names_in(self, field: str) -> list[str | None]:
-        """Each row's label or id, as its field says. None where it has none."""
+        """Each row's label or id, or None where it has none. `field` is "label_column" or "id_column"."""
         if not places_named(name := getattr(self.layout, field), self.header):
             return [None] * len(self.frame)
-        places, values = pd.factorize(self._series(name))
-        names = [*(cell(plain(value)).strip() or None for value in values), None]
-        return [names[place] for place in places.tolist()]
+        indices, values = pd.factorize(self._series(name))
+        names = [*(cell(json_value(value)).strip() or None for value in values), None]
+        return [names[index] for index in indices.tolist()]
 
     def _number_reader(self, names: Sequence[str]) -> NumberReader:
         return NumberReader(self.source, self.layout, lambda: map(self._series, names), self.delimiter)
 
     def _encoded(self, column: Column, series: pd.Series, numbers: NumberReader) -> tuple[Column, Cells]:
+        """The column, extended by any unseen categories, and the series as that column's cells."""
         if isinstance(column, Categories):
             codes, values = pd.factorize(series)
-            given = list(map(plain, values))
-            unseen = [value for value in given if column.place(value) is None]
+            given = list(map(json_value, values))
+            unseen = [value for value in given if column.index_of(value) is None]
             if self.is_text:
                 refuse_unnamed_marks(unseen, column.name, numbers)
             column = column.including(unseen)
-            return column, np.array([*map(column.place, given), np.nan])[codes]
+            return column, np.array([*map(column.index_of, given), np.nan])[codes]
         if series.dtype.kind in "iuf":
             cells = numbers_of(series)
         else:

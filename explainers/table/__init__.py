@@ -1,1 +1,1 @@
-"""CVC for rows of a table: a guide in the target class, and the fewest of its columns."""
+"""CVC for a table's rows: find guides in the target class, and take the fewest of their values that flip the row."""

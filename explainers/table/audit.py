@@ -1,4 +1,4 @@
-"""The audit of a table's columns: each is given its other values, one at a time."""
+"""The audit of a table's columns, which swaps each cell for its column's other values, one at a time."""
 
 from collections.abc import Sequence
 from math import isnan
@@ -11,7 +11,7 @@ from explainers.table.records import AuditedRow, CellChange, SwappedRow, shown
 from explainers.table.rows import RowInput, TablePredictor, TableRow
 
 _CELLS_TOGETHER = 2**20
-"""Of the variants that are held at once."""
+"""The most cells in the variants that are held in memory at once."""
 _CATEGORIES_OF_REVISION_1 = 100
 
 
@@ -23,10 +23,10 @@ class TableAuditEngine(AuditEngine[TableRow, RowInput, None, AuditedRow]):
         classifier, schema = predictor.classifier, predictor.schema
         names = list(dict.fromkeys(FeatureFormat().named("columns", columns, schema.names)))
         self.values = {
-            place: column.values[: column.offered]
-            if isinstance(column := schema.columns[place], Categories)
-            else levels_of(column, classifier.training.cells[:, place])
-            for place in map(schema.names.index, names)
+            index: column.values[: column.offered]
+            if isinstance(column := schema.columns[index], Categories)
+            else levels_of(column, classifier.training.cells[:, index])
+            for index in map(schema.names.index, names)
         }
         cells = sum(map(len, self.values.values())) * len(schema.names)
         super().__init__(predictor, None, names, names, widest=max(1, _CELLS_TOGETHER // max(1, cells)))
@@ -34,14 +34,14 @@ class TableAuditEngine(AuditEngine[TableRow, RowInput, None, AuditedRow]):
         self.changed_since_revision_1 = any(len(values) > _CATEGORIES_OF_REVISION_1 for values in self.values.values())
 
     def variants(self, row: TableRow) -> list[Variant[RowInput]]:
-        """A missing cell has no value to swap."""
+        """The row with each other value of each audited column. A missing cell is skipped, having no value to swap."""
         schema, cells = self.predictor.read(row)
         original, variants = schema.row(cells), []
-        for place, values in self.values.items():
-            column, old = schema.columns[place], original[schema.names[place]]
-            for value in (value for value in values if value != old and not isnan(cells[place])):
+        for index, values in self.values.items():
+            column, old = schema.columns[index], original[schema.names[index]]
+            for value in (value for value in values if value != old and not isnan(cells[index])):
                 swapped = cells.copy()
-                swapped[place] = value if isinstance(column, Numbers) else column.place(value)
+                swapped[index] = value if isinstance(column, Numbers) else column.index_of(value)
                 changes = (CellChange(column.name, old, value),)
                 tried = shown(value) if isinstance(column, Numbers) else f"{shown(old)} → {shown(value)}"
                 found = SwappedRow(schema.row(swapped), 0, changes, check=column.name, value=tried)

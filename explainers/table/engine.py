@@ -1,5 +1,6 @@
-"""A classifier, its training data and a source of guides put together, which turn rows into explanations."""
+"""The engine that turns rows into explanations, from a classifier, its training data and a source of guides."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,14 +24,14 @@ from explainers.table.records import (
     changes_between,
 )
 from explainers.table.rows import RowInput, TablePredictor, TableRow
-from explainers.table.search.choosing import Found, ScoredRow, search
-from explainers.table.search.guides import GeneratedGuides, GuideSource, OwnGuides, RealGuides
+from explainers.table.search.choosing import ScoredRow, SearchResult, search
+from explainers.table.search.guides import GeneratedGuides, GuideSource, PluginGuides, TrainingRowGuides
 from explainers.table.search.neighbours import examples_by_class
 from explainers.table.search.query import Constraints, RowQuery, RowScorer
 from explainers.table.settings import TableSettings, TableSources
 
 _CELLS_TOGETHER = 4096
-"""Of the rows that are searched together. A wide row has many more changes to try."""
+"""The most cells in the rows that are searched together. It counts cells, since a wide row has more changes to try."""
 
 
 class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
@@ -39,7 +40,7 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
 
     def __init__(
         self,
-        source: Any,
+        source: object,
         training: RawRows,
         options: ClassOptions,
         sources: TableSources,
@@ -55,15 +56,15 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         super().__init__(TablePredictor(self.classifier), settings, width)
         self._scorers: WeakValueDictionary[tuple[int, bool], RowScorer] = WeakValueDictionary()
         self.examples = examples_by_class(self.classifier)
-        self.guides: GuideSource = RealGuides(self.examples)
+        self.guides: GuideSource = TrainingRowGuides(self.examples)
         self._guides_identity: dict[str, object] = {"c2c_vae": None, "method": None}
         if c2c_vae:
             c2c_vae.base.coding.check(self.schema, "--c2c_vae")
             self.guides = GeneratedGuides(c2c_vae, self.classes, hardware)
             self._guides_identity["c2c_vae"] = weights_digest(c2c_vae)
         elif sources.method is not None:
-            self.guides = own = OwnGuides(sources.method, self.classes)
-            self._guides_identity["method"] = own.plugin.digest
+            self.guides = plugin_guides = PluginGuides(sources.method, self.classes)
+            self._guides_identity["method"] = plugin_guides.plugin.digest
 
     def prepare(self) -> None:
         self.constraints = Constraints(self.schema, self.settings)
@@ -89,25 +90,27 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         return replace(record, status="found", counterfactuals=tuple(_recorded(row, found) for found in results))
 
     def _scorer(self, schema: Schema, confirming: bool) -> RowScorer:
-        """The rows of one schema share a scorer, so that their searches share the classifier's calls."""
+        """The scorer that all rows of one schema share, so that their searches share the classifier's calls."""
         return self._scorers.setdefault((id(schema), confirming), RowScorer(self.classifier, schema, confirming))
 
-    async def _confirmed(self, query: RowQuery, found: list[Found]) -> bool:
+    async def _confirmed(self, query: RowQuery, found: list[SearchResult]) -> bool:
         """Whether the model's own `predict` gives each counterfactual and each semi-factual its class."""
         if not self.classifier.black_box.has_predict:
             return True
-        points = [(each.counterfactual, query.target) for each in found]
-        points += [(each.semifactual, query.source) for each in found if each.semifactual]
+        points = [(result.counterfactual, query.target) for result in found]
+        points += [(result.semifactual, query.source) for result in found if result.semifactual]
         predicted = await batched(query.scorer.predicted, [point.cells for point, _ in points])
         return predicted == [number for _, number in points]
 
     def _failure(self, target: int) -> str:
+        """The reason that a record gives when no counterfactual was found."""
         if not len(self.examples[target].probabilities):
             return "No change reached the target, which the classifier gives to no row of the training data."
         return f"No change reached the target {_within(self.constraints)}"
 
 
-def _recorded(query: RowQuery, found: Found) -> TableCounterfactual:
+def _recorded(query: RowQuery, found: SearchResult) -> TableCounterfactual:
+    """A search result as the counterfactual that a record holds."""
     original = query.schema.row(query.cells)
 
     def parts(point: ScoredRow) -> tuple[dict[str, Value], float, tuple[CellChange, ...]]:
@@ -129,7 +132,7 @@ def _within(constraints: Constraints) -> str:
     return f"within {bounds}.{cut}"
 
 
-def _load_c2c_vae(path: Any) -> Any:
+def _load_c2c_vae(path: str | os.PathLike[str]) -> Any:
     from lightning_modules.c2c_vae import C2CVAE
     from lightning_modules.table_vae import TableVAE
 

@@ -26,7 +26,7 @@ RowValues: TypeAlias = Mapping[str, object] | pd.Series
 class TableCVC(Explainer[TableRow, TableExplanation]):
     """Finds the fewest changes to a table's row that make a classifier answer differently. Make one with `load`.
 
-    Several threads may share one. They take turns at its models.
+    Several threads may share an explainer. They take turns at its models.
     """
 
     _engine: TableEngine
@@ -65,9 +65,9 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
 
     @python_argument_names()
     def explain(self, row: RowValues | pd.DataFrame, target: str | None = None, **settings: Any) -> TableExplanation:
-        """Counterfactuals of one row, toward the class `target` or else the runner-up.
+        """Find counterfactuals of one row, toward the class `target` or else the runner-up.
 
-        The `settings`, such as `keep` or `count`, hold for this call.
+        The `settings`, such as `keep` or `count`, apply to this call only.
         """
         is_frame = isinstance(row, pd.DataFrame)
         require(not is_frame or len(row) == 1, "explain takes one row. For several, use explain_many.")
@@ -83,9 +83,9 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
         labels: Iterable[object] | None = None,
         **settings: Any,
     ) -> Iterator[TableExplanation]:
-        """An explanation for each row: lazily, in order, and batched across rows.
+        """Yield an explanation for each row, lazily and in order. The searches are batched across rows.
 
-        `ids` and `labels` are the rows' own, for their records, in place of an id column and a label column.
+        `ids` and `labels` go into the rows' records, in place of an id column and a label column.
         """
         return self._explain_many(rows, self._queries(rows), target, ids, labels, settings)
 

@@ -1,4 +1,4 @@
-"""A table's rows, as a kind of input."""
+"""Table rows as a kind of input: what runs, reports and evaluations need to know about them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TableEvaluation(Evaluation):
-    """For tables.
+    """Options for tables.
 
     Args:
         label_column: The label column of --train_data. Default: as in the run.
-        missing: What stands for a missing value in --train_data. Default: as in the run.
+        missing: The marks for a missing value in --train_data. Default: as in the run.
     """
 
     label_column: str | None = None
@@ -79,14 +79,14 @@ class TableKind(Kind[TableExplanation]):
         settings = vars(data.layout) | {"accelerator": module.device.type}
 
         def explain(examples: list[Any]) -> Iterable[TableExplanation]:
-            rows = coding.schema.frame(coding.cells(coding.schema, np.stack([one[0] for one in examples])))
+            rows = coding.schema.frame(coding.cells(coding.schema, np.stack([example[0] for example in examples])))
             return TableCVC.load(module, data.source, options.c2c_vae, **settings).explain_many(rows)
 
         return explain
 
 
 class TableAuditView(AuditView, TableView):
-    """How an audit of a table's columns is shown."""
+    """The view of an audit of a table's columns."""
 
 
 class TableAuditKind(TableKind):

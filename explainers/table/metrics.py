@@ -12,11 +12,13 @@ from explainers.core.judges import Judge
 from explainers.core.metrics import Figures, Metrics
 from explainers.table import stored
 from explainers.table.records import TableExplanation
-from explainers.table.search.choosing import NEAREST
+from explainers.table.search.choosing import NEIGHBOUR_COUNT
 from explainers.table.search.neighbours import RowNeighbours, nearest
 
 
 class TableMetrics(Metrics[TableExplanation]):
+    """The metrics of counterfactual rows: their sparsity, probability, distance, plausibility and transfer."""
+
     names = ("columns_changed", "probability", "distance", "nn_distance", "transfer")
 
     def __init__(
@@ -26,7 +28,7 @@ class TableMetrics(Metrics[TableExplanation]):
         labels: Sequence[str | None],
         judge: Judge[TableExplanation] | None,
     ) -> None:
-        """`labels` are those of the training rows."""
+        """`labels` holds the class name of each training row, or None where it has none."""
         super().__init__(judge)
         self.training = training
         self.neighbours: dict[str, RowNeighbours] = {}
@@ -40,19 +42,19 @@ class TableMetrics(Metrics[TableExplanation]):
             self.reasons["nn_distance"] = "It needs the --label_column that has the training rows' classes."
 
     def of_counterfactuals(self, explanations: Sequence[TableExplanation]) -> list[list[Figures]]:
-        rows = self.training and stored.members(explanations, self.training.schema)
+        rows = self.training and stored.originals_and_counterfactuals(explanations, self.training.schema)
         cells: Iterator[Cells] = iter(rows.cells if rows else ())
 
-        def each(explanation: TableExplanation) -> Iterator[Figures]:
+        def figures_of(explanation: TableExplanation) -> Iterator[Figures]:
             original = next(cells, None)
             for found in explanation.counterfactuals:
                 figures: Figures = {"columns_changed": len(found.changes), "probability": found.probability}
                 if rows and original is not None:
                     changed = next(cells)
-                    figures["distance"] = float(rows.schema.gaps(original, changed).sum())
+                    figures["distance"] = float(rows.schema.cell_distances(original, changed).sum())
                     if self.neighbours:
                         distances = self.neighbours[explanation.class_of(found)].distances(changed)
-                        figures["nn_distance"] = float(distances[nearest(distances, NEAREST)].mean())
+                        figures["nn_distance"] = float(distances[nearest(distances, NEIGHBOUR_COUNT)].mean())
                 yield figures
 
-        return [list(each(explanation)) for explanation in explanations]
+        return [list(figures_of(explanation)) for explanation in explanations]

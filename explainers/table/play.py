@@ -16,11 +16,13 @@ from explainers.table.records import TableCounterfactual, TableExplanation, show
 from explainers.table.rows import TableRow, rows_of
 
 _MOST_CHOICES = 1000
-"""Any other category can be typed."""
+"""The most categories that a dropdown lists. Any other category can be typed."""
 _LONGEST_CELL = 10_000
 
 
 class TablePlayer(Player[TableRow]):
+    """The form in which a user edits a row, with one field for each column."""
+
     parts = "columns"
     engine: TableEngine
 
@@ -28,7 +30,7 @@ class TablePlayer(Player[TableRow]):
         super().__init__(engine, auditor)
         self.schema = engine.schema
 
-    def fields(self) -> list[Any]:
+    def fields(self) -> list[gr.Dropdown | gr.Number]:
         with gr.Row(elem_id="cells"):
             return [_field(column) for column in self.schema.columns]
 
@@ -47,7 +49,10 @@ class TablePlayer(Player[TableRow]):
         return self._values(found.row)
 
     def _values(self, row: Mapping[str, Value]) -> Values:
-        return [shown(row[one.name]) if isinstance(one, Categories) else row[one.name] for one in self.schema.columns]
+        return [
+            shown(row[column.name]) if isinstance(column, Categories) else row[column.name]
+            for column in self.schema.columns
+        ]
 
     def lockable(self, values: Values) -> list[str]:
         return self.schema.names
@@ -57,9 +62,9 @@ class TablePlayer(Player[TableRow]):
         return self.engine.with_settings(replace(settings, keep=(*settings.keep, *locked))).follow(query)
 
 
-def _field(column: Column) -> Any:
-    usual: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
+def _field(column: Column) -> gr.Dropdown | gr.Number:
+    options: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
     if isinstance(column, Categories):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
-        return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **usual)
-    return gr.Number(step=10**-column.decimals, **usual)
+        return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **options)
+    return gr.Number(step=10**-column.decimals, **options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from datamodules.files.cells import cell
 from datamodules.tabular.columns import Value
@@ -10,11 +10,13 @@ from explainers.audit.records import Audited
 from explainers.core.cards import Change, Passage
 from explainers.core.records import Explanation, Record, from_known_fields
 
-"""None is a missing value."""
+ChangedRow = TypeVar("ChangedRow")
 
 
 @dataclass(frozen=True)
 class CellChange:
+    """A column's old and new value. None stands for a missing value."""
+
     column: str
     old: Value
     new: Value
@@ -22,7 +24,7 @@ class CellChange:
 
 @dataclass(frozen=True)
 class TableSemifactual:
-    """The row on the way to a counterfactual that is changed most and keeps its class."""
+    """The most changed row on the way to a counterfactual that still has the original class."""
 
     row: dict[str, Value]
     probability: float
@@ -31,24 +33,28 @@ class TableSemifactual:
 
 @dataclass(frozen=True)
 class TableCounterfactual:
+    """A changed row that the classifier gives the target class, with its probability of that class."""
+
     row: dict[str, Value]
     probability: float
     changes: tuple[CellChange, ...]
-    """In the columns' order."""
+    """The changed cells, in the columns' order."""
     semifactual: TableSemifactual | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableExplanation(Explanation):
+    """A row, the classifier's prediction for it, and the counterfactuals that were found."""
+
     noun: ClassVar[str] = "row"
     found_class: ClassVar[type] = TableCounterfactual
 
     row: dict[str, Value]
-    """Its features."""
+    """The row's features by column name. None stands for a missing value."""
     codes: tuple[str, ...] = ()
     """The columns whose numbers stand for categories."""
     markers: dict[str, float] = field(default_factory=dict)
-    """For each column that has one, the number that stands for a missing value."""
+    """The number that stands for a missing value, for each column that has one."""
     counterfactuals: tuple[TableCounterfactual, ...] = ()
 
     @classmethod
@@ -57,16 +63,15 @@ class TableExplanation(Explanation):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        def changed(kind: Any, one: Record, **more: object) -> Any:
-            changes = tuple(from_known_fields(CellChange, change) for change in one["changes"])
-            return from_known_fields(kind, one, changes=changes, **more)
+        def changed(kind: type[ChangedRow], stored: Record, **more: object) -> ChangedRow:
+            changes = tuple(from_known_fields(CellChange, change) for change in stored["changes"])
+            return from_known_fields(kind, stored, changes=changes, **more)
 
-        found = tuple(
-            changed(
-                cls.found_class, one, semifactual=(half := one.get("semifactual")) and changed(TableSemifactual, half)
-            )
-            for one in record["counterfactuals"]
-        )
+        def counterfactual(stored: Record) -> TableCounterfactual:
+            semifactual = stored.get("semifactual")
+            return changed(cls.found_class, stored, semifactual=semifactual and changed(TableSemifactual, semifactual))
+
+        found = tuple(map(counterfactual, record["counterfactuals"]))
         return from_known_fields(cls, record, counterfactuals=found, codes=tuple(record.get("codes", ())))
 
     def _original(self) -> Passage:
@@ -80,15 +85,20 @@ class TableExplanation(Explanation):
 
 
 def shown(value: Value) -> str:
+    """A value as it is displayed to a person."""
     return "(missing)" if value is None else cell(value)
 
 
 def described_row(row: Mapping[str, Value]) -> str:
+    """A row on one line, as in `age = 30, hours = 40`."""
     return ", ".join(f"{name} = {shown(value)}" for name, value in row.items())
 
 
 def row_key(id: str, row: Mapping[str, Value]) -> str:
-    """What tells a row from others of the same id. Earlier records have their categories without spaces."""
+    """The key that tells a row from others with the same id.
+
+    Categories are stripped, because a stored record may have them without their spaces.
+    """
     return ascii([id, *(cell(value).strip() for value in row.values())])
 
 
@@ -98,16 +108,20 @@ def changes_between(row: Mapping[str, Value], other: Mapping[str, Value]) -> tup
 
 @dataclass(frozen=True, kw_only=True)
 class SwappedRow(TableCounterfactual):
+    """An audit's variant of a row, in which one column has another value."""
+
     check: str
-    """The column."""
+    """The name of the column that was swapped."""
     value: str
     prediction: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditedRow(Audited, TableExplanation):
+    """A row's audit, with the variants that flipped its prediction."""
+
     found_class: ClassVar[type] = SwappedRow
 
-    def _changed(self, found: Any) -> Passage:
-        """The change names its check."""
+    def _changed(self, found: TableCounterfactual) -> Passage:
+        """The change without the name of its check in front, because the change already names the column."""
         return TableExplanation._changed(self, found)

@@ -1,10 +1,10 @@
-"""The rows to explain, and the predictor that brings them to the training data's columns and classifies them."""
+"""The rows to explain, and the predictor that conforms them to the training data's columns and classifies them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,13 +27,17 @@ _ROWS_AT_ONCE = 256
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
+    """A reference to one row of a table, with its id and its label."""
+
     id: str
     label: str | None
     table: RawRows
-    place: int
+    index: int
 
 
 class TableRows(Sequence[TableRow]):
+    """The rows of a table. Those without an id are numbered from `first_number`."""
+
     def __init__(self, table: RawRows, first_number: int = 0) -> None:
         self.table, self.first_number = table, first_number
         self.ids, self.labels = table.names_in("id_column"), table.names_in("label_column")
@@ -41,20 +45,26 @@ class TableRows(Sequence[TableRow]):
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place := range(len(self))[place], range):
-            return [self[one] for one in place]
-        return TableRow(self.ids[place] or str(self.first_number + place), self.labels[place], self.table, place)
+    @overload
+    def __getitem__(self, key: int) -> TableRow: ...
+
+    @overload
+    def __getitem__(self, key: slice) -> list[TableRow]: ...
+
+    def __getitem__(self, key: int | slice) -> TableRow | list[TableRow]:
+        if isinstance(index := range(len(self))[key], range):
+            return [self[number] for number in index]
+        return TableRow(self.ids[index] or str(self.first_number + index), self.labels[index], self.table, index)
 
 
 def rows_of(given: Any, names: Sequence[str], layout: FeatureFormat) -> Iterator[TableRow]:
-    """From a DataFrame, an array in the order of `names`, or any number of dicts or Series."""
+    """The rows of a DataFrame, of an array in the order of `names`, or of any iterable of dicts or Series."""
     require(
         isinstance(given, Iterable) and not isinstance(given, str | os.PathLike | Mapping | pd.Series),
         "explain_many takes a DataFrame, or a dict for each row. For one row, use explain.",
     )
     frames = (
-        [given] if isinstance(given, pd.DataFrame) else (_frame(one, names) for one in chunks(given, _ROWS_AT_ONCE))
+        [given] if isinstance(given, pd.DataFrame) else (_frame(chunk, names) for chunk in chunks(given, _ROWS_AT_ONCE))
     )
 
     def rows() -> Iterator[TableRow]:
@@ -66,8 +76,8 @@ def rows_of(given: Any, names: Sequence[str], layout: FeatureFormat) -> Iterator
     return rows()
 
 
-def _frame(rows: list[Any], names: Sequence[str]) -> pd.DataFrame:
-    def named(row: Any) -> dict[Any, Any]:
+def _frame(rows: Sequence[object], names: Sequence[str]) -> pd.DataFrame:
+    def named(row: Any) -> dict[Hashable, object]:
         if isinstance(row, Mapping | pd.Series):
             return dict(row)
         require(
@@ -95,18 +105,18 @@ class TablePredictor(Predictor[TableRow, RowInput]):
 
     def read(self, row: TableRow) -> RowInput:
         rows = self.conformed(row.table)
-        cells = rows.cells[row.place]
+        cells = rows.cells[row.index]
         return rows.schema if self.schema.unoffered(cells).any() else self.schema, cells
 
     def conformed(self, table: RawRows) -> FeatureRows:
-        """The table in the training data's columns. It warns of categories that the training data lacks."""
+        """The table encoded in the training data's columns, with a warning about categories that those lack."""
         if (rows := self._tables.get(table)) is None:
             rows = self._tables[table] = table.conformed(self.schema)
-            for own, wider in zip(self.schema.columns, rows.schema.columns, strict=True):
-                if isinstance(wider, Categories) and wider is not own:
+            for column, wider in zip(self.schema.columns, rows.schema.columns, strict=True):
+                if isinstance(wider, Categories) and wider is not column:
                     unseen = listed(wider.values[wider.offered :], 3)
-                    message = f'The training data has no {unseen} in "{own.name}". That is passed on as it is.'
-                    self._warn_once(message, topic=own.name)
+                    message = f'The training data has no {unseen} in "{column.name}". That is passed on as it is.'
+                    self._warn_once(message, topic=column.name)
         return rows
 
     def classify(self, inputs: Sequence[RowInput]) -> list[list[float]]:
@@ -120,9 +130,9 @@ class TablePredictor(Predictor[TableRow, RowInput]):
         return {"row": schema.row(cells), "codes": schema.codes, "markers": schema.markers}
 
     def identity(self, rows: Sequence[TableRow]) -> dict[str, object]:
-        """With a digest of what the rows mean, however their file spells it."""
+        """The classifier's identity, with a digest of the rows' values, however their file spells them."""
         schema = self.classifier.clean_schema
         clean = cache(self.conformed if schema is self.schema else lambda table: table.conformed(schema))
-        cells = (clean(row.table).schema.row(clean(row.table).cells[row.place]) for row in rows)
-        content = digest(ascii((row.id, row.label, own)).encode() for row, own in zip(rows, cells, strict=True))
+        cells = (clean(row.table).schema.row(clean(row.table).cells[row.index]) for row in rows)
+        content = digest(ascii((row.id, row.label, values)).encode() for row, values in zip(rows, cells, strict=True))
         return self.classifier.identity() | {"input": content}

@@ -1,5 +1,6 @@
 """The settings of the search for rows, and where its guides come from."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,15 +16,15 @@ class TableSettings:
 
     Args:
         keep: Columns that never change.
-        range: The ends between which a column may change, as in hours=20:60. One end may be left empty.
+        range: The limits within which a column may change, as in hours=20:60. One end may be left empty.
         only_up: Columns that may only rise.
         only_down: Columns that may only fall.
-        max_changes: At most this many columns change.
-        count: At most this many counterfactuals for a row. They differ in which columns they change.
-        confidence: The probability of the target to aim for. Where it is out of reach, the best is taken.
-        plausibility: The price of lying among the training rows of the old class. 0 looks at the change alone.
-        guides: How many guides offer their values to a row.
-        seed: Seeds the guides.
+        max_changes: The most columns that a counterfactual may change.
+        count: The most counterfactuals to give for a row. They differ in which columns they change.
+        confidence: The probability of the target to aim for. If it is out of reach, the highest is taken.
+        plausibility: The penalty for staying near the old class's training rows. With 0, only the change counts.
+        guides: The number of guides, which are rows of the target class whose values are tried.
+        seed: The seed for generated guides.
     """
 
     keep: tuple[str, ...] = ()
@@ -67,8 +68,8 @@ class TableSources:
     """
 
     train_data: Any = setting(None, path=True, type=str | None)
-    c2c_vae: Any = setting(None, path=True, type=str | None)
-    method: Any = setting(None, path=True, type=str | None)
+    c2c_vae: str | os.PathLike[str] | None = setting(None, path=True, type=str | None)
+    method: object = setting(None, path=True, type=str | None)
 
     def __post_init__(self) -> None:
         require(self.train_data is not None, "Name the table that the classifier was trained on with --train_data.")

@@ -1,4 +1,4 @@
-"""A results folder's rows, brought before another classifier or back to their training data."""
+"""Reading a results folder's rows back, to compare them with their training data or to ask another classifier."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,12 +21,16 @@ from explainers.runs.kind import Results, warn_of_changed_training_data
 from explainers.table.classifiers.classifier import LoadedTableClassifier, training_digest
 from explainers.table.records import TableExplanation
 
-_RECORDS_IN_ITS_PLACE = 1000
+_STAND_IN_RECORDS = 1000
 
 
 class StoredTable:
+    """The training table of a stored run.
+
+    The training data is preferred, because it has the dtypes. If it is unavailable, the run's records stand in for it.
+    """
+
     def __init__(self, results: Results[TableExplanation], train_data: str | None = None, **layout: Any) -> None:
-        """Without the training data, which has its dtypes, the records stand in for it."""
         config, first = results.folder.read_config(), next(results.explanations(), None)
         require(first, f"{results.folder.path} has no record yet. Run the explanation first.")
         assert first is not None
@@ -44,15 +48,17 @@ class StoredTable:
         self.has_training_data = table is not None
         if table is not None:
             table = table.named(self.names)
-            known = results.folder.read_identity().get("train_data")
-            if known and known not in self._digests(replace(table, layout=FeatureFormat(**stored)), config):
+            stored_digest = results.folder.read_identity().get("train_data")
+            if stored_digest and stored_digest not in self._digests(
+                replace(table, layout=FeatureFormat(**stored)), config
+            ):
                 warn_of_changed_training_data(table.source)
-        table = table or _as_table(list(islice(results.explanations(), _RECORDS_IN_ITS_PLACE)))
-        wanted = {place for name in (*self.names, chosen.label_column) for place in places_named(name, table.header)}
+        table = table or _as_table(list(islice(results.explanations(), _STAND_IN_RECORDS)))
+        wanted = {index for name in (*self.names, chosen.label_column) for index in places_named(name, table.header)}
         self.table = replace(table, frame=table.frame.iloc[:, sorted(wanted)])
 
     def _digests(self, table: RawRows, config: Mapping[str, Any]) -> list[str]:
-        """The table's digests as the run may have read it. Its model may have taken the columns of words as codes."""
+        """The table's digests for each way that the run may have read it, with text columns as codes or not."""
         words = [name for name, value in self._first_row.items() if not isinstance(value, int | float)]
         digests = []
         for codes in (self.codes, [*self.codes, *words]):
@@ -66,22 +72,30 @@ class StoredTable:
     def compared_model(
         self, source: str, flag: str, hardware: Hardware, options: ClassOptions
     ) -> ComparedModel[TableExplanation]:
-        return compared(LoadedTableClassifier(source, self.table, options, hardware, self.names, self.codes, flag))
+        return as_compared_model(
+            LoadedTableClassifier(source, self.table, options, hardware, self.names, self.codes, flag)
+        )
 
 
 def _as_table(explanations: Sequence[TableExplanation]) -> RawRows:
-    rows = [row for one in explanations for row in (one.row, *(found.row for found in one.counterfactuals))]
+    rows = [
+        row
+        for explanation in explanations
+        for row in (explanation.row, *(found.row for found in explanation.counterfactuals))
+    ]
     return RawRows(pd.DataFrame(rows), "The results", FeatureFormat())
 
 
-def members(explanations: Sequence[TableExplanation], schema: Schema) -> FeatureRows:
-    """Each one's original, and then its counterfactuals."""
+def originals_and_counterfactuals(explanations: Sequence[TableExplanation], schema: Schema) -> FeatureRows:
+    """The rows of the explanations, encoded in the schema: each original, followed by its counterfactuals."""
     return _as_table(explanations).conformed(schema)
 
 
-def compared(classifier: LoadedTableClassifier) -> ComparedModel[TableExplanation]:
+def as_compared_model(classifier: LoadedTableClassifier) -> ComparedModel[TableExplanation]:
+    """The classifier wrapped so that it classifies the originals and counterfactuals of stored explanations."""
+
     def classify(explanations: Sequence[TableExplanation]) -> list[list[float]]:
-        rows = members(explanations, classifier.schema)
+        rows = originals_and_counterfactuals(explanations, classifier.schema)
         return classifier.predictions(rows.schema, rows.cells)
 
     return ComparedModel(classifier, classify)

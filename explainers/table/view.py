@@ -19,34 +19,39 @@ if TYPE_CHECKING:
 MOST_CHANGES_SHOWN = 6
 
 
-def _amount(one: TableExplanation, change: CellChange) -> float | None:
-    """None unless it is from one number to another."""
-    marker = one.markers.get(change.column)
+def _amount(explanation: TableExplanation, change: CellChange) -> float | None:
+    """The signed size of a change from one number to another, or None for any other change."""
+    marker = explanation.markers.get(change.column)
     numbers = [value for value in (change.old, change.new) if type(value) in (int, float) and value != marker]
-    return float(numbers[1]) - float(numbers[0]) if len(numbers) == 2 and change.column not in one.codes else None  # type: ignore[arg-type]
+    if len(numbers) != 2 or change.column in explanation.codes:
+        return None
+    return float(numbers[1]) - float(numbers[0])  # type: ignore[arg-type]
 
 
-def _way(one: TableExplanation, change: CellChange) -> str:
-    amount = _amount(one, change)
+def _way(explanation: TableExplanation, change: CellChange) -> str:
+    """The way in which a cell changed: "up", "down", or "to" and its new value."""
+    amount = _amount(explanation, change)
     return f"to {shown(change.new)}" if amount is None else "up" if amount > 0 else "down"
 
 
-def groups_of(one: TableExplanation) -> Iterator[Group]:
-    """By its best counterfactual."""
-    for best in one.counterfactuals[:1]:
+def groups_of(explanation: TableExplanation) -> Iterator[Group]:
+    """The report's groups that an explanation belongs to, judged by its best counterfactual."""
+    for best in explanation.counterfactuals[:1]:
         yield "changes", min(len(best.changes), MOST_CHANGES_SHOWN)
         for change in best.changes:
-            own = (one.prediction, one.target, change.column)
-            yield from [("changed", change.column), ("column", *own), ("way", *own, _way(one, change))]
+            key = (explanation.prediction, explanation.target, change.column)
+            yield from [("changed", change.column), ("column", *key), ("way", *key, _way(explanation, change))]
             if len(best.changes) == 1:
-                yield from [("changed alone", change.column), ("alone", *own)]
+                yield from [("changed alone", change.column), ("alone", *key)]
 
 
 @dataclass
-class Way:
+class ChangeSummary:
+    """The number of rows in which a column changed in one way, and the sizes of those changes."""
+
     rows: int = 0
     amounts: Counter[float] = field(default_factory=Counter)
-    """To four digits, so that there are few."""
+    """The count of each size of change. Sizes are rounded to four significant digits, so that there are few."""
 
     def quantile(self, share: float) -> str:
         amounts = sorted(self.amounts)
@@ -55,30 +60,33 @@ class Way:
 
 
 class ColumnFindings:
+    """Counts of the columns that the best counterfactuals changed, and of the ways in which they changed."""
+
     most_changes = MOST_CHANGES_SHOWN
 
     def __init__(self, explanations: Iterable[TableExplanation]) -> None:
         self.counts: Counter[Group] = Counter()
-        self._ways: dict[Group, dict[str, Way]] = defaultdict(lambda: defaultdict(Way))
-        for one in explanations:
-            self.counts.update(groups_of(one))
-            for change in one.counterfactuals[0].changes if one.counterfactuals else ():
-                way = self._ways[one.prediction, one.target, change.column][_way(one, change)]
+        self._ways: dict[Group, dict[str, ChangeSummary]] = defaultdict(lambda: defaultdict(ChangeSummary))
+        for explanation in explanations:
+            self.counts.update(groups_of(explanation))
+            for change in explanation.counterfactuals[0].changes if explanation.counterfactuals else ():
+                way = self._ways[explanation.prediction, explanation.target, change.column][_way(explanation, change)]
                 way.rows += 1
-                if (amount := _amount(one, change)) is not None:
+                if (amount := _amount(explanation, change)) is not None:
                     way.amounts[float(f"{abs(amount):.4g}")] += 1
 
     def columns(self, direction: Direction | None = None) -> list[str]:
-        """Those that changed, the commonest first."""
+        """The columns that changed, in all flips or in those of one direction, the commonest first."""
         start = ("changed",) if direction is None else ("column", *direction)
         return [str(group[-1]) for group, _ in self.counts.most_common() if group[:-1] == start]
 
-    def ways(self, direction: Direction, column: str) -> list[tuple[str, Way]]:
-        return sorted(self._ways[*direction, column].items(), key=lambda item: -item[1].rows)
+    def ways(self, direction: Direction, column: str) -> list[tuple[str, ChangeSummary]]:
+        """The ways in which a column changed in the flips of one direction, the commonest first."""
+        return sorted(self._ways[*direction, column].items(), key=lambda named: -named[1].rows)
 
     @property
     def sizes(self) -> dict[int, int]:
-        """How many rows took each number of changes. The last stands for any more too."""
+        """The number of rows for each number of changes. `most_changes` also counts the rows that took more."""
         sizes = range(1, MOST_CHANGES_SHOWN + 1)
         largest = max((size for size in sizes if self.counts["changes", size]), default=0)
         return {size: self.counts["changes", size] for size in sizes[:largest]}
@@ -93,30 +101,30 @@ class TableView(View[TableExplanation]):
     def columns(self, first: TableExplanation) -> dict[str, type]:
         return {"changes": str} | {f"{side}_{name}": object for side in ("orig", "gen") for name in first.row}
 
-    def cells(self, one: TableExplanation, found: TableCounterfactual | None) -> dict[str, object]:
-        cells: dict[str, object] = {f"orig_{name}": value for name, value in one.row.items()}
+    def cells(self, explanation: TableExplanation, found: TableCounterfactual | None) -> dict[str, object]:
+        cells: dict[str, object] = {f"orig_{name}": value for name, value in explanation.row.items()}
         if found:
             cells |= {f"gen_{name}": value for name, value in found.row.items()}
             cells["changes"] = "; ".join("{}: {} → {}".format(*change) for change in _spelled(found.changes))
         return cells
 
-    def training_row(self, one: TableExplanation, found: TableCounterfactual, label: str) -> dict[str, Any]:
+    def training_row(self, explanation: TableExplanation, found: TableCounterfactual, label: str) -> dict[str, Any]:
         require("label" not in found.row, 'A feature is named "label", as --for_training names the classes. Rename it.')
         return found.row | {"label": label}
 
-    def example(self, one: TableExplanation) -> dict[str, object]:
+    def example(self, explanation: TableExplanation) -> dict[str, object]:
         def result(found: TableCounterfactual) -> dict[str, object]:
-            half = found.semifactual
-            return {"changes": _spelled(found.changes), "semifactual": half and _spelled(half.changes)}
+            semifactual = found.semifactual
+            return {"changes": _spelled(found.changes), "semifactual": semifactual and _spelled(semifactual.changes)}
 
-        cells = [(name, shown(value)) for name, value in one.row.items()]
-        return {"cells": cells, "results": list(map(result, one.counterfactuals))}
+        cells = [(name, shown(value)) for name, value in explanation.row.items()]
+        return {"cells": cells, "results": list(map(result, explanation.counterfactuals))}
 
-    def groups(self, one: TableExplanation) -> Iterable[Group]:
-        return groups_of(one)
+    def groups(self, explanation: TableExplanation) -> Iterable[Group]:
+        return groups_of(explanation)
 
-    def size(self, one: TableExplanation) -> float:
-        return len(one.counterfactuals[0].changes)
+    def size(self, explanation: TableExplanation) -> float:
+        return len(explanation.counterfactuals[0].changes)
 
     def findings(
         self,
@@ -134,12 +142,13 @@ class TableView(View[TableExplanation]):
         if rows:
             writer.add_text("findings/columns", "\n".join(["| Column | Flips | Alone |", "|---|---|---|", *rows]), step)
 
-    def counts(self, one: TableExplanation) -> Mapping[str, int]:
-        return {"changes": sum(len(best.changes) for best in one.counterfactuals[:1])}
+    def counts(self, explanation: TableExplanation) -> Mapping[str, int]:
+        return {"changes": sum(len(best.changes) for best in explanation.counterfactuals[:1])}
 
     def closing_remark(self, counts: Counter[str], found: int) -> str:
         return f", with {counts['changes'] / found:.1f} columns changed on average." if found else "."
 
 
 def _spelled(changes: Iterable[CellChange]) -> list[tuple[str, str, str]]:
+    """Each change as its column, old value and new value, ready to display."""
     return [(change.column, shown(change.old), shown(change.new)) for change in changes]

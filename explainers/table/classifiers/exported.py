@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from explainers.core.onnx_model import OnnxModel
 
 
 class OnnxTable:
-    """An export that takes one matrix of numbers, or each column as an input of its name."""
+    """An ONNX export that takes either one matrix of numbers, or one named input for each column."""
 
     def __init__(self, model: OnnxModel, flag: str) -> None:
         self.model, (first, *others) = model, model.shapes.values()
@@ -32,20 +31,23 @@ class OnnxTable:
         self.label_output, self.score_output = next(iter(labels), None), scores[0]
 
     def feature_names(self, header: Sequence[str]) -> list[str] | None:
-        """An exporter has put an underscore for each character that a variable's name cannot have."""
+        """The columns that the export takes, as the header spells them, or None if it takes one matrix.
+
+        Exporters put an underscore for each character that a variable's name cannot have.
+        """
         spellings = {re.sub(r"\W", "_", name): name for name in header}
         return [spellings.get(name, name) for name in self.model.shapes] if self.takes_columns else None
 
-    def class_names(self, rows: Any) -> list[str]:
-        """The names by which it gives its probabilities, if it does."""
+    def class_names(self, rows: pd.DataFrame | NDArray[np.generic]) -> list[str]:
+        """The class names with which the export labels its probabilities, or an empty list if it does not."""
         answer = self._run(rows)[self.score_output][0]
         return list(map(str, answer)) if isinstance(answer, Mapping) else []
 
-    def scores(self, rows: Any) -> NDArray[np.generic]:
+    def scores(self, rows: pd.DataFrame | NDArray[np.generic]) -> NDArray[np.generic]:
         answers = self._run(rows)[self.score_output]
         return np.array([list(answer.values()) for answer in answers]) if answers.dtype == object else answers
 
-    def predict(self, rows: Any) -> NDArray[np.generic]:
+    def predict(self, rows: pd.DataFrame | NDArray[np.generic]) -> NDArray[np.generic]:
         return self._run(rows)[str(self.label_output)]
 
     def _run(self, rows: pd.DataFrame | NDArray[np.generic]) -> dict[str, NDArray[np.generic]]:

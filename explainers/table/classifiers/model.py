@@ -1,14 +1,15 @@
-"""A user's model of rows: loading it, and giving it rows in the form in which it was trained."""
+"""Loading a user's model of rows, and giving it rows in the form in which it was trained."""
 
 import copy
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from datamodules.files.folders import existing_path, shortened
 from datamodules.files.formats import places_named
@@ -26,114 +27,129 @@ from explainers.table.classifiers import fitted
 from explainers.table.classifiers.exported import OnnxTable
 from lightning_modules.networks.modes import in_eval_mode
 
-Spellings = Mapping[str, Mapping[Value, Value]]
-"""For some columns, what the model is given for each category that it knows under another spelling."""
+if TYPE_CHECKING:
+    from lightning_modules.table_classifier import TableClassifier
 
-_ROWS_IN_A_PASS = 4096
+Spellings = Mapping[str, Mapping[Value, Value]]
+"""The model's own spelling of each category that it spells differently, by column name."""
+ModelInput: TypeAlias = pd.DataFrame | NDArray[np.generic]
+"""A batch of rows in the form that a model takes."""
+
+_BATCH_SIZE = 4096
 _EXTREME = 1000
 
 
 class TableModel:
-    """A function of a DataFrame with the training data's columns. The subclasses are the models that need more."""
+    """A model that is a function of a DataFrame with the training data's columns.
+
+    The subclasses adapt the models that need another input or that know more about their columns.
+    """
 
     width: int | None = None
-    """How many columns it takes, if it says."""
+    """The number of columns that the model takes, if it declares one."""
     names: list[str] | None = None
-    """The columns that it takes, in its order, if it knows their names."""
+    """The columns that the model takes, in its order, if it knows their names."""
 
     def __init__(self, source: Any) -> None:
         self.source, self.facts = source, fitted.ColumnFacts()
-        self._keys: Sequence[Any] = ()
+        self._keys: Sequence[Hashable] = ()
 
     def inspect(self, table: RawRows) -> RawRows:
-        """Find out what it knows about the training data's columns. The table is returned with their names."""
+        """Find out what the model knows about the training data's columns, and return the table with a header."""
         return table.named(self.names)
 
     def adapt(self, training: FeatureRows, probe: Cells, flag: str) -> None:
-        """Settle the form of its input, once the features are known. `probe` has a few of their rows."""
+        """Settle the form of the model's input, once the features are known. `probe` is a few training rows."""
         names = training.schema.names
         require(
             self.names or self.width in (None, len(names)),
             f"{flag} takes {self.width} columns, but the features are {len(names)}: {listed(names, 100)}. "
             "Name the others in --label_column and --drop.",
         )
-        self._places = [places_named(name, names)[0] for name in self.names or ()]
+        self._column_indices = [places_named(name, names)[0] for name in self.names or ()]
         self._keys = [name if isinstance(key, str) else key for name, key in zip(names, training.keys, strict=True)]
-        if self._keys != list(training.keys) and not self.answers(training.schema, probe):
+        if self._keys != list(training.keys) and not self.accepts(training.schema, probe):
             self._keys = training.keys  # pandas keeps the spaces in a header too.
 
-    def answers(self, schema: Schema, cells: Cells) -> bool:
-        """Whether it takes these rows without an error."""
+    def accepts(self, schema: Schema, cells: Cells) -> bool:
+        """Whether the model takes these rows without an error."""
         with suppress(ClassifierFailed):
-            return call(self.function, self.presented(schema, cells, {})) is not None
+            return call(self.function, self.model_input(schema, cells, {})) is not None
         return False
 
     @property
-    def function(self) -> Callable[[Any], Any]:
-        """From presented rows to its outputs, whatever those mean."""
+    def function(self) -> Callable[[ModelInput], object]:
+        """The function from the model's input to its raw outputs, whatever those mean."""
         return self.source
 
-    def scores(self, probe: Any, options: ClassOptions) -> Any:
-        """What a `BlackBox` takes. `probe` is a few presented rows."""
+    def scores(self, probe: ModelInput, options: ClassOptions) -> object:
+        """The function, estimator or `Scores` that a `BlackBox` wraps. `probe` is a few rows of model input."""
         return self.source
 
-    def presented(self, schema: Schema, cells: Cells, spellings: Spellings) -> Any:
-        """The rows as the model takes them."""
+    def model_input(self, schema: Schema, cells: Cells, spellings: Spellings) -> ModelInput:
+        """The rows in the form that the model takes."""
         frame = self.frame(schema, cells, spellings)
         if self.names:
-            return frame if self.names == schema.names else frame.iloc[:, self._places].set_axis(self.names, axis=1)
+            return (
+                frame
+                if self.names == schema.names
+                else frame.iloc[:, self._column_indices].set_axis(self.names, axis=1)
+            )
         return frame.set_axis(self._keys, axis=1) if self.width is None else frame.to_numpy()
 
     def frame(self, schema: Schema, cells: Cells, spellings: Spellings) -> pd.DataFrame:
+        """The rows as a DataFrame, with the categories in the model's spelling."""
         frame = schema.frame(cells)
-        for name, own in spellings.items():
-            frame[name] = frame[name].astype(object).replace(own).infer_objects()
+        for name, respelled in spellings.items():
+            frame[name] = frame[name].astype(object).replace(respelled).infer_objects()
         return frame
 
 
-class FittedModel(TableModel):
+class EstimatorModel(TableModel):
     """An estimator or a booster. It may know its columns' names, their categories and a marker for missing values."""
 
-    def __init__(self, source: Any, was_saved: bool) -> None:
+    def __init__(self, source: object, was_saved: bool) -> None:
         self.model = source if (estimator := estimator_of(source)) is None else estimator
-        boosted = fitted.Boosted.of(source)
+        boosted = fitted.BoosterAdapter.of(source)
         super().__init__(boosted.source(was_saved) if boosted else source)
-        self._is_boosted = any(map(fitted.Boosted.of, fitted.receivers(self.model)))
+        self._is_boosted = any(map(fitted.BoosterAdapter.of, fitted.models_given_the_table(self.model)))
         self.width = boosted.width if boosted else getattr(self.model, "n_features_in_", None) or None
 
     def inspect(self, table: RawRows) -> RawRows:
         table = table.named(fitted.feature_names(self.model, ()))
         self.names = fitted.feature_names(self.model, table.header)
         if self.names:
-            columns = [next((table.header[at] for at in places_named(name, table.header)), name) for name in self.names]
+            columns = [
+                next((table.header[index] for index in places_named(name, table.header)), name) for name in self.names
+            ]
         else:
             columns = features if len(features := table.features()) == self.width else []
         self.facts = fitted.column_facts(self.model, columns, table)
         return table
 
     @property
-    def function(self) -> Callable[[Any], Any]:
+    def function(self) -> Callable[[ModelInput], object]:
         methods = (getattr(self.source, name, None) for name in ("predict_proba", "decision_function"))
         return next(filter(None, methods), self.source)
 
     def frame(self, schema: Schema, cells: Cells, spellings: Spellings) -> pd.DataFrame:
-        """XGBoost and LightGBM take categories in pandas' dtype only, which a CSV file does not have."""
+        """The rows as a DataFrame. XGBoost and LightGBM get the category dtype that they need and a CSV file lacks."""
         frame = super().frame(schema, cells, spellings)
         for column in schema.columns if self._is_boosted and self.names else ():
-            series, own = frame[column.name], spellings.get(column.name, {})
+            series, respelled = frame[column.name], spellings.get(column.name, {})
             if isinstance(column, Numbers) or isinstance(series.dtype, pd.CategoricalDtype):
                 continue
-            values = {own.get(value, value) for value in column.values}
+            values = {respelled.get(value, value) for value in column.values}
             if column.name in self.facts.category_dtypes or any(isinstance(value, str) for value in values):
-                in_order = sorted(values, key=lambda value: (isinstance(value, str), value))
-                frame[column.name] = series.astype(pd.CategoricalDtype(in_order))
+                categories = sorted(values, key=lambda value: (isinstance(value, str), value))
+                frame[column.name] = series.astype(pd.CategoricalDtype(categories))
             else:
                 frame[column.name] = series.astype(float)
         return frame
 
 
 class ExportedModel(TableModel):
-    """An ONNX file."""
+    """A model in an ONNX file."""
 
     def __init__(self, exported: OnnxTable) -> None:
         super().__init__(exported.scores)
@@ -148,14 +164,14 @@ class ExportedModel(TableModel):
         self.width = self.width or len(training.schema.names)
         super().adapt(training, probe, flag)
 
-    def scores(self, probe: Any, options: ClassOptions) -> Scores:
+    def scores(self, probe: ModelInput, options: ClassOptions) -> Scores:
         exported, sample = self.exported, _outputs(self.source, probe, extreme=not self.names)
         predict = exported.predict if exported.label_output else None
         return Scores(self.source, call(exported.class_names, probe), activation_of(sample, options), predict=predict)
 
 
-class NetworkModel(TableModel):
-    """A torch module. It gets a tensor of the features, unless only a DataFrame will do."""
+class TorchModel(TableModel):
+    """A torch module. It gets a DataFrame if it accepts one, and otherwise a tensor of the features."""
 
     def __init__(self, module: torch.nn.Module, hardware: Hardware) -> None:
         super().__init__(module)
@@ -163,50 +179,52 @@ class NetworkModel(TableModel):
 
     def adapt(self, training: FeatureRows, probe: Cells, flag: str) -> None:
         super().adapt(training, probe, flag)
-        if self.answers(training.schema, probe):
+        if self.accepts(training.schema, probe):
             return
-        worded = [
+        text_columns = [
             column.name
             for column in training.schema.columns
             if isinstance(column, Categories) and any(isinstance(value, str) for value in column.values)
         ]
         require(
-            not worded,
-            f"{flag} is a torch module, which takes numbers, but {listed(worded)} has words. Encode them in a function "
-            "from a DataFrame to probabilities, and give that.",
+            not text_columns,
+            f"{flag} is a torch module, which takes numbers, but {listed(text_columns)} has words. "
+            "Encode them in a function from a DataFrame to probabilities, and give that.",
         )
         with torch.no_grad():
             network = in_eval_mode(copy.deepcopy(self._module)).float().to(self._hardware.device)
-        self.source, self.width = _in_passes(network, self._hardware), len(training.schema.names)
+        self.source, self.width = _in_batches(network, self._hardware), len(training.schema.names)
 
-    def scores(self, probe: Any, options: ClassOptions) -> Any:
+    def scores(self, probe: ModelInput, options: ClassOptions) -> object:
         if self.width is None:
             return self.source
         return Scores(self.source, activation=activation_of(_outputs(self.source, probe, extreme=True), options))
 
 
-class TrainedModel(TableModel):
-    """A table classifier of our own, which sees each cell's position among its column's values."""
+class CheckpointModel(TableModel):
+    """A `TableClassifier` of our own, whose input is each cell's position among its column's levels."""
 
-    def __init__(self, module: Any, hardware: Hardware) -> None:
-        super().__init__(_in_passes(copy.deepcopy(module.network).float().eval().to(hardware.device), hardware))
+    def __init__(self, module: "TableClassifier", hardware: Hardware) -> None:
+        super().__init__(_in_batches(copy.deepcopy(module.network).float().eval().to(hardware.device), hardware))
         self.module, self.names = module, list(module.coding.schema.names)
         self.facts.categories = dict.fromkeys(module.coding.categorical)
 
     def adapt(self, training: FeatureRows, probe: Cells, flag: str) -> None:
         self.module.coding.check(training.schema, flag)
 
-    def scores(self, probe: Any, options: ClassOptions) -> Scores:
+    def scores(self, probe: ModelInput, options: ClassOptions) -> Scores:
         return Scores(self.source, self.module.classes, "softmax")
 
-    def presented(self, schema: Schema, cells: Cells, spellings: Spellings) -> Any:
+    def model_input(self, schema: Schema, cells: Cells, spellings: Spellings) -> ModelInput:
         return self.module.coding.positions(schema, cells)
 
 
-def _in_passes(network: torch.nn.Module, hardware: Hardware) -> Callable[[Any], torch.Tensor]:
+def _in_batches(network: torch.nn.Module, hardware: Hardware) -> Callable[[ModelInput], torch.Tensor]:
+    """A function that runs the network on any number of rows, a batch at a time."""
+
     @torch.no_grad()
-    def outputs(rows: Any) -> torch.Tensor:
-        batches = torch.from_numpy(np.array(rows, np.float32)).split(_ROWS_IN_A_PASS)
+    def outputs(rows: ModelInput) -> torch.Tensor:
+        batches = torch.from_numpy(np.array(rows, np.float32)).split(_BATCH_SIZE)
         with hardware.exactly():
             answers = (scores_among(network(batch.to(hardware.device)), None) for batch in batches)
             return torch.cat([as_table(answer, len(batch)) for answer, batch in zip(answers, batches, strict=True)])
@@ -214,8 +232,8 @@ def _in_passes(network: torch.nn.Module, hardware: Hardware) -> Callable[[Any], 
     return outputs
 
 
-def _outputs(function: Callable[[Any], Any], probe: Any, extreme: bool) -> torch.Tensor:
-    """A network's outputs for the probe, and for `extreme` rows far from it, which tell logits from probabilities."""
+def _outputs(function: Callable[[ModelInput], object], probe: ModelInput, extreme: bool) -> torch.Tensor:
+    """A network's outputs for the probe and, with `extreme`, for far-off rows that tell logits from probabilities."""
     usual = finite(as_table(call(function, probe), len(probe)))
     with suppress(ClassifierFailed):
         if extreme:
@@ -226,14 +244,14 @@ def _outputs(function: Callable[[Any], Any], probe: Any, extreme: bool) -> torch
 
 
 def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
-    """From a name, or from a model in memory, which is left as it is."""
+    """The adapter for a model that is named by a path or `file.py:name`, or is in memory and is left unchanged."""
     path = existing_path(source) if isinstance(source, str | os.PathLike) else None
     if names_an_estimator(source):
         source = load_estimator(source, flag)
     elif names_a_function(source):
         source = import_name(source, flag)
     elif path and path.suffix.lower() in fitted.SUFFIXES:
-        return FittedModel(fitted.load_booster(path, flag), was_saved=True)
+        return EstimatorModel(fitted.load_booster(path, flag), was_saved=True)
     elif path and path.suffix.lower() == ".onnx":
         return ExportedModel(OnnxTable(OnnxModel(path, flag), flag))
     elif isinstance(source, str | os.PathLike):
@@ -241,8 +259,9 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
 
         require(path, f"{flag} {shortened(str(source))} does not exist. Give a model's file, or file.py:function.")
         source = TableClassifier.load(source)
-    if estimator_of(source) is not None or fitted.Boosted.of(source):
-        return FittedModel(source, was_saved=False)
-    if isinstance(source, torch.nn.Module):
-        return (TrainedModel if hasattr(source, "coding") else NetworkModel)(source, hardware)
-    return TableModel(source)
+    if estimator_of(source) is not None or fitted.BoosterAdapter.of(source):
+        return EstimatorModel(source, was_saved=False)
+    is_module = isinstance(source, torch.nn.Module)
+    if is_module and hasattr(source, "coding"):
+        return CheckpointModel(source, hardware)
+    return TorchModel(source, hardware) if is_module else TableModel(source)

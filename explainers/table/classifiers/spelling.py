@@ -16,89 +16,96 @@ from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import call
 from explainers.table.classifiers.model import Spellings, TableModel
 
-_ROWS_ASKED, _SPELLINGS_ASKED = 32, 8
+_PROBE_ROWS, _PROBE_SPELLINGS = 32, 8
 _NO_CATEGORY = "no such category"
 
 
 @dataclass(frozen=True)
 class _Difference:
-    """One column, as pandas reads it where that is not as we do."""
+    """A column that pandas reads differently than we do, with its categories and cells as pandas reads them."""
 
-    place: int
+    index: int
     column: Categories
     cells: Cells
     pairs: list[tuple[Value, Value]]
-    """Our spelling and pandas', wherever they differ."""
+    """Our spelling and pandas' spelling of each category on which they differ."""
 
 
-def as_the_model_knows(
+def match_model_spelling(
     model: TableModel, table: RawRows, training: FeatureRows, flag: str
 ) -> tuple[FeatureRows, Spellings]:
-    """The training rows in the model's reading, and the spellings that it gets in the place of some categories.
+    """The training rows as the model read them, and the spellings that it is given for some categories.
 
     A record holds a category as the model gets it, except that a code keeps its leading zeros.
     """
     spellings: dict[str, dict[Value, Value]] = {}
     verbatim = {}
-    for difference in _chosen(model, training, _differences(table, training)):
+    for difference in _trained_on_pandas_reading(model, training, _differences(table, training)):
         column = difference.column
         if all(isinstance(ours, str) and type(theirs) in (int, float) for ours, theirs in difference.pairs):
             spellings[column.name] = dict(difference.pairs)
         else:
-            verbatim[difference.place] = column, difference.cells
+            verbatim[difference.index] = column, difference.cells
             log.info('The classifier knows "%s" as pandas reads it, so it gets it in that spelling.', column.name)
     training = training.replacing(verbatim)
-    for read in training.schema.columns:
-        if isinstance(read, Categories) and (known := model.facts.categories.get(read.name)):
-            spellings[read.name] = _respellings(read, known, flag)
-    return training, {name: own for name, own in spellings.items() if own}
+    for training_column in training.schema.columns:
+        if isinstance(training_column, Categories) and (
+            model_categories := model.facts.categories.get(training_column.name)
+        ):
+            spellings[training_column.name] = _respellings(training_column, model_categories, flag)
+    return training, {name: respelled for name, respelled in spellings.items() if respelled}
 
 
 def _differences(table: RawRows, training: FeatureRows) -> list[_Difference]:
-    found = []
-    for place, ours in enumerate(training.schema.columns if table.is_text else ()):
+    """The categorical columns of a text file that pandas reads differently than we do."""
+    differences = []
+    for index, ours in enumerate(training.schema.columns if table.is_text else ()):
         if isinstance(ours, Categories):
-            theirs, cells = table.verbatim(ours)
-            numbers = np.nan_to_num(training.cells[:, place], nan=-1) * (len(theirs.values) + 1)
+            theirs, cells = table.verbatim_column(ours)
+            numbers = np.nan_to_num(training.cells[:, index], nan=-1) * (len(theirs.values) + 1)
             rows = np.unique(numbers + np.nan_to_num(cells, nan=len(theirs.values)), return_index=True)[1]
-            pairs = [(ours.value(training.cells[row, place]), theirs.value(cells[row])) for row in rows]
+            pairs = [(ours.value(training.cells[row, index]), theirs.value(cells[row])) for row in rows]
             if pairs := [pair for pair in pairs if pair[0] != pair[1]]:
-                found.append(_Difference(place, theirs, cells, pairs))
-    return found
+                differences.append(_Difference(index, theirs, cells, pairs))
+    return differences
 
 
-def _chosen(model: TableModel, training: FeatureRows, differences: Sequence[_Difference]) -> list[_Difference]:
-    """Those in which pandas' reading is the model's."""
+def _trained_on_pandas_reading(
+    model: TableModel, training: FeatureRows, differences: Sequence[_Difference]
+) -> list[_Difference]:
+    """The differences for which the model was trained on pandas' reading."""
     if not differences:
         return []
-    rows = np.argsort(np.isnan(training.cells).any(axis=1), kind="stable")[:_ROWS_ASKED]
+    rows = np.argsort(np.isnan(training.cells).any(axis=1), kind="stable")[:_PROBE_ROWS]
     ours = FeatureRows(training.schema, training.cells[rows])
-    theirs = ours.replacing({each.place: (each.column, each.cells[rows]) for each in differences})
-    others = theirs if model.answers(theirs.schema, theirs.cells) else ours
+    theirs = ours.replacing(
+        {difference.index: (difference.column, difference.cells[rows]) for difference in differences}
+    )
+    base_rows = theirs if model.accepts(theirs.schema, theirs.cells) else ours
 
-    def answers(place: int, column: Categories, value: Value) -> str | None:
-        """The model's answers if every row had this value, or None if it raises."""
+    def answers(index: int, column: Categories, value: Value) -> str | None:
+        """The model's answers if every row had this value in the column, or None if it raises an error."""
         if value is not None and value not in column.values:
             column = column.including([value])
         cell = np.nan if value is None else column.values.index(value)
-        asked = others.replacing({place: (column, np.full(len(rows), cell))})
+        probe = base_rows.replacing({index: (column, np.full(len(rows), cell))})
         try:
-            answer = call(model.function, model.presented(asked.schema, asked.cells, {}))
+            answer = call(model.function, model.model_input(probe.schema, probe.cells, {}))
         except ClassifierFailed:
             return None
         return repr(answer.tolist() if hasattr(answer, "tolist") else np.asarray(answer).tolist())
 
     def is_pandas(difference: _Difference) -> bool:
-        place, pairs = difference.place, difference.pairs
-        column = training.schema.columns[place]
+        index, pairs = difference.index, difference.pairs
+        column = training.schema.columns[index]
         assert isinstance(column, Categories)
-        if known := model.facts.categories.get(column.name):
-            knows = [value if value == value else None for value in known]
-            return any(theirs in knows and theirs not in column.values for _, theirs in pairs)
-        unknown = answers(place, replace(column, dtype=object), _NO_CATEGORY)
+        if model_categories := model.facts.categories.get(column.name):
+            model_values = [value if value == value else None for value in model_categories]
+            return any(theirs in model_values and theirs not in column.values for _, theirs in pairs)
+        unknown = answers(index, replace(column, dtype=object), _NO_CATEGORY)
         both = [
-            (answers(place, column, ours), answers(place, difference.column, theirs))
-            for ours, theirs in pairs[:_SPELLINGS_ASKED]
+            (answers(index, column, ours), answers(index, difference.column, theirs))
+            for ours, theirs in pairs[:_PROBE_SPELLINGS]
         ]
         ours_known, theirs_known = (sum(pair[side] not in (None, unknown) for pair in both) for side in (0, 1))
         return theirs_known >= max(1, ours_known) and any(ours != theirs for ours, theirs in both)
@@ -106,13 +113,15 @@ def _chosen(model: TableModel, training: FeatureRows, differences: Sequence[_Dif
     return list(filter(is_pandas, differences))
 
 
-def _respellings(column: Categories, known: Sequence[Value], flag: str) -> dict[Value, Value]:
+def _respellings(column: Categories, model_categories: Sequence[Value], flag: str) -> dict[Value, Value]:
     """The model's spelling of each category that it knows under another, as 7 for 007."""
-    theirs = Categories(column.name, object, tuple(known), len(known))
-    matches = {value: known[place] for value in column.values if (place := theirs.place(value)) is not None}
+    theirs = Categories(column.name, object, tuple(model_categories), len(model_categories))
+    matches = {
+        value: model_categories[index] for value in column.values if (index := theirs.index_of(value)) is not None
+    }
     require(
         matches or not column.values,
-        f'{flag} knows "{column.name}" as {listed(known, 4)}, but the training data has {listed(column.values, 4)}. '
-        "Give the table as the classifier was trained on it.",
+        f'{flag} knows "{column.name}" as {listed(model_categories, 4)}, '
+        f"but the training data has {listed(column.values, 4)}. Give the table as the classifier was trained on it.",
     )
     return {value: match for value, match in matches.items() if value != match}

@@ -1,1 +1,1 @@
-"""The search for one row: guides, the choice of their columns, and shortening."""
+"""The search for one row: finding guides, choosing among their values, and shrinking the changes."""

@@ -1,4 +1,4 @@
-"""Retrieval: rows of the target class that are near the query, and offer it their values."""
+"""The retrieval of guides, which are rows of the target class near the query whose values the search tries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,30 +24,40 @@ from explainers.table.search.query import RowQuery
 from explainers.table.settings import TableSettings
 
 _DRAWS_FOR_A_GUIDE = 2
-_FAR = 10
+_MISMATCH_DISTANCE = 10
 _METHOD_FORM = "def method(row: dict, prediction: str, target: str) -> list[dict]"
 
 
 class GuideSource(Protocol):
-    may_be_left: ClassVar[bool]
-    """Whether other values are tried where theirs fall short."""
+    """A way to get the guides for a query."""
+
+    allows_other_values: ClassVar[bool]
+    """Whether the search may try other values when those of the guides fall short."""
 
     async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
-        """(guides, columns). A NaN offers nothing. `distances` are the query's to the target's examples."""
+        """The query's guides as (guides, columns) cells, in which a NaN suggests no value.
+
+        `distances` are those from the query to the target class's training rows.
+        """
 
 
-def _strangeness(query: RowQuery, rows: Cells, places: NDArray[np.intp]) -> Distances:
-    """A guide that differs in a category which cannot change offers odd values, as a woman's `Wife` is to a man."""
+def _mismatch_penalty(query: RowQuery, rows: Cells, indices: NDArray[np.intp]) -> Distances:
+    """The extra distance of each row for differing from the query in categories that cannot change.
+
+    Such a guide suggests odd values, as a woman's `Wife` is for a man.
+    """
     fixed = np.flatnonzero(~query.limits.free & np.isnan(query.schema.spreads) & ~np.isnan(query.cells))
-    return np.asarray(_FAR * (rows[places[:, None], fixed] != query.cells[fixed]).sum(axis=1), np.float32)
+    return np.asarray(
+        _MISMATCH_DISTANCE * (rows[indices[:, None], fixed] != query.cells[fixed]).sum(axis=1), np.float32
+    )
 
 
 @dataclass(frozen=True)
-class RealGuides:
-    """The nearest training rows that the classifier is sure of, or else its surest."""
+class TrainingRowGuides:
+    """Guides from the training data: the nearest rows that reach the aim, or the surest ones if too few do."""
 
     examples: Sequence[ClassRows]
-    may_be_left: ClassVar[bool] = True
+    allows_other_values: ClassVar[bool] = True
 
     async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         examples = self.examples[query.target]
@@ -56,13 +66,13 @@ class RealGuides:
         if len(sure) < settings.guides:
             return examples.neighbours.rows[np.argsort(shortfalls, kind="stable")[: settings.guides]]
         rows = examples.neighbours.rows
-        return rows[sure[nearest(distances[sure] + _strangeness(query, rows, sure), settings.guides)]]
+        return rows[sure[nearest(distances[sure] + _mismatch_penalty(query, rows, sure), settings.guides)]]
 
 
 class GeneratedGuides:
-    """The paper's: the query's features, less a difference between its class and the target that a C2C-VAE draws."""
+    """The paper's guides: the query's features, minus differences between its class and the target from a C2C-VAE."""
 
-    may_be_left: ClassVar[bool] = True
+    allows_other_values: ClassVar[bool] = True
 
     def __init__(self, module: Any, classes: Sequence[str], hardware: Hardware) -> None:
         """`module` is a C2C-VAE over a table VAE."""
@@ -72,12 +82,14 @@ class GeneratedGuides:
         self.differences = ClassDifferences(module, numbers, hardware)
 
     async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
-        """The nearest that the classifier is sure of come first, and then those that it accepts."""
+        """The generated rows: first those that reach the aim, then the other accepted ones, each nearest first."""
         drawn = self._draw(query, settings)
         drawn = np.where(np.isnan(drawn), query.cells, drawn)
         verdicts = await query.ask(drawn)
         merits = [verdict.accepted + verdict.reaches(query.aim) for verdict in verdicts]
-        gaps = query.schema.gaps(query.cells, drawn).sum(axis=1) + _strangeness(query, drawn, np.arange(len(drawn)))
+        gaps = query.schema.cell_distances(query.cells, drawn).sum(axis=1) + _mismatch_penalty(
+            query, drawn, np.arange(len(drawn))
+        )
         order = np.lexsort((gaps, np.negative(merits)))
         return drawn[order[: settings.guides]]
 
@@ -94,10 +106,10 @@ class GeneratedGuides:
         return self.coding.cells(query.schema, ranks.cpu().numpy())
 
 
-class OwnGuides:
-    """Those of a user's function. A column that it leaves out stays as it is."""
+class PluginGuides:
+    """Guides from the user's --method function. A column that a guide leaves out stays as it is."""
 
-    may_be_left: ClassVar[bool] = False
+    allows_other_values: ClassVar[bool] = False
 
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--method", _METHOD_FORM), classes
@@ -106,10 +118,10 @@ class OwnGuides:
         row = query.schema.row(query.cells)
         answer = self.plugin(dict(row), self.classes[query.source], self.classes[query.target])
         rows = answer.to_dict("records") if isinstance(answer, pd.DataFrame) else answer
-        if not isinstance(rows, list | tuple) or not all(isinstance(one, Mapping) for one in rows):
+        if not isinstance(rows, list | tuple) or not all(isinstance(guide, Mapping) for guide in rows):
             raise self.plugin.misbehaved(f"returned a {type(answer).__name__} that is no list of rows")
-        if unknown := [name for one in rows for name in one if name not in row]:
+        if unknown := [name for guide in rows for name in guide if name not in row]:
             raise self.plugin.misbehaved(f'returned the column "{unknown[0]}", which is not among {listed(row, 100)}')
-        frame = pd.DataFrame([row | dict(one) for one in rows], columns=list(row))
+        frame = pd.DataFrame([row | dict(guide) for guide in rows], columns=list(row))
         cells = RawRows(frame, "The answer of --method", FeatureFormat()).conformed(query.schema).cells
         return np.where((cells == query.cells) | query.schema.unoffered(cells), np.nan, cells)

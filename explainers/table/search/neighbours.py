@@ -1,4 +1,4 @@
-"""The training rows by the class that the classifier gives them, and those among them that are nearest to a row."""
+"""The training rows grouped by their predicted class, and the search for a row's nearest neighbours among them."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,10 @@ Distances = NDArray[np.float32]
 
 
 class RowNeighbours:
-    """Distances are the sums of `Schema.gaps`, in single precision."""
+    """Rows that are laid out for quick distances to a query.
+
+    A distance is the sum of `Schema.cell_distances`, in single precision.
+    """
 
     def __init__(self, schema: Schema, rows: Cells) -> None:
         self.rows = rows
@@ -21,7 +24,7 @@ class RowNeighbours:
         self._spreads = schema.spreads[self._is_number]
         self._lows = np.array([column.low for column in schema.columns])[self._is_number]
         self._numbers, self._codes = (np.ascontiguousarray(part.T) for part in self._parts(rows))
-        self._has_gaps = bool(np.isnan(self._numbers).any())
+        self._has_missing = bool(np.isnan(self._numbers).any())
 
     def _parts(self, cells: Cells) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         numbers = (cells[..., self._is_number] - self._lows) / self._spreads
@@ -30,15 +33,15 @@ class RowNeighbours:
     def distances(self, row: Cells) -> Distances:
         numbers, codes = (part[:, None] for part in self._parts(row))
         gaps = np.abs(self._numbers - numbers)
-        if self._has_gaps or np.isnan(numbers).any():
+        if self._has_missing or np.isnan(numbers).any():
             gaps = np.where(np.isnan(gaps), np.isnan(self._numbers) != np.isnan(numbers), gaps)
         return np.asarray(gaps.sum(axis=0) + (self._codes != codes).sum(axis=0, dtype=np.float32))
 
 
 def nearest(distances: Distances, count: int) -> NDArray[np.intp]:
-    """The places of the `count` smallest, nearest first."""
-    places = np.argpartition(distances, count)[:count] if count < len(distances) else np.arange(len(distances))
-    return places[np.argsort(distances[places], kind="stable")]
+    """The indices of the `count` smallest distances, nearest first."""
+    indices = np.argpartition(distances, count)[:count] if count < len(distances) else np.arange(len(distances))
+    return indices[np.argsort(distances[indices], kind="stable")]
 
 
 _AT_ONCE, _MOST_CLASSIFIED = 20_000, 200_000
@@ -47,14 +50,17 @@ _ENOUGH_OF_A_CLASS, _MOST_OF_A_CLASS = 1000, 10_000
 
 @dataclass(frozen=True)
 class ClassRows:
-    """Those of one class."""
+    """The training rows that the classifier gives one class, with their probabilities of that class."""
 
     neighbours: RowNeighbours
     probabilities: Cells
 
 
 def examples_by_class(classifier: LoadedTableClassifier) -> list[ClassRows]:
-    """Of a large table, a fixed sample. It grows while some class is rare in it."""
+    """The training rows of each predicted class.
+
+    A large table is represented by a fixed sample, which grows while some class is rare in it.
+    """
     schema, rows = classifier.schema, classifier.training.cells
     try:
         return _by_class(classifier, schema, rows)
@@ -82,5 +88,6 @@ def _by_class(classifier: LoadedTableClassifier, schema: Schema, rows: Cells) ->
         if min(map(len, members)) >= _ENOUGH_OF_A_CLASS:
             break
     return [
-        ClassRows(RowNeighbours(schema, rows[order[own]]), answers[own, number]) for number, own in enumerate(members)
+        ClassRows(RowNeighbours(schema, rows[order[member_rows]]), answers[member_rows, number])
+        for number, member_rows in enumerate(members)
     ]

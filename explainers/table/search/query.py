@@ -1,10 +1,9 @@
-"""One row under search: what may change in it, and the classifier's verdicts on changes."""
+"""The row that is being explained: what may change in it, and the classifier's verdicts on changes."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +20,7 @@ _CONSTRAINTS = ("keep", "range", "only_up", "only_down", "max_changes")
 
 
 @dataclass(frozen=True)
-class Limits:
+class AllowedValues:
     """The values that one query's cells may change to: whole numbers of steps, from `first` to `last`.
 
     A step is a number's last decimal, or the next category.
@@ -34,19 +33,20 @@ class Limits:
 
     @property
     def free(self) -> NDArray[np.bool_]:
+        """A mask of the columns that may change."""
         return np.asarray(self.first <= self.last)
 
     def nearest(self, cells: Cells) -> Cells:
-        """The allowed value that is nearest to each of (rows, columns) cells, and NaN where none stands for it."""
+        """The nearest allowed value for each of (rows, columns) cells, or NaN where no allowed value can replace it."""
         steps = np.rint(cells * self.steps_in_one)
         allowed = np.clip(steps, self.first, self.last)
         return np.where(self.free & (self.ordered | (allowed == steps)), allowed / self.steps_in_one, np.nan) + 0.0
 
-    def spread(self, count: int) -> Cells:
-        """(count, columns) allowed values, evenly from the first to the last."""
+    def evenly_spaced(self, count: int) -> Cells:
+        """`count` rows of allowed values, evenly spaced from each column's first value to its last."""
         return self.nearest(np.linspace(self.first, self.last, count) / self.steps_in_one)
 
-    def way(self, column: int, start: float, end: float) -> range:
+    def steps_between(self, column: int, start: float, end: float) -> range:
         """The allowed steps after `start`, up to and including `end`."""
         scale = self.steps_in_one[column]
         last = round(end * scale)
@@ -57,19 +57,21 @@ class Limits:
         return range(int(min(self.last[column], -_step_up_to(-start, scale) - 1)), last - 1, -1)
 
 
-def _step_up_to(value: Any, scale: Any) -> Any:
+def _step_up_to(value: float | Cells, scale: float | Cells) -> Cells:
     """The last step that is not above `value`. The product alone may round to either side of a step."""
     step = np.rint(value * scale)
     return step - (step / scale > value)
 
 
 class Constraints:
+    """The user's constraints on the columns, checked against the schema and cut to the training data's ranges."""
+
     def __init__(self, schema: Schema, settings: TableSettings) -> None:
         names, flags = schema.names, FeatureFormat()
         kept, up, down = (
             flags.named(name, getattr(settings, name), names) for name in ("keep", "only_up", "only_down")
         )
-        ranges = flags.assigned("range", settings.range, names, "hours=20:60")
+        ranges = flags.assignments("range", settings.range, names, "hours=20:60")
         for flag, chosen in (("only_up", up), ("only_down", down), ("range", ranges)):
             unordered = [column.name for column in schema.columns if column.name in chosen and not column.ordered]
             require(not unordered, f"--{flag} needs an order, and {listed(unordered)} has none. Give one with --order.")
@@ -82,18 +84,21 @@ class Constraints:
             ends != [column.low, column.high] for column, *ends in zip(schema.columns, low, high, strict=True)
         )
         self.flags = [f"--{name}" for name in _CONSTRAINTS if getattr(settings, name) and (name != "range" or narrowed)]
-        """Those that allow less than the training data does."""
+        """The flags that allow less than the training data does."""
         self.cut_short = [column for column in schema.columns if _reaches_beyond(column, ranges)]
-        """The columns whose --range reaches past the training data's, to which it is cut."""
+        """The columns whose --range was cut because it reaches past the training data's range."""
         self._first, self._last = -_step_up_to(-low, self._scale), _step_up_to(high, self._scale)
 
-    def limits(self, query: Cells) -> Limits:
-        """A cell whose place in the order is unknown cannot be said to go up or down, so it stays."""
+    def limits(self, query: Cells) -> AllowedValues:
+        """The values that this query's cells may change to.
+
+        A cell that is missing or has no rank cannot be said to go up or down, so --only_up and --only_down freeze it.
+        """
         unknown = self._schema.unoffered(query)
-        still = self._kept | ((unknown | np.isnan(query)) & (self._up | self._down))
+        frozen = self._kept | ((unknown | np.isnan(query)) & (self._up | self._down))
         first = np.where(self._up, np.fmax(self._first, -_step_up_to(-query, self._scale)), self._first)
         last = np.where(self._down, np.fmin(self._last, _step_up_to(query, self._scale)), self._last)
-        return Limits(first, np.where(still, first - 1, last), self._scale, self._ordered & ~unknown)
+        return AllowedValues(first, np.where(frozen, first - 1, last), self._scale, self._ordered & ~unknown)
 
 
 def _bounds(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
@@ -107,6 +112,7 @@ def _reaches_beyond(column: Column, ranges: Mapping[str, str]) -> bool:
 
 
 def _range(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
+    """The ends that --range gives a column, or else the column's own. An empty end is infinite."""
     if column.name not in ranges:
         return column.low, column.high
     given = f"--range {column.name}={ranges[column.name]}"
@@ -122,7 +128,7 @@ def _range(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
 
 def _end(column: Column, spelling: str, given: str) -> float:
     try:
-        end = column.place(spelling) if isinstance(column, Categories) else float(spelling)
+        end = column.index_of(spelling) if isinstance(column, Categories) else float(spelling)
     except ValueError:
         end = None
     if end is None or math.isnan(end):
@@ -131,10 +137,10 @@ def _end(column: Column, spelling: str, given: str) -> float:
 
 
 class RowScorer:
-    """Answers the searches of one batch of rows together."""
+    """The scorer that classifies the candidate rows of several searches in one batch."""
 
     def __init__(self, classifier: LoadedTableClassifier, schema: Schema, confirming: bool = False) -> None:
-        """While `confirming`, a row has a class only if the model's own `predict` gives it that class too."""
+        """With `confirming`, a row has a class only if the model's own `predict` gives it that class too."""
         self.classifier, self.schema, self.confirming = classifier, schema, confirming
 
     def predicted(self, rows: list[Cells]) -> list[int]:
@@ -156,13 +162,15 @@ class RowScorer:
 
 @dataclass(frozen=True)
 class RowQuery:
+    """A row to explain, with its class, its target, the probability to aim for and the changes that it allows."""
+
     cells: Cells
     source: int
     target: int
     verdict: Verdict
-    """On the row as it is."""
+    """The classifier's verdict on the unchanged row."""
     aim: float
-    limits: Limits
+    limits: AllowedValues
     scorer: RowScorer
 
     @property
@@ -170,41 +178,44 @@ class RowQuery:
         return self.scorer.schema
 
     async def ask(self, rows: Cells) -> list[Verdict]:
+        """The classifier's verdicts on changed rows. The call is batched with those of other searches."""
         return (await batched(self.scorer.verdicts, [(self, rows)]))[0] if len(rows) else []
 
 
-class Offers:
-    """New values for a query's cells. Each is a part for a `Chooser`, and costs 1 and its distance."""
+class CandidateChanges:
+    """The (column, value) changes to try on a query. Each is a part for a `Chooser`, and costs 1 plus its distance."""
 
-    def __init__(self, query: RowQuery, offers: Iterable[tuple[int, float]]) -> None:
+    def __init__(self, query: RowQuery, pairs: Iterable[tuple[int, float]]) -> None:
         self.query = query
-        self.parts = {offer: part for part, offer in enumerate(dict.fromkeys(offers))}
+        self.parts = {pair: part for part, pair in enumerate(dict.fromkeys(pairs))}
         self.columns = np.array([column for column, _ in self.parts], dtype=np.intp)
         self.values = np.array([value for _, value in self.parts])
 
     def chooser(
         self, most: int | None = None, surcharge: Callable[[list[Choice]], Sequence[float]] | None = None
     ) -> Chooser:
+        """A `Chooser` among these changes that takes at most one value for each column."""
         query = self.query
-        distances = query.schema.gaps(query.cells[self.columns], self.values, self.columns)
+        distances = query.schema.cell_distances(query.cells[self.columns], self.values, self.columns)
         costs = (1 + distances).tolist()
         chooser = Chooser(costs, lambda choices: query.ask(self.rows(choices)), self.columns.tolist(), most, surcharge)
         chooser.known[()] = query.verdict
         return chooser
 
-    def taken(self, choices: Sequence[Choice]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """For each part of each choice, that choice's place and the part."""
-        owners = np.repeat(np.arange(len(choices)), list(map(len, choices)))
-        return owners, np.fromiter(chain.from_iterable(choices), np.intp, len(owners))
+    def flattened(self, choices: Sequence[Choice]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The parts of all the choices as two arrays: the index of each part's choice, and the part itself."""
+        choice_indices = np.repeat(np.arange(len(choices)), list(map(len, choices)))
+        return choice_indices, np.fromiter(chain.from_iterable(choices), np.intp, len(choice_indices))
 
     def rows(self, choices: Sequence[Choice]) -> Cells:
-        owners, parts = self.taken(choices)
+        """The rows that result from applying each choice to the query."""
+        choice_indices, parts = self.flattened(choices)
         rows = np.tile(self.query.cells, (len(choices), 1))
-        rows[owners, self.columns[parts]] = self.values[parts]
+        rows[choice_indices, self.columns[parts]] = self.values[parts]
         return rows
 
 
 def changes(query: RowQuery, row: Cells) -> list[tuple[int, float]]:
-    """The columns in which `row` has another value than the query, with that value. NaN is none."""
+    """The (column, value) pairs in which `row` differs from the query. A NaN in `row` is not a change."""
     columns = np.flatnonzero((row != query.cells) & ~np.isnan(row))
     return list(zip(columns.tolist(), row[columns].tolist(), strict=True))
