@@ -24,6 +24,7 @@ KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (TextKind(), ImageKin
 
 
 def kind_of(explanation: Explanation) -> Kind[Any]:
+    """The kind to which an explanation's type belongs. An audit's record belongs to the kind's audit."""
     for kind in (*filter(None, (kind.audit for kind in KINDS.values())), *KINDS.values()):
         if isinstance(explanation, kind.record):
             return kind
@@ -31,16 +32,16 @@ def kind_of(explanation: Explanation) -> Kind[Any]:
 
 
 def open_results(path: str | os.PathLike[str]) -> Results[Any]:
-    """run.json names the kind. Without it, the field that holds a record's input does."""
+    """Open a results folder. Its run.json names the kind, or else the field that holds a record's input does."""
     folder = ResultsFolder(path)
-    mistake = f"{folder.path} is not the --output of explain.py {listed(KINDS)} or audit. Check the path."
-    require(os.path.isfile(folder.journal.path), mistake)
+    message = f"{folder.path} is not the --output of explain.py {listed(KINDS)} or audit. Check the path."
+    require(os.path.isfile(folder.journal.path), message)
     if identity := folder.read_identity():
         names = [identity.get("kind", identity["subcommand"])]
     else:
         fields = next(folder.journal.records(dict), {})
         names = [name for name, kind in KINDS.items() if kind.record.noun in fields]
-    require(names and names[0] in KINDS, mistake)
+    require(names and names[0] in KINDS, message)
     kind = KINDS[names[0]]
     first = next(Results(folder, kind).explanations(), None)
     return Results(folder, kind if first is None else kind_of(first))
@@ -84,17 +85,20 @@ def save_results(explanations: Explanation | Iterable[Explanation], folder: str 
     with destination.claimed(identity, {}, "{}\n"), destination.journal.writing(alone=True) as write:
         destination.unfinished.touch()
         count, classes = 1, list[str]()
-        for number, one in enumerate(chain([first], remaining)):
+        for number, explanation in enumerate(chain([first], remaining)):
             require(
-                kind_of(one).name == kind.name,
+                kind_of(explanation).name == kind.name,
                 "A folder holds explanations of one kind of input. Save the others apart.",
             )
-            count, classes = max(count, len(one.counterfactuals)), classes or list(one.probabilities or ())
+            count, classes = (
+                max(count, len(explanation.counterfactuals)),
+                classes or list(explanation.probabilities or ()),
+            )
             require(
-                list(one.probabilities or classes) == classes,
+                list(explanation.probabilities or classes) == classes,
                 "A folder holds explanations of one classifier, and these have other classes. Save the others apart.",
             )
-            write(number, kind.stored(destination.path, one, number))
+            write(number, kind.stored(destination.path, explanation, number))
         write_json(destination.identity, {"format": FORMAT, **identity, "labels": classes, "count": count})
         destination.unfinished.unlink()
     present(Results(destination, kind))

@@ -23,7 +23,7 @@ class Variant(Generic[AnyInput]):
 
     input: AnyInput
     counterfactual: Any
-    """What is recorded if it flips. It has its `check` and `value`, and gets its `prediction` and `probability`."""
+    """The dataclass to record if it flips. It has `check` and `value`, and is given `prediction` and `probability`."""
 
 
 class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True):
@@ -32,22 +32,22 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
     is_known_by_weights: bool
     """Whether the classifier's identity tells it from any other. A few of a function's answers do not."""
     changed_since_revision_1: bool
-    """Whether these checks gave other variants in a folder of that revision."""
+    """Whether these checks now give other variants than they did in a results folder of revision 1."""
 
     def __init__(
         self,
         predictor: Predictor[AnyRow, AnyInput],
         settings: Settings,
         checks: Iterable[str],
-        named: Iterable[str],
+        named_checks: Iterable[str],
         widest: int | None = None,
     ) -> None:
-        """The user has `named` some of the `checks`. At most `widest` rows are audited together."""
+        """`named_checks` are the `checks` that the user named. At most `widest` rows are audited together."""
         width = 32 * predictor.hardware.scale
         super().__init__(predictor, settings, min(width, widest or width))
-        self.check_names, self.named_checks = list(checks), tuple(named)
+        self.check_names, self.named_checks = list(checks), tuple(named_checks)
         self.summary = AuditSummary()
-        """The figures of the records that `explain` has yielded."""
+        """The summary of the records that `explain` has yielded."""
 
     @abstractmethod
     def variants(self, row: AnyRow) -> Sequence[Variant[AnyInput]]:
@@ -63,12 +63,14 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         return replace(super().blank_record(row), checks=checks, named_checks=self.named_checks)
 
     def skip(self, record: AuditRecord, row: AnyRow, cause: UserError) -> AuditRecord:
-        """A row that could not be read or classified is an error of each check that it kept from being made."""
+        """The record of a skipped row. One that could not be read or classified is an error of each check it missed."""
         try:
             failed = self.variants(row) if isinstance(cause, ClassifierFailed) else ()
         except Skipped as other:
             failed, cause = (), other
-        untried = self.check_names if isinstance(cause, Unreadable) else [each.counterfactual.check for each in failed]
+        untried = (
+            self.check_names if isinstance(cause, Unreadable) else [variant.counterfactual.check for variant in failed]
+        )
         return replace(record, reason=str(cause), errors=dict(Counter(untried)), error=str(cause) if untried else None)
 
     def _answers(self, inputs: list[AnyInput]) -> list[list[float] | ClassifierFailed]:
@@ -84,15 +86,18 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
             if isinstance(after, ClassifierFailed):
                 failures.append((found.check, str(after)))
                 continue
-            now, gains = self.decision.top_two(after)[0], [new - old for old, new in zip(before, after, strict=True)]
+            predicted, gains = (
+                self.decision.top_two(after)[0],
+                [new - old for old, new in zip(before, after, strict=True)],
+            )
             shift, toward = gains[query.source], classes[gains.index(max(gains))]
-            trials[found.check].append(Trial(found.value, round(shift, 6), toward, now != query.source))
-            if now != query.source:
-                flips.append((shift, replace(found, prediction=classes[now], probability=after[now])))
+            trials[found.check].append(Trial(found.value, round(shift, 6), toward, predicted != query.source))
+            if predicted != query.source:
+                flips.append((shift, replace(found, prediction=classes[predicted], probability=after[predicted])))
         counterfactuals = tuple(found for _, found in sorted(flips, key=lambda flip: flip[0]))
         record = replace(
             query.record,
-            checks={name: tuple(own) for name, own in trials.items()},
+            checks={name: tuple(of_check) for name, of_check in trials.items()},
             errors=dict(Counter(check for check, _ in failures)),
             error=failures[0][1] if failures else None,
         )
@@ -101,6 +106,6 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
                 record, status="found", target=counterfactuals[0].prediction, counterfactuals=counterfactuals
             )
         if answered := len(answers) - len(failures):
-            held = f"The class held under {counted(answered, 'variant')}."
-            return replace(record, status="not_found", reason=" ".join(filter(None, [held, record.error_note])))
+            reason = f"The class held under {counted(answered, 'variant')}."
+            return replace(record, status="not_found", reason=" ".join(filter(None, [reason, record.error_note])))
         return replace(record, reason=record.error_note or NO_CHECK_APPLIES)

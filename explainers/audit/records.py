@@ -26,20 +26,20 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class Audited(Explanation):
-    """A kind's audit record inherits from this and then from its explanation.
+    """The audit of one input. A kind's audit record inherits from this class and then from the kind's explanation.
 
     The counterfactuals are the variants that changed the class, the largest shift first. Each has its `check`, its
-    `value` and its own `prediction`, of which `probability` is the probability. `target` is the first one's class.
+    `value`, and its own `prediction` with that class's `probability`. `target` is the first one's class.
     """
 
     folder_name: ClassVar[str] = "audit"
 
     checks: dict[str, tuple[Trial, ...]] = field(default_factory=dict, repr=False)
-    """Every check of the audit, with no trials where it does not apply."""
+    """The trials of every check of the audit. A check that does not apply has none."""
     errors: dict[str, int] = field(default_factory=dict)
     """For each check that could not be made in full, the number of variants without an answer."""
     error: str | None = None
-    """What went wrong with the first of them."""
+    """The error message for the first variant without an answer."""
     named_checks: tuple[str, ...] = field(default=(), repr=False)
     """The checks that the user asked for by name. A gate fails if one of them applies to no input."""
 
@@ -54,7 +54,7 @@ class Audited(Explanation):
 
     @classmethod
     def implied(cls, record: Record) -> dict[str, Any]:
-        """Unless the record says otherwise, an input that was skipped for a fault is an error of every check."""
+        """The defaults of omitted fields. An input that was skipped for a fault is an error of every check."""
         failed = record["status"] == "skipped" and record["reason"] not in (NO_CHECK_APPLIES, "It is empty.")
         return super().implied(record) | {
             "errors": dict.fromkeys(record["checks"], 1) if failed else {},
@@ -64,7 +64,7 @@ class Audited(Explanation):
 
     @classmethod
     def named_among(cls, checks: list[str]) -> list[str]:
-        """Those that the user must have named, for a record that does not say."""
+        """The checks that the user must have named, for a record that does not store them."""
         return checks
 
     def class_of(self, found: Any) -> str:
@@ -74,7 +74,7 @@ class Audited(Explanation):
         return [f"({found.check}) ", *super()._changed(found)]
 
     def sections(self) -> Iterator[tuple[str | None, str, Sequence[Any]]]:
-        """Each check, with how its variants fared and with those that flipped."""
+        """A group for each check: its name, a remark on how its variants fared, and those that flipped."""
         for check, trials in self.checks.items() if self.prediction is not None else ():
             flips = [found for found in self.counterfactuals if found.check == check]
             tried = counted(len(trials), "variant")
@@ -84,7 +84,7 @@ class Audited(Explanation):
             yield check, ", and ".join(parts) or "does not apply", flips
 
     def card(self) -> Card:
-        """With each check's largest flip alone, as one place may have forty."""
+        """The card with only the largest flip of each check, since one place in an input may have forty."""
         largest = {found.check: found for found in reversed(self.counterfactuals)}
         shown = tuple(found for found in self.counterfactuals if largest[found.check] is found)
         card = super(Audited, replace(self, counterfactuals=shown)).card()
@@ -92,4 +92,5 @@ class Audited(Explanation):
 
     @property
     def error_note(self) -> str | None:
+        """A sentence on how many variants got no answer and why, or None without an error."""
         return self.error and f"{counted(sum(self.errors.values()), 'variant')} got no answer. {self.error}"

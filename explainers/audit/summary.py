@@ -1,4 +1,4 @@
-"""An audit's figures. Each input counts once for a check, and once for a value, however many variants it has."""
+"""An audit's statistics. Each input counts once for a check, and once for a value, however many variants it has."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -24,24 +24,25 @@ def wilson(hits: int, cases: int) -> tuple[float, float]:
 
 
 NOTICEABLE = 0.005
-"""A shift that does not round to 0.00."""
+"""The smallest shift that is worth showing, since it does not round to 0.00."""
 
 
 @dataclass
 class Effect:
-    """Of a check, or of one of its values."""
+    """The effect of a check, or of one of its values, on the classifier over all inputs."""
 
     inputs: int = 0
-    """Those to which it applies, and for which a variant was answered."""
+    """The number of inputs to which it applies and for which a variant was answered."""
     errors: int = 0
-    """Those for which it could not be made in full."""
+    """The number of inputs for which the check could not be made in full."""
     flipped: int = 0
-    """Those with a variant that flips."""
+    """The number of inputs with a variant that flips."""
     total_shift: float = 0.0
     pull: Counter[str] = field(default_factory=Counter)
-    """The shifts, by the class that gained."""
+    """The total shift, split by the class that gained most."""
 
     def add(self, trials: Sequence[Trial]) -> None:
+        """Count one input, given its trials."""
         self.inputs += 1
         self.flipped += any(trial.flipped for trial in trials)
         self.total_shift += fmean(abs(trial.shift) for trial in trials)
@@ -50,15 +51,17 @@ class Effect:
 
     @property
     def rate(self) -> float | None:
+        """The share of the inputs that flip, or None without inputs."""
         return self.flipped / self.inputs if self.inputs else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of the rate, or None without inputs."""
         return wilson(self.flipped, self.inputs) if self.inputs else None
 
     @property
     def mean_shift(self) -> float | None:
-        """The absolute change in the probability of the original's class, whether or not it flips."""
+        """The mean absolute change in the probability of the original's class, whether or not the class flips."""
         return self.total_shift / self.inputs if self.inputs else None
 
     @property
@@ -69,16 +72,18 @@ class Effect:
 
     @property
     def evidence(self) -> float:
-        """The mean shift, as if two more inputs had not moved: one large shift is less than many."""
+        """The mean shift as if two more inputs had not moved, so that one large shift ranks below many."""
         return self.total_shift / (self.inputs + 2)
 
     def figures(self) -> dict[str, Any]:
+        """The effect's entry in audit.json."""
         interval = self.interval and list(self.interval)
         counts = {"inputs": self.inputs, "flipped": self.flipped, "rate": self.rate}
         return counts | {"interval": interval, "mean_shift": self.mean_shift}
 
 
 def by_value(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    """The trials, grouped by the value that they tried."""
     grouped = defaultdict(list)
     for trial in trials:
         grouped[trial.value].append(trial)
@@ -95,28 +100,28 @@ class AuditSummary:
         """The checks that the user asked for by name."""
         self.first_error: str | None = None
         self._values: dict[str, dict[str, Effect]] = defaultdict(lambda: defaultdict(Effect))
-        for one in records:
-            self.add(one)
+        for record in records:
+            self.add(record)
 
-    def add(self, one: Audited) -> None:
-        require(isinstance(one, Audited), f"A {type(one).__name__} is not the record of an audit.")
-        self.noun, self.inputs = one.noun, self.inputs + 1
-        self.named.update(one.named_checks)
-        self.first_error = self.first_error or one.error
-        for name, trials in one.checks.items():
+    def add(self, record: Audited) -> None:
+        require(isinstance(record, Audited), f"A {type(record).__name__} is not the record of an audit.")
+        self.noun, self.inputs = record.noun, self.inputs + 1
+        self.named.update(record.named_checks)
+        self.first_error = self.first_error or record.error
+        for name, trials in record.checks.items():
             effect = self.checks.setdefault(name, Effect())
-            effect.errors += name in one.errors
+            effect.errors += name in record.errors
             if trials:
                 effect.add(trials)
-            for value, own in by_value(trials).items():
-                self._values[name][value].add(own)
+            for value, value_trials in by_value(trials).items():
+                self._values[name][value].add(value_trials)
 
     @property
     def worst_first(self) -> list[tuple[str, Effect]]:
-        """By the rate that is sure to be reached. Checks that applied to nothing come last."""
+        """The checks with their effects, by the lower end of the rate's interval. Those without inputs come last."""
         return sorted(
             self.checks.items(),
-            key=lambda item: (-(item[1].interval or (-1,))[0], -(item[1].mean_shift or 0)),
+            key=lambda pair: (-(pair[1].interval or (-1,))[0], -(pair[1].mean_shift or 0)),
         )
 
     @property
@@ -148,13 +153,15 @@ class AuditSummary:
         return [name for name, effect in self.worst_first if (effect.rate or 0) > rate]
 
     def leading_values(self, check: str, most: int = 5) -> list[tuple[str, Effect]]:
-        """Those that move the classifier most."""
+        """The values of a check that move the classifier most, each with its effect."""
         moving = (
-            item for item in self._values[check].items() if item[1].flipped or (item[1].mean_shift or 0) >= NOTICEABLE
+            pair for pair in self._values[check].items() if pair[1].flipped or (pair[1].mean_shift or 0) >= NOTICEABLE
         )
-        return heapq.nlargest(most, moving, key=lambda item: item[1].evidence)
+        return heapq.nlargest(most, moving, key=lambda pair: pair[1].evidence)
 
     def to_dict(self) -> dict[str, Any]:
+        """The content of audit.json."""
+
         def values(check: str) -> list[dict[str, Any]]:
             leading = self.leading_values(check, 10)
             return [{"value": value, **effect.figures(), "toward": effect.toward} for value, effect in leading]
@@ -167,7 +174,7 @@ class AuditSummary:
 
     def __str__(self) -> str:
         width = max(map(len, self.checks), default=0)
-        return printable("\n".join(f"{name:<{width}}  {self._line(name, one)}" for name, one in self.worst_first))
+        return printable("\n".join(f"{name:<{width}}  {self._line(name, effect)}" for name, effect in self.worst_first))
 
     def _line(self, check: str, effect: Effect) -> str:
         errors = f"errors on {counted(effect.errors, self.noun)}"
@@ -176,5 +183,7 @@ class AuditSummary:
         low, high = effect.interval
         line = f"flips {effect.flipped:,} of {counted(effect.inputs, self.noun)}, {effect.rate:.1%} "
         line += f"(95%: {low:.1%} to {high:.1%}); mean shift {effect.mean_shift:.3f}"
-        values = [f"{' '.join(value.split())} {one.mean_shift:.2f}" for value, one in self.leading_values(check, 3)]
+        values = [
+            f"{' '.join(value.split())} {of_value.mean_shift:.2f}" for value, of_value in self.leading_values(check, 3)
+        ]
         return line + f"; {errors}" * bool(effect.errors) + (f"; most by {', '.join(values)}" if values else "")

@@ -1,6 +1,6 @@
 """A user's function from a batch to probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,21 +10,24 @@ from numpy.typing import NDArray
 from datamodules.labels import name_key
 from datamodules.messages import ClassifierFailed, UserError, first_line, listed, log, require
 from explainers.core.classes import ClassOptions
-from explainers.core.estimators import Scores, estimator_of, scores_of
-from explainers.core.outputs import Activation, ByName, Readout, as_table
+from explainers.core.estimators import BatchFunction, Scores, estimator_of, scores_of
+from explainers.core.outputs import Activation, NamedScores, Readout, as_table
 from explainers.core.runtime.hardware import is_out_of_memory
 
 Answer = TypeVar("Answer")
 
 _ROUNDING = 1e-4
 _TIE = 1e-6
-_RARELY = 0.05
+_MOST_DISAGREEMENT = 0.05
 _TOO_FEW_TO_TELL = 2
-"""Disagreements among a handful of inputs, which say little about their share."""
+"""The number of disagreements that is always tolerated, since so few say little about their share."""
 
 
-def call(function: Callable[[Any], Any], batch: Any) -> Any:
-    """The user's code, whose failure is not ours."""
+def call(function: BatchFunction, batch: object) -> Any:
+    """Call the user's classifier, and turn what it raises into `ClassifierFailed`.
+
+    A `UserError` and running out of memory pass through, and `sys.exit` becomes a `UserError`.
+    """
     try:
         return function(batch)
     except UserError:
@@ -38,16 +41,20 @@ def call(function: Callable[[Any], Any], batch: Any) -> Any:
 
 
 def finite(outputs: torch.Tensor) -> torch.Tensor:
+    """Return the outputs, or raise `ClassifierFailed` if they hold NaN or infinity."""
     if not outputs.isfinite().all():
         raise ClassifierFailed("The classifier returned NaN or infinity.")
     return outputs
 
 
 class BlackBox:
-    """A function of a batch, or a scikit-learn estimator."""
+    """A classifier that can only be called: a function of a batch, or a scikit-learn estimator."""
 
-    def __init__(self, source: Any, probe: Any, options: ClassOptions, likely_names: Sequence[str] = ()) -> None:
-        """`probe` is a batch that shows what its answers are. `likely_names` serve if it has none and they fit."""
+    def __init__(self, source: object, probe: Sized, options: ClassOptions, likely_names: Sequence[str] = ()) -> None:
+        """Learn the form of the classifier's answers from the batch `probe`.
+
+        `likely_names` become the class names if the classifier has none and their number fits.
+        """
         self.source, self.probe = source, probe
         if estimator_of(source) is not None:
             source = scores_of(source, lambda method: call(method, probe))
@@ -56,10 +63,11 @@ class BlackBox:
             f"A {type(source).__name__} gives no probabilities. Give a function from a batch to probabilities, "
             "or a scikit-learn model that has predict_proba or decision_function.",
         )
+        assert callable(source) or isinstance(source, Scores)
         scores = source if isinstance(source, Scores) else Scores(source)
         self.function = scores.function
         answer = call(self.function, probe)
-        self.by_name = ByName.of(answer, options.labels)
+        self.by_name = NamedScores.of(answer, options.labels)
         outputs = self._table(answer, len(probe))
         self.own_names = self.by_name.names if self.by_name else scores.names
         names = self.own_names or (likely_names if len(likely_names) == max(2, outputs.shape[1]) else ())
@@ -70,7 +78,7 @@ class BlackBox:
         self._numbers = {name_key(name): number for number, name in enumerate(names or self.classes)}
         if not names:
             self._numbers = {str(number): number for number in range(len(self.classes))} | self._numbers
-        self._try_predict()
+        self._drop_unusable_predict()
         self.noise = float((self.readout(outputs) - self._ask(probe)).abs().max())
         """The largest difference between its two answers for the probe."""
         if self.noise > _ROUNDING:
@@ -80,53 +88,57 @@ class BlackBox:
                 self.noise,
             )
 
-    def probabilities(self, batch: Any) -> torch.Tensor:
-        """(inputs, classes), on the device that it gave them."""
-        return self._blaming_the_batch(self._ask, batch)
+    def probabilities(self, batch: Sized) -> torch.Tensor:
+        """The (inputs, classes) probabilities of a batch, on the device on which the classifier returned them."""
+        return self._ask_or_stop_if_down(self._ask, batch)
 
     @property
     def has_predict(self) -> bool:
         """Whether the model's own `predict` decides, as it does unless --threshold or --focus makes another rule."""
         return self._predict is not None
 
-    def predicted(self, batch: Any) -> list[int]:
+    def predicted(self, batch: Sized) -> list[int]:
         """The class that the model's own `predict` gives each input."""
-        return self._blaming_the_batch(self._ask_predict, batch)
+        return self._ask_or_stop_if_down(self._ask_predict, batch)
 
     def compare_with_predict(
-        self, answers: Sequence[Sequence[float]], describe: Callable[[int], str], what: str
+        self, answers: Sequence[Sequence[float]], describe: Callable[[int], str], plural_noun: str
     ) -> None:
-        """Refuse a model whose `predict` often gives another class than its probabilities do, and tell of a rare one.
+        """Refuse a model whose `predict` often disagrees with its probabilities, and warn if it rarely does.
 
-        `describe` shows the input at a place among the `answers`, and `what` names them, as in "training rows".
+        `describe` shows the input at an index of `answers`. `plural_noun` names the inputs, as "training rows" does.
         """
-        ours = [self.decision.top_two(list(answer))[0] for answer in answers]
-        theirs = [self.decision.top_two(answer)[0] for answer in answers]
-        differing = [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if len({*pair}) > 1]
+        by_probability = [self.decision.top_two(list(answer))[0] for answer in answers]
+        by_predict = [self.decision.top_two(answer)[0] for answer in answers]
         # A tie is no disagreement, and float32 may put a probability on either side of the threshold that it equals.
-        differing = [place for place in differing if not self._is_tied(answers[place], ours[place], theirs[place])]
+        differing = [
+            place
+            for place, (first, second) in enumerate(zip(by_probability, by_predict, strict=True))
+            if first != second and not self._is_tied(answers[place], first, second)
+        ]
         if not differing:
             return
         place = differing[0]
         finding = (
             f"The classifier's predict disagrees with its probabilities on {len(differing):,} of {len(answers):,} "
-            f'{what}. For one, it gives "{self.classes[theirs[place]]}" although "{self.classes[ours[place]]}" has '
-            f"the probability {answers[place][ours[place]]:.3g}: {describe(place)}."
+            f'{plural_noun}. For one, it gives "{self.classes[by_predict[place]]}" '
+            f'although "{self.classes[by_probability[place]]}" has '
+            f"the probability {answers[place][by_probability[place]]:.3g}: {describe(place)}."
         )
         require(
-            len(differing) <= max(_RARELY * len(answers), _TOO_FEW_TO_TELL),
+            len(differing) <= max(_MOST_DISAGREEMENT * len(answers), _TOO_FEW_TO_TELL),
             f"{finding} If it has a threshold of its own, pass that as --threshold. To explain the likeliest class "
             "instead, give its predict_proba as a function, as in file.py:model.predict_proba.",
         )
         log.warning("%s So predict gives each prediction, and confirms each result.", finding)
 
-    def _is_tied(self, answer: Sequence[float], ours: int, theirs: int) -> bool:
+    def _is_tied(self, answer: Sequence[float], first: int, second: int) -> bool:
         threshold = self.decision.threshold
-        gap = answer[ours] - answer[theirs] if threshold is None else answer[self.decision.positive] - threshold
+        gap = answer[first] - answer[second] if threshold is None else answer[self.decision.positive] - threshold
         return abs(gap) < _TIE
 
-    def _try_predict(self) -> None:
-        """An object may have a `predict` that means something else. One class of many is no answer of it either."""
+    def _drop_unusable_predict(self) -> None:
+        """Stop using `predict` if it returns no classes, or if it picks one class of many while --focus is set."""
         if self._predict is None:
             return
         try:
@@ -139,11 +151,11 @@ class BlackBox:
             self._predict = None
             log.warning("The classifier's predict cannot be compared with its probabilities, which decide. %s", error)
 
-    def _answer_of_predict(self, batch: Any) -> NDArray[np.generic]:
-        """(inputs, 1) classes, or a yes or no for each label."""
+    def _answer_of_predict(self, batch: Sized) -> NDArray[np.generic]:
+        """The answer of `predict`, as (inputs, 1) classes or as a yes or no for each label."""
         return call(lambda inputs: np.asarray(self._predict(inputs)).reshape(len(inputs), -1), batch)  # type: ignore[misc]
 
-    def _ask_predict(self, batch: Any) -> list[int]:
+    def _ask_predict(self, batch: Sized) -> list[int]:
         answer, readout = self._answer_of_predict(batch), self.readout
         if answer.shape[1] > 1:
             is_yes_or_no = readout.column is not None and answer.shape[1] == readout.width
@@ -157,8 +169,8 @@ class BlackBox:
         )
         return [number ^ readout.swaps_classes for number in numbers if number is not None]
 
-    def _blaming_the_batch(self, ask: Callable[[Any], Answer], batch: Any) -> Answer:
-        """A failure is the batch's only if the classifier still answers the probe."""
+    def _ask_or_stop_if_down(self, ask: Callable[[Sized], Answer], batch: Sized) -> Answer:
+        """Return `ask(batch)`. A failure is blamed on the batch only if the classifier still answers the probe."""
         try:
             return ask(batch)
         except ClassifierFailed as failure:
@@ -171,15 +183,15 @@ class BlackBox:
                 ) from failure
             raise
 
-    def _ask(self, batch: Any) -> torch.Tensor:
+    def _ask(self, batch: Sized) -> torch.Tensor:
         return self.readout(self._table(call(self.function, batch), len(batch)))
 
-    def _table(self, answer: Any, inputs: int) -> torch.Tensor:
+    def _table(self, answer: object, inputs: int) -> torch.Tensor:
         return finite(as_table(self.by_name.rows(answer) if self.by_name else answer, inputs)).detach()
 
 
 def _activation(outputs: torch.Tensor, options: ClassOptions) -> Activation:
-    """A function owes probabilities. But a lone score below 0 can only be a logit."""
+    """The activation of a function: none, since it must return probabilities, unless its single score is negative."""
     if options.activation == "auto" and outputs.shape[1] == 1 and outputs.min() < 0:
         log.warning("The classifier's one score can be negative, so it is read as a logit.")
         return "sigmoid"

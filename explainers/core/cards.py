@@ -15,25 +15,28 @@ from datamodules.messages import printable
 from datamodules.vision.decoding import to_picture
 
 _CONTEXT = 50
-"""Characters that a terminal shows on each side of a change in a long text."""
+"""The number of characters that a terminal shows on each side of a change in a long text."""
 _LONGEST_ORIGINAL = 600
 
 
 @dataclass(frozen=True)
 class Change:
+    """A piece of text or a value, and what replaced it."""
+
     old: str
     new: str
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A terminal leaves it out."""
+    """A picture with its caption. A terminal leaves it out."""
 
     name: str
     picture: NDArray[np.floating]
 
 
 Passage = Sequence[str | Change | Figure]
+"""An input or a counterfactual as it is shown: plain text, changes and pictures, in order."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,21 @@ class Flip:
 
 @dataclass(frozen=True)
 class Card:
+    """An explanation as it is shown: the original, its prediction, and a line for each counterfactual."""
+
     id: str
     original: Passage
     predicted: tuple[str, float] | None
+    """The predicted class and its probability."""
     caveat: str | None
+    """A note that is shown beside the prediction."""
     remark: str | None
-    """Why it has no counterfactual."""
+    """A remark on the outcome, such as why there is no counterfactual."""
     flips: Sequence[Flip]
 
     @property
     def after_prediction(self) -> str:
+        """The caveat with its leading comma, or an empty string."""
         return f", {self.caveat}" if self.caveat else ""
 
     def in_terminal(self) -> Text:
@@ -72,26 +80,27 @@ class Card:
             lines.append(Text(f"  {_one_line(self.remark)}", "yellow"))
         for flip in self.flips:
             caption = f"  {_one_line(flip.name)} {flip.before:.2f} → {flip.after:.2f}  "
-            lines.append(Text.assemble((caption, "cyan"), _marked(flip.passage)))
+            lines.append(Text.assemble((caption, "cyan"), _with_marked_changes(flip.passage)))
         return Text("\n").join(lines)
 
     def in_notebook(self) -> str:
-        predicted = self.predicted and f"<b><bdi>{_literal(self.predicted[0])}</bdi></b> {self.predicted[1]:.2f}"
-        rows = [(predicted + _literal(self.after_prediction) if predicted else "", self.original)]
+        predicted = self.predicted and f"<b><bdi>{_escape_html(self.predicted[0])}</bdi></b> {self.predicted[1]:.2f}"
+        rows = [(predicted + _escape_html(self.after_prediction) if predicted else "", self.original)]
         rows += [
-            (f"<bdi>{_literal(one.name)}</bdi> {one.before:.2f} → {one.after:.2f}", one.passage) for one in self.flips
+            (f"<bdi>{_escape_html(flip.name)}</bdi> {flip.before:.2f} → {flip.after:.2f}", flip.passage)
+            for flip in self.flips
         ]
         lines = [
             f'<div style="display:flex;gap:1em;margin:.3em 0"><div style="flex:0 0 13em">{caption}</div>'
             f'<div dir="auto" style="white-space:pre-wrap">{"".join(map(_as_html, passage))}</div></div>'
             for caption, passage in rows
         ]
-        remark = f"<i>{_literal(self.remark)}</i>" if self.remark else ""
+        remark = f"<i>{_escape_html(self.remark)}</i>" if self.remark else ""
         return f"<div>{''.join(lines)}{remark}</div>"
 
 
 def png_address(picture: NDArray[np.floating]) -> str:
-    """A data URL, for (C, H, W) in [0, 1]."""
+    """A PNG data URL of a (C, H, W) picture with values in [0, 1]."""
     file = BytesIO()
     to_picture(np.rint(picture * 255).astype(np.uint8)).save(file, "PNG")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
@@ -102,7 +111,7 @@ def _one_line(text: str) -> str:
 
 
 def _shortened(text: str, head: int, tail: int) -> str:
-    """About `head` characters from the start and `tail` from the end, cut at spaces."""
+    """The text cut down to about `head` characters from its start and `tail` from its end, at spaces."""
     if len(text) <= head + tail + _CONTEXT:
         return _one_line(text)
     start, end = text[:head], text[len(text) - tail :]
@@ -110,8 +119,8 @@ def _shortened(text: str, head: int, tail: int) -> str:
     return _one_line(" ".join(filter(None, kept)))
 
 
-def _marked(passage: Passage) -> Text:
-    """Each change as `[old → new]`, which reads without colour too."""
+def _with_marked_changes(passage: Passage) -> Text:
+    """The passage for a terminal, with each change as `[old → new]`, which reads without colour too."""
     line = Text()
     for place, part in enumerate(passage):
         if isinstance(part, Change):
@@ -124,36 +133,37 @@ def _marked(passage: Passage) -> Text:
     return line
 
 
-def _literal(text: str) -> str:
-    """Notebooks typeset what stands between dollar signs, unless the signs are in different elements."""
+def _escape_html(text: str) -> str:
+    """Escape text for a notebook. Each dollar sign gets its own element, or text between two is typeset as math."""
     return html.escape(printable(text)).replace("$", "<span>$</span>")
 
 
 def _as_html(part: str | Change | Figure) -> str:
     if isinstance(part, Change):
         return (
-            f'<del style="background:#e8590c33">{_literal(part.old)}</del>'
-            f'<ins style="background:#1c7ed633;font-weight:bold">{_literal(part.new)}</ins>'
+            f'<del style="background:#e8590c33">{_escape_html(part.old)}</del>'
+            f'<ins style="background:#1c7ed633;font-weight:bold">{_escape_html(part.new)}</ins>'
         )
     if isinstance(part, Figure):
         return (
             f'<span style="display:inline-block;margin-right:1em;text-align:center"><img alt="{part.name}" '
             f'style="height:96px;image-rendering:pixelated" src="{png_address(part.picture)}"><br>{part.name}</span>'
         )
-    return _literal(part)
+    return _escape_html(part)
 
 
-_LONGEST_STRETCH = 1000
+_LONGEST_MARKDOWN = 1000
 
 
 def literal(text: str) -> str:
-    """Markdown reads no character reference as syntax."""
-    if len(text) > _LONGEST_STRETCH:
-        text = f"{text[: _LONGEST_STRETCH // 2]} … {text[-_LONGEST_STRETCH // 2 :]}"
+    """Escape text for Markdown, and shorten it if it is long. Markdown reads no character reference as syntax."""
+    if len(text) > _LONGEST_MARKDOWN:
+        text = f"{text[: _LONGEST_MARKDOWN // 2]} … {text[-_LONGEST_MARKDOWN // 2 :]}"
     return re.sub(r"[!-/:-@\[-`{-~\n\t]", lambda match: f"&#{ord(match.group())};", printable(text))
 
 
 def markdown(card: Card) -> str:
+    """The card as Markdown for TensorBoard, without its pictures."""
     predicted = f", predicted {literal(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
     lines = [
         f"**Input {literal(card.id)}**{predicted}{literal(card.after_prediction)}: {_as_markdown(card.original)}",

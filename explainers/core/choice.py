@@ -14,7 +14,7 @@ import numpy as np
 Choice = tuple[int, ...]
 """The numbers of the parts that are taken, in rising order. The empty choice is the query itself."""
 
-_LEAST_PROBABILITY = 1e-7
+_EPSILON = 1e-7
 _RIDGE = 0.5
 
 
@@ -22,18 +22,18 @@ class Verdict(NamedTuple):
     """The classifier's answer to a choice."""
 
     probability: float
-    """Of the target class."""
+    """The probability of the target class."""
     accepted: bool
-    """As a counterfactual."""
+    """Whether the choice is accepted as a counterfactual."""
     unchanged: bool = False
-    """Whether it keeps the query's class."""
+    """Whether the choice keeps the query's class."""
 
     def reaches(self, aim: float) -> bool:
         return self.accepted and self.probability >= aim
 
     @property
     def log_odds(self) -> float:
-        return math.log((self.probability + _LEAST_PROBABILITY) / (1 - min(self.probability, 1) + _LEAST_PROBABILITY))
+        return math.log((self.probability + _EPSILON) / (1 - min(self.probability, 1) + _EPSILON))
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Chosen:
     parts: Choice
     probability: float
     held_to: float
-    """The aim, or the best that was reached if that is less."""
+    """The probability that the choice must keep: the aim, or the best that was reached if that is less."""
     cost: float
 
     @property
     def rank(self) -> tuple[float, float]:
-        """The lowest is best: those that reach the aim by their cost, and then the others by their probability."""
+        """The key that sorts the best first: choices that reach the aim by cost, and then the others by probability."""
         return -self.held_to, self.cost
 
 
@@ -56,10 +56,10 @@ class Chooser:
     """Chooses among one query's parts. No choice is asked about twice.
 
     Args:
-        costs: Each part's, above zero.
+        costs: The cost of each part, above zero.
         ask: Applies each choice to the query, and gives the classifier's verdicts.
         slots: What each part changes. Those of one slot, such as the values offered for a column, exclude each other.
-        most: A cap on the parts of a result.
+        most: The largest number of parts in a result.
         surcharge: What each of several choices costs beyond its parts. Infinity forbids it.
     """
 
@@ -75,9 +75,10 @@ class Chooser:
         self.slots = range(len(costs)) if slots is None else slots
         self.most = len(costs) if most is None else most
         self.known: dict[Choice, Verdict] = {}
-        """Put a verdict that you already have here, such as the query's own."""
+        """The verdicts so far. A caller may add those that it already has, such as the query's own."""
 
     async def verdicts(self, choices: Sequence[Choice]) -> list[Verdict]:
+        """The verdict on each choice. The classifier is asked only about the new ones."""
         if new := [choice for choice in dict.fromkeys(choices) if choice not in self.known]:
             self.known.update(zip(new, await self._ask(new), strict=True))
         return [self.known[choice] for choice in choices]
@@ -99,33 +100,36 @@ class Chooser:
         """
         found = [await self.trim(grown := await self.grow(aim), aim)]
         if not _meets(found[-1], aim) and len(grown) == self.most:
-            found.append(await self.trim(await self.grow(aim, thrifty=False), aim))
+            found.append(await self.trim(await self.grow(aim, per_cost=False), aim))
         if not _meets(found[-1], aim):
             await self.verdicts(guides)
-            for guide in sorted(guides, key=lambda one: (-min(self.known[one].probability, aim), self.cost(one))):
+            for guide in sorted(guides, key=lambda parts: (-min(self.known[parts].probability, aim), self.cost(parts))):
                 if trimmed := await self.trim(guide, aim):
                     found.append(trimmed)
                     break
-        return min(filter(None, found), key=lambda one: one.rank, default=None)
+        return min(filter(None, found), key=lambda chosen: chosen.rank, default=None)
 
-    async def grow(self, aim: float, thrifty: bool = True) -> Choice:
-        """Each step tries every part. It takes the cheapest that reaches the aim, or else the most gain for its cost.
+    async def grow(self, aim: float, per_cost: bool = True) -> Choice:
+        """Build a choice greedily, one part at a time. Each step tries every part, so the classifier should be cheap.
 
-        This suits a classifier that is cheap to ask. The result is the best that was reached, accepted or not.
+        A step takes the cheapest part that reaches the aim, or else the one with the most gain for its cost (without
+        `per_cost`, the most gain). The result is the best choice that was reached, accepted or not.
         """
         choice: Choice = ()
-        while not (now := await self.verdict(choice)).reaches(aim):
-            every = [self._with(choice, part) for part in range(len(self.costs))]
-            extra = self._surcharges(every)
-            steps = {part: one for part, one in enumerate(every) if len(one) <= self.most and extra[part] < math.inf}
+        while not (current := await self.verdict(choice)).reaches(aim):
+            extended = [self._with(choice, part) for part in range(len(self.costs))]
+            extra = self._surcharges(extended)
+            steps = {
+                part: step for part, step in enumerate(extended) if len(step) <= self.most and extra[part] < math.inf
+            }
             verdicts = dict(zip(steps, await self.verdicts(list(steps.values())), strict=True))
             if enough := [part for part, verdict in verdicts.items() if verdict.reaches(aim)]:
                 return steps[min(enough, key=lambda part: self.cost(steps[part]) + extra[part])]
-            before = now.log_odds
+            before = current.log_odds
             gains = {
-                part: (verdict.log_odds - before) / (self.costs[part] + extra[part] if thrifty else 1)
+                part: (verdict.log_odds - before) / (self.costs[part] + extra[part] if per_cost else 1)
                 for part, verdict in verdicts.items()
-                if (verdict.accepted, verdict.probability) > (now.accepted, now.probability)
+                if (verdict.accepted, verdict.probability) > (current.accepted, current.probability)
             }
             if not gains:
                 break
@@ -150,7 +154,7 @@ class Chooser:
         return [parts[place] for place in np.argsort(-gains / [self.costs[part] for part in parts], kind="stable")]
 
     async def add_in_order(self, order: Sequence[int], aim: float) -> Choice:
-        """The shortest start of `order` that reaches the aim, as bisection finds it, or else all of it."""
+        """The shortest prefix of `order` that reaches the aim, as bisection finds it, or else all of `order`."""
         low, high = 0, len(order)
         while high - low > 1:
             middle = (low + high) // 2
@@ -159,7 +163,10 @@ class Chooser:
         return tuple(sorted(order[:high]))
 
     async def trim(self, choice: Choice, aim: float) -> Chosen | None:
-        """Undo the needless parts, those that do least for their cost first. None if it is refused or forbidden."""
+        """Undo the needless parts, those that do least for their cost first.
+
+        The result is None if the choice is not accepted, or if what remains is too large or forbidden.
+        """
         if not (whole := await self.verdict(choice)).accepted:
             return None
         held_to = min(aim, whole.probability)
@@ -180,7 +187,7 @@ class Chooser:
         return sorted(choice, key=lambda part: (losses[part] / self.costs[part], -self.costs[part]))
 
     async def path(self, choice: Choice) -> list[Choice]:
-        """From the query to the choice, a part at a time. The weakest come first, so that the class flips late."""
+        """The steps from the query to the choice, a part at a time. The weakest come first, so the class flips late."""
         order = await self._weakest_first(choice)
         steps = [tuple(sorted(order[:length])) for length in range(len(order) + 1)]
         await self.verdicts(steps)

@@ -18,11 +18,11 @@ class ClassOptions:
 
     Args:
         labels: The class names in order, in place of the classifier's own.
-        focus: The label to explain, of a multi-label model. The classes are then "not NAME" and "NAME".
+        focus: The label of a multi-label model to explain. The classes are then "not NAME" and "NAME".
         threshold: The probability from which the second of two classes is predicted. Default: the model's own, or
-            else 0.5. It rescales a table's --confidence and a text's --margin, which keep their share of the room
-            past it: with 0.1, a --confidence of 0.8 aims at 0.64 for the second class and at 0.96 for the first.
-        activation: What turns the classifier's outputs into probabilities; none if they are already.
+            else 0.5. A table's --confidence and a text's --margin are rescaled to the range beyond it: with 0.1, a
+            --confidence of 0.8 aims at 0.64 for the second class and at 0.96 for the first.
+        activation: What turns the classifier's outputs into probabilities. Use none if they already are.
     """
 
     labels: Sequence[str] | None = None
@@ -39,7 +39,7 @@ class ClassOptions:
         )
 
     def identity(self) -> dict[str, object]:
-        """What decides a run's records, and shows in no digest of the classifier."""
+        """The options that affect a run's records and that no digest of the classifier covers."""
         return {"focus": self.focus, "threshold": self.threshold, "activation": self.activation}
 
 
@@ -71,31 +71,37 @@ class Decision:
         return first, second
 
     def least(self, target: int, margin: float) -> float:
-        """The probability that is `margin` past the boundary. Past a threshold, it takes the same share of the room."""
+        """The lowest probability of `target` that is `margin` past the decision boundary.
+
+        With a threshold, the margin is scaled to cover the same share of the range beyond it as it would beyond 0.5.
+        """
         if self.threshold is None:
             return 1 / self.classes + margin
         boundary = self.threshold if target == self.positive else 1 - self.threshold
         return boundary + margin * (1 - boundary) / 0.5
 
     def wins(self, probabilities: "torch.Tensor", classes: "torch.Tensor") -> "torch.Tensor":
-        """For (inputs, ..., classes) probabilities and a class for each input. A tie, as votes give, is no win."""
+        """Whether each input's given class is the predicted one. Without a threshold, a tie, as votes give, is no win.
+
+        `probabilities` is (inputs, ..., classes), and `classes` has one class number for each input.
+        """
         classes = classes.view(-1, *[1] * (probabilities.ndim - 2))
         if self.threshold is not None:
-            # In double precision, as `top_two` and a reader of the record compare.
+            # Double precision gives the same result as `top_two`, and as a reader who checks the record.
             is_positive = probabilities[..., self.positive].cpu().double() >= self.threshold
             return is_positive.to(classes.device) == (classes == self.positive)
-        own = probabilities.gather(-1, classes.expand(probabilities.shape[:-1])[..., None])
-        return (probabilities >= own).sum(dim=-1) == 1
+        of_class = probabilities.gather(-1, classes.expand(probabilities.shape[:-1])[..., None])
+        return (probabilities >= of_class).sum(dim=-1) == 1
 
     def as_fields(self, classes: Sequence[str]) -> dict[str, Any]:
-        """What a record says of the rule. It says nothing where the likelier class wins anyway."""
+        """The fields that store this rule in a record. There are none if the likelier class wins anyway."""
         if self.threshold in (None, 0.5):
             return {}
         return {"threshold": self.threshold, "positive_class": classes[self.positive]}
 
 
 class LoadedClassifier(Protocol):
-    """What a loaded classifier has, whatever its kind of input."""
+    """A loaded classifier of any kind of input, with its classes and its decision rule."""
 
     @property
     def classes(self) -> list[str]: ...
@@ -104,13 +110,13 @@ class LoadedClassifier(Protocol):
     def decision(self) -> Decision: ...
 
 
-def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]:
-    """The classifier's `own` class names, or the user's `labels` in their place."""
-    names = [str(name) for name in (own if labels is None else labels)]
+def named_classes(model_names: Sequence[str], labels: Sequence[str] | None) -> list[str]:
+    """The class names: the user's `labels` if there are any, or else the model's own."""
+    names = [str(name) for name in (model_names if labels is None else labels)]
     require(
-        len(names) == len(own),
-        f"--labels has {len(names)} names ({listed(names)}), but the classifier has {len(own)} classes "
-        f"({listed(own)}). Give one name for each, in that order, separated by spaces.",
+        len(names) == len(model_names),
+        f"--labels has {len(names)} names ({listed(names)}), but the classifier has {len(model_names)} classes "
+        f"({listed(model_names)}). Give one name for each, in that order, separated by spaces.",
     )
     require(
         len({name_key(name) for name in names}) == len(names),
@@ -120,8 +126,9 @@ def named_classes(own: Sequence[str], labels: Sequence[str] | None) -> list[str]
 
 
 def target_index(target: str | None, classes: Sequence[str]) -> int | None:
-    way_out = "Choose one of them with --target, or rename them with --labels."
-    return None if target is None else class_index(str(target), classes, way_out)
+    """The number of the class that --target names, or None without a target."""
+    advice = "Choose one of them with --target, or rename them with --labels."
+    return None if target is None else class_index(str(target), classes, advice)
 
 
 def top_two(probabilities: Sequence[float]) -> tuple[int, int]:
@@ -130,13 +137,19 @@ def top_two(probabilities: Sequence[float]) -> tuple[int, int]:
     return first, second
 
 
-def matching_classes(ours: Sequence[str], we: str, theirs: Sequence[str], they: str, by_order: bool) -> list[int]:
-    """Each of our classes' numbers among theirs: by name, else by their order if that is allowed."""
+def matching_classes(
+    ours: Sequence[str], our_owner: str, theirs: Sequence[str], their_owner: str, by_order: bool
+) -> list[int]:
+    """The number of each of our classes among theirs, matched by name, or else by order if that is allowed.
+
+    An error calls the two sides `our_owner` and `their_owner`.
+    """
     numbers = {name_key(name): number for number, name in enumerate(theirs)}
     shared = [numbers[key] for key in map(name_key, ours) if key in numbers]
     require(
         len(ours) == len(theirs) and (len(shared) == len(ours) or by_order),
-        f"The classes disagree. {we} has: {listed(ours)}. But {they} has: {listed(theirs)}. Both need the same ones.",
+        f"The classes disagree. {our_owner} has: {listed(ours)}. "
+        f"But {their_owner} has: {listed(theirs)}. Both need the same ones.",
     )
     if len(shared) == len(ours):
         return shared

@@ -1,4 +1,4 @@
-"""Digests of contents: the names by which a stored run knows its models and its input, and each input's own seed."""
+"""Hashes of content, by which a stored run recognises its models and input, and each input gets its own seed."""
 
 import hashlib
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def digest(parts: Iterable[bytes | memoryview]) -> str:
+    """A hash of the parts, as 16 hexadecimal digits."""
     total = hashlib.sha256()
     for part in parts:
         total.update(hashlib.sha256(part).digest())
@@ -20,4 +21,5 @@ def weights_digest(model: "nn.Module") -> str:
 
 
 def content_seed(seed: int, content: bytes) -> int:
+    """A random seed that depends only on the run's seed and on an input's content."""
     return int.from_bytes(hashlib.sha256(b"%d:" % seed + content).digest()[:7])

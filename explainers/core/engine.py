@@ -1,4 +1,4 @@
-"""The engine that turns rows into explanations. A kind of input adds its search, and all else is done here.
+"""The engine that turns rows into explanations. Each kind of input adds only its search.
 
 For each row it reads the input, predicts its class, chooses the target and then awaits the search. Rows are searched
 together, so that they share the models' batches.
@@ -33,7 +33,7 @@ class Query(Generic[AnyRow]):
     target: int | None = None
     """The class to reach. None stands for the runner-up."""
     refusal: str | None = None
-    """A reason to skip the row that is known already."""
+    """The reason to skip the row, if one is known before it is read."""
 
 
 @dataclass
@@ -54,9 +54,11 @@ class ClassifiedQuery(Generic[AnyRow, AnyInput, Explained]):
 
 @dataclass(frozen=True)
 class _Outcome(Generic[Explained]):
+    """A row's finished record, with the classifier's failure if that may stop the run."""
+
     record: Explained
     failure: ClassifierFailed | None = None
-    """What a black box raised, unless it answered other rows of the batch. It may then be down altogether."""
+    """What a black box raised, if it may be down altogether. It is None if it answered other rows of the batch."""
 
 
 class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract=True):
@@ -74,17 +76,20 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
 
     @abstractmethod
     async def search(self, query: ClassifiedQuery[AnyRow, AnyInput, Explained]) -> Explained:
-        """The query's record, with what was found. It awaits `batched` for each model, and may raise `Skipped`."""
+        """Search for counterfactuals, and return the query's completed record.
+
+        It awaits `batched` for each call of a model, and may raise `Skipped`.
+        """
 
     def prepare(self) -> None:
         """Make whatever depends on `settings`. It is called again on each copy that `with_settings` makes."""
 
     def identity(self, rows: Sequence[AnyRow]) -> dict[str, object]:
-        """What tells this engine's models from others, by the flag that names each."""
+        """The facts that tell this engine's models from others, keyed by the flag that names each model."""
         return self.predictor.identity(rows)
 
     def preview(self, rows: Sequence[AnyRow]) -> None:
-        """Say what a user should know before a run, given a sample of its rows."""
+        """Log what a user should know before a run, given a sample of its rows."""
 
     def timing(self) -> Mapping[str, float]:
         """The inputs searched so far and the seconds that they took, without reading and writing files."""
@@ -109,7 +114,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         return engine
 
     def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[Explained]:
-        """Each query's record, lazily and in order.
+        """Yield each query's record, lazily and in order.
 
         A row on which a black box raises is skipped with the reason. If such failures go on, the run stops and none
         of them is recorded, so that they are tried again when it resumes.
@@ -130,12 +135,12 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         yield from failed
 
     def explain_one(self, query: Query[AnyRow]) -> Explained:
-        """One query's record. If a black box raises on it, so does this."""
+        """The record of one query. If a black box fails on it, the failure is raised."""
         searches = map(self._finish, self._classify([query]))
         return _record_of(next(run_together(searches, 1, self.hardware.within_memory, self._turn)))
 
     def follow(self, query: Query[AnyRow]) -> Iterator[Explained]:
-        """One query's record so far, before each of the search's calls of a model, and then the finished one."""
+        """Yield one query's partial record before each of the search's calls of a model, and then the finished one."""
         (started,) = self._classify([query])
         steps = step_by_step(self._finish(started), self.hardware.within_memory, self._turn)
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from explainers.core.settings import overridden
 _CHECKED = 500
 """The number of inputs on which the classifier is checked before the first one is explained."""
 _END: Any = object()
+
+Item = TypeVar("Item")
 
 
 class Explainer(Generic[AnyRow, Explained]):
@@ -45,14 +47,14 @@ class Explainer(Generic[AnyRow, Explained]):
         labels: Iterable[object] | None,
         settings: Mapping[str, object],
     ) -> Iterator[Explained]:
-        """The arguments are checked at once, and each of the `inputs` when the turn of its query comes."""
+        """Explain the queries lazily. The arguments are checked at once, and each input when its query is reached."""
         index, engine = target_index(target, self.classes), self._engine_with(settings)
         queries = (replace(query, target=index) for query in queries)
         for field, values in (("id", ids), ("label", labels)):
             if values is not None:
-                both = zip_column(queries, inputs, f"{engine.predictor.noun}s", values, f"{field}s")
-                queries = _with_field(both, field)
-        if isinstance(inputs, Sized):  # An iterator is not read ahead, since its next input may be far off.
+                pairs = zip_column(queries, inputs, f"{engine.predictor.noun}s", values, f"{field}s")
+                queries = _with_field(pairs, field)
+        if isinstance(inputs, Sized):  # An iterator is not read ahead, since its next input may be slow to come.
             first = list(islice(queries, _CHECKED))
             engine.predictor.check([query.row for query in first])
             queries = chain(first, queries)
@@ -63,7 +65,7 @@ class Explainer(Generic[AnyRow, Explained]):
 
 
 def column(values: Any, name: str) -> Iterable[object]:
-    """The values of a list, a Series or a table of one column. Iterating over a table would give its columns' names."""
+    """The values of a list, a Series or a table of one column. Iterating over a table would give its column names."""
     require(not isinstance(values, Mapping), f"The {name} are a mapping. Give a list, such as one of its values.")
     require(not isinstance(values, str), f"The {name} are one string. Give a list, with one for each input.")
     shape: tuple[int, ...] = getattr(values, "shape", ())
@@ -73,14 +75,16 @@ def column(values: Any, name: str) -> Iterable[object]:
     return values[values.column_names[0]] if hasattr(values, "column_names") else np.asarray(values, object)[:, 0]
 
 
-def zip_column(items: Iterable[Any], inputs: object, noun: str, values: object, name: str) -> Iterator[tuple[Any, Any]]:
-    """Each item with its value from a column, which must be as long as the `inputs` that the items were made from."""
+def zip_column(
+    items: Iterable[Item], inputs: object, noun: str, values: object, name: str
+) -> Iterator[tuple[Item, Any]]:
+    """Pair each item with its value in a column, which must be as long as the `inputs` that the items came from."""
     values = column(values, name)
     if isinstance(inputs, Sized) and isinstance(values, Sized):
         sizes = f"{len(inputs)} {noun} and {len(values)} {name}"
         require(len(inputs) == len(values), f"There are {sizes}. Give one for each.")
 
-    def pairs() -> Iterator[tuple[Any, Any]]:
+    def pairs() -> Iterator[tuple[Item, object]]:
         for item, value in zip_longest(items, values, fillvalue=_END):
             require(item is not _END and value is not _END, f"The {noun} and the {name} differ in number.")
             yield item, value

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from datamodules.messages import UserError, log
 from explainers.core.classes import ClassOptions, LoadedClassifier, matching_classes
 from explainers.core.records import Explained, Explanation
 
-AGREES, ALONE = "a second model agrees", "only this model flips"
+JUDGE_AGREES, ONLY_MODEL_FLIPS = "a second model agrees", "only this model flips"
 NO_ANSWER = "no answer"
-"""Stands for the class where a language model named none."""
+"""The placeholder for a class where a language model named none."""
 _COMPARED = 8
 """The number of explanations that is enough to tell two classifiers apart."""
 _ROUNDING = 1e-4
@@ -26,7 +26,7 @@ class ComparedModel(Generic[Explained]):
 
     classifier: LoadedClassifier
     classify: Callable[[Sequence[Explained]], Iterable[Sequence[float]]]
-    """Its probabilities for restored explanations, in one sequence: each original, and then its counterfactuals."""
+    """Returns its probabilities for restored explanations as one sequence: each original, then its counterfactuals."""
 
     def answers(self, explanations: Sequence[Explained]) -> list[list[Sequence[float]]]:
         """For each explanation, the probabilities of its original and then of each counterfactual."""
@@ -40,7 +40,7 @@ class Judge(Generic[Explained]):
 
     model: ComparedModel[Explained]
     names: Sequence[str]
-    """What the results call each of its classes."""
+    """The name that the results use for each of the judge's classes."""
 
     @classmethod
     def load(
@@ -55,7 +55,7 @@ class Judge(Generic[Explained]):
     ) -> Self:
         """Load a judge of restored `explanations`, whose classifier had these `classes`, --focus and --labels.
 
-        The judge of a run on one label may have all labels, named or in the run's order, or just that one.
+        If the run explained one label, the judge may have just that label, or all of them, named or in the run's order.
         """
         model = None
         for names in dict.fromkeys([None, labels and tuple(labels)]) if focus else ():
@@ -78,13 +78,14 @@ class Judge(Generic[Explained]):
         ]
 
     def warn_if_it_is_the_classifier(self, explanations: Iterable[Explained]) -> None:
-        """Compare their probabilities, since one model goes by many names and formats."""
-        sample = list(islice((each for each in explanations if each.counterfactuals and each.probabilities), _COMPARED))
+        """Warn if the judge gives the classifier's own probabilities. Names cannot tell, as one model may have many."""
+        usable = (record for record in explanations if record.counterfactuals and record.probabilities)
+        sample = list(islice(usable, _COMPARED))
         gaps: list[float] = []
         for explanation, (original, best, *_) in zip(sample, self.model.answers(sample), strict=True):
-            stored: Any = explanation.probabilities
+            stored = explanation.probabilities or {}
             found = explanation.counterfactuals[0]
-            gaps += [own - stored[name] for name, own in zip(self.names, original, strict=True)]
+            gaps += [probability - stored[name] for name, probability in zip(self.names, original, strict=True)]
             gaps.append(best[self.names.index(explanation.class_of(found))] - found.probability)
         if gaps and max(map(abs, gaps)) < _ROUNDING:
             log.warning(
@@ -104,6 +105,10 @@ class Answers:
         """The verdict on each counterfactual. To agree, the judge must change its answer too, to the same class."""
         classes = map(explanation.class_of, explanation.counterfactuals)
         return [
-            None if answer is None or self.original is None else AGREES if self.original != answer == name else ALONE
+            None
+            if answer is None or self.original is None
+            else JUDGE_AGREES
+            if self.original != answer == name
+            else ONLY_MODEL_FLIPS
             for name, answer in zip(classes, self.counterfactuals, strict=True)
         ]

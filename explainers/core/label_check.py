@@ -13,12 +13,12 @@ from explainers.core.records import AnyRow
 from explainers.core.runtime.batching import answers_despite_failures
 
 _LEAST_INPUTS = 20
-_FIRST_LOOK, _SECOND_LOOK, _MOST_DRAWN = 24, 200, 2000
+_SMALL_SAMPLE, _FULL_SAMPLE, _MOST_DRAWN = 24, 200, 2000
 _GOOD_KAPPA, _POOR_KAPPA = 0.6, 0.2
 _SIGNIFICANT = 0.01
 _LEAST_GAIN = 0.1
 _GAIN_FOR_EACH_CLASS = 3
-"""Inputs. With fewer, some order of many classes would fit better by chance."""
+"""The inputs that a new order must gain for each class it moves. With fewer, some order would fit better by chance."""
 
 
 class LabelCheck:
@@ -31,22 +31,22 @@ class LabelCheck:
         self._warn_once = WarnOnce()
 
     def on_sample(
-        self, rows: Sequence[AnyRow], classify: Callable[[Sequence[AnyRow]], list[list[float] | None]], what: str
+        self, rows: Sequence[AnyRow], classify: Callable[[Sequence[AnyRow]], list[list[float] | None]], plural_noun: str
     ) -> None:
-        """Classify a few labelled rows, and more unless those are clearly fine. `what` names them."""
+        """Check a few labelled rows, and more unless those are clearly fine. The warning calls them `plural_noun`."""
         drawn = (rows[place] for place in random.Random(0).sample(range(len(rows)), min(len(rows), _MOST_DRAWN)))
-        sample = list(islice((row for row in drawn if name_key(row.label or "") in self._numbers), _SECOND_LOOK))
+        sample = list(islice((row for row in drawn if name_key(row.label or "") in self._numbers), _FULL_SAMPLE))
         if self._warn_once.topics or len(sample) < _LEAST_INPUTS or len({row.label for row in sample}) < 2:
             return
         pairs: list[tuple[str | None, int]] = []
-        for some in (sample[:_FIRST_LOOK], sample[_FIRST_LOOK:]):
-            answers = zip(some, answers_despite_failures(classify, some) if some else (), strict=True)
+        for batch in (sample[:_SMALL_SAMPLE], sample[_SMALL_SAMPLE:]):
+            answers = zip(batch, answers_despite_failures(classify, batch) if batch else (), strict=True)
             pairs += [(row.label, self.decision.top_two(answer)[0]) for row, answer in answers if answer]
             if _kappa(self._confusion(pairs)[1]) >= _GOOD_KAPPA:
                 return
-        self.on_predictions(pairs, what)
+        self.on_predictions(pairs, plural_noun)
 
-    def on_predictions(self, pairs: Sequence[tuple[str | None, int]], what: str) -> None:
+    def on_predictions(self, pairs: Sequence[tuple[str | None, int]], plural_noun: str) -> None:
         """Warn if another order of the class names fits the labels far better, or if chance fits them as well."""
         seen, confusion = self._confusion(pairs)
         count, right = int(confusion.sum()), int(confusion.trace())
@@ -61,17 +61,17 @@ class LabelCheck:
         if gain >= max((count - right) / 2, _LEAST_GAIN * count, _GAIN_FOR_EACH_CLASS * moved):
             renamed = dict(zip(seen.tolist(), seen[best].tolist(), strict=True))
             order = listed(self.classes[renamed.get(number, number)] for number in range(len(self.classes)))
-            verdict = f"but {(right + gain) / count:.0%} with its classes in the order {order}. "
-            verdict += "The class order is probably wrong. Give it with --labels."
+            diagnosis = f"but {(right + gain) / count:.0%} with its classes in the order {order}. "
+            diagnosis += "The class order is probably wrong. Give it with --labels."
         elif _kappa(confusion) < _POOR_KAPPA and bdtrc(right - 1, count, _chance(confusion)) > _SIGNIFICANT:
-            verdict = f"which is no better than chance ({_chance(confusion):.0%}). "
-            verdict += "Its preprocessing or its class order is probably wrong."
+            diagnosis = f"which is no better than chance ({_chance(confusion):.0%}). "
+            diagnosis += "Its preprocessing or its class order is probably wrong."
         else:
             return
-        self._warn_once(f"{self.model} gets {right / count:.0%} of {count:,} labelled {what} right, {verdict}")
+        self._warn_once(f"{self.model} gets {right / count:.0%} of {count:,} labelled {plural_noun} right, {diagnosis}")
 
     def _confusion(self, pairs: Sequence[tuple[str | None, int]]) -> tuple[np.ndarray, np.ndarray]:
-        """The classes that occur, and the (labels, predictions) counts among them."""
+        """The numbers of the classes that occur, and their (labels, predictions) confusion matrix."""
         numbered = [(self._numbers.get(name_key(label or ""), -1), predicted) for label, predicted in pairs]
         seen, places = np.unique(np.array([pair for pair in numbered if pair[0] >= 0], int), return_inverse=True)
         confusion = np.zeros((len(seen), len(seen)))

@@ -17,7 +17,7 @@ RESAMPLES = 2000
 NOTHING_FOUND = "No counterfactual was found."
 
 Figures = dict[str, float]
-"""Values by the metric's name. A metric that does not apply is left out."""
+"""The values of metrics, by name. A metric that does not apply is left out."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Metrics(Interface, Generic[Explained], abstract=True):
     """Measures restored explanations, and summarises the measurements as metrics.json has them."""
 
     names: Sequence[str]
-    """The metrics beside success. A name such as closest.similarity is nested in metrics.json."""
+    """The names of the metrics other than success. One such as closest.similarity is nested in metrics.json."""
 
     def __init__(self, judge: Judge[Explained] | None) -> None:
         self.judge = judge
@@ -44,17 +44,18 @@ class Metrics(Interface, Generic[Explained], abstract=True):
             "seconds": "The run was not timed.",
             "transfer": "The judge agreed with the classifier on no original." if judge else "It needs --judge.",
         }
-        """Why a metric is null, if it is, although counterfactuals were found."""
+        """The reason to show for each metric if it is null although counterfactuals were found."""
 
     @abstractmethod
     def of_counterfactuals(self, explanations: Sequence[Explained]) -> list[list[Figures]]:
-        """The figures of each counterfactual of each explanation, all of which have some."""
+        """The metrics of each counterfactual of each explanation. Every explanation has at least one."""
 
     def of_input(self, explanation: Explained, counterfactuals: Sequence[Figures]) -> Figures:
-        """An input's figures from those of its counterfactuals, of which it may have none."""
+        """An input's metrics, from those of its counterfactuals. It may have no counterfactual."""
         return means(counterfactuals)
 
     def measure(self, explanations: Sequence[Explained]) -> list[Measurement]:
+        """The measurement of each explanation, with the judge's classes if there is a judge."""
         found = [explanation for explanation in explanations if explanation.counterfactuals]
         judged = iter(self.judge.classes_of(found) if self.judge else ())
         measured = iter(self.of_counterfactuals(found) if found else ())
@@ -65,11 +66,15 @@ class Metrics(Interface, Generic[Explained], abstract=True):
             for explanation in explanations
         ]
 
-    def _measurement(self, explanation: Explained, each: list[Figures], judged: list[str]) -> Measurement:
+    def _measurement(self, explanation: Explained, per_counterfactual: list[Figures], judged: list[str]) -> Measurement:
         if agrees := bool(judged) and judged[0] == explanation.prediction:
-            for figures, found, name in zip(each, explanation.counterfactuals, judged[1:], strict=True):
+            for figures, found, name in zip(per_counterfactual, explanation.counterfactuals, judged[1:], strict=True):
                 figures["transfer"] = float(name == explanation.class_of(found))
-        return Measurement({"success": float(bool(each)), **self.of_input(explanation, each)}, judged, agrees)
+        return Measurement(
+            {"success": float(bool(per_counterfactual)), **self.of_input(explanation, per_counterfactual)},
+            judged,
+            agrees,
+        )
 
     def summary(self, measured: Sequence[Measurement], timing: Mapping[str, float]) -> dict[str, Any]:
         """Each metric's mean over the inputs to which it applies, and its 95% bootstrap interval."""
@@ -92,23 +97,26 @@ class Metrics(Interface, Generic[Explained], abstract=True):
         }
 
     def reasons_for(self, summary: Mapping[str, Any]) -> Mapping[str, str]:
-        """Why each metric of a summary is null, if it is."""
+        """The reason to show for each metric of this summary if it is null."""
         keys = (name.rpartition(".")[2] for name in self.names)
         return self.reasons if summary["success"] else self.reasons | dict.fromkeys(keys, NOTHING_FOUND)
 
     def of(self, explanations: Iterable[Explained], timing: Mapping[str, float] | None = None) -> dict[str, Any]:
         """The summary of explanations in memory. Skipped inputs do not count."""
         searched = (explanation for explanation in explanations if explanation.status != "skipped")
-        return self.summary([each for chunk in chunks(searched, 16) for each in self.measure(chunk)], timing or {})
+        return self.summary(
+            [measurement for chunk in chunks(searched, 16) for measurement in self.measure(chunk)], timing or {}
+        )
 
 
-def means(each: Sequence[Figures]) -> Figures:
+def means(all_figures: Sequence[Figures]) -> Figures:
     """Each metric's mean over the figures that have it."""
-    names = {name for figures in each for name in figures}
-    return {name: fmean(figures[name] for figures in each if name in figures) for name in names}
+    names = {name for figures in all_figures for name in figures}
+    return {name: fmean(figures[name] for figures in all_figures if name in figures) for name in names}
 
 
 def _interval(values: list[float]) -> list[float] | None:
+    """The 95% bootstrap interval of the mean, or None for fewer than two values."""
     from scipy.stats import bootstrap
 
     if len(values) < 2:

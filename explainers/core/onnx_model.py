@@ -16,7 +16,7 @@ _NUMPY_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor
 
 
 def onnx_file(source: str | Path) -> Path | None:
-    """The source itself, or the export in a folder that has no other weights."""
+    """The ONNX file that the source names, or the one in its folder if that has no other weights. Otherwise None."""
     if str(source).lower().endswith(".onnx"):
         return existing_path(source) or Path(source)
     folder = existing_path(source)
@@ -30,6 +30,8 @@ def onnx_file(source: str | Path) -> Path | None:
 
 
 class OnnxModel:
+    """An ONNX model that runs on the CPU, from named input arrays to named outputs."""
+
     def __init__(self, path: Path, flag: str) -> None:
         require(path.is_file(), f"{flag} {path} does not exist. Check the path.")
         runtime = import_extra("onnxruntime", "onnx", "An ONNX model")
@@ -41,19 +43,19 @@ class OnnxModel:
         except Exception as error:  # The runtime's errors share no base class.
             raise UserError(f"{flag} {path} is no ONNX model that loads ({first_line(error)}).") from None
         inputs = self._session.get_inputs()
-        self.shapes = {one.name: [size if isinstance(size, int) else None for size in one.shape] for one in inputs}
-        """Of each input, with None for a size that may vary."""
-        self.types = {one.name: _NUMPY_TYPES.get(one.type, one.type[len("tensor(") : -1]) for one in inputs}
+        self.shapes = {node.name: [size if isinstance(size, int) else None for size in node.shape] for node in inputs}
+        """The shape of each input, with None for a size that may vary."""
+        self.types = {node.name: _NUMPY_TYPES.get(node.type, node.type[len("tensor(") : -1]) for node in inputs}
         self.outputs = {output.name: output.type for output in self._session.get_outputs()}
         """The type of each output."""
         self.folder = path.parent.parent if path.parent.name == "onnx" else path.parent
-        """Where its config and its tokenizer or processor would be."""
+        """The folder in which to look for its config and its tokenizer or processor."""
 
     def __call__(self, inputs: Mapping[str, NDArray]) -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(output) for name, output in self.run(inputs).items()}
 
     def run(self, inputs: Mapping[str, NDArray]) -> dict[str, NDArray]:
-        """Its outputs by name. An export for one size of batch gets batches of that size."""
+        """The model's outputs by name. A model exported for one batch size gets padded batches of that size."""
         count = len(next(iter(inputs.values())))
         size = next(iter(self.shapes.values()))[0] or count
         answers = []

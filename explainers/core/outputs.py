@@ -11,11 +11,11 @@ from datamodules.labels import class_index, name_key, natural_order
 from datamodules.messages import UserError, listed, require
 from explainers.core.classes import ClassOptions, Decision, named_classes
 
-_NAMES_OF_SCORES = ("logits", "logit", "probabilities", "probs")
+_SCORE_KEYS = ("logits", "logit", "probabilities", "probs")
 
 
-def as_table(answer: Any, inputs: int) -> torch.Tensor:
-    """A lone number for each input is one column."""
+def as_table(answer: object, inputs: int) -> torch.Tensor:
+    """A classifier's answer as an (inputs, outputs) float tensor. A single number for each input is one column."""
     answer = getattr(answer, "logits", answer)
     try:
         table = answer if isinstance(answer, torch.Tensor) else torch.from_numpy(np.array(answer, dtype=np.float32))
@@ -34,19 +34,21 @@ def as_table(answer: Any, inputs: int) -> torch.Tensor:
     return table.float()
 
 
-def scores_among(answer: Any, classes: int | None) -> Any:
-    """Of a network's tuple or dict, the part that scores the classes, of which there may be a known number."""
+def scores_among(answer: object, classes: int | None) -> Any:
+    """The part of a network's tuple or dict that scores the classes. `classes` is their number, if it is known."""
     answer = getattr(answer, "logits", answer)
     if not isinstance(answer, Mapping | tuple | list):
         return answer
     parts = dict(answer) if isinstance(answer, Mapping) else dict(enumerate(answer))
     tables = {key: part for key, part in parts.items() if isinstance(part, torch.Tensor) and part.is_floating_point()}
-    named = [tables[name] for name in _NAMES_OF_SCORES if name in tables]
+    named = [tables[name] for name in _SCORE_KEYS if name in tables]
     if named or len(tables) == 1:
         return (named or [*tables.values()])[0]
-    flat = [table for table in tables.values() if table.ndim == 2] or [one for one in tables.values() if one.ndim == 1]
+    flat = [table for table in tables.values() if table.ndim == 2] or [
+        table for table in tables.values() if table.ndim == 1
+    ]
     widths = [table[0].numel() for table in flat]
-    # Of several that are alike the first counts, as auxiliary outputs come after it.
+    # Among outputs of the same width the first is taken, since auxiliary outputs come after it.
     for width in (classes, 1 if classes == 2 else None, widths[0] if len({*widths}) == 1 else None):
         if width in widths:
             return flat[widths.index(width)]
@@ -58,14 +60,14 @@ def scores_among(answer: Any, classes: int | None) -> Any:
 
 
 @dataclass(frozen=True)
-class ByName:
-    """Answers that name their classes: `{class: probability}`, or a transformers pipeline's labels and scores."""
+class NamedScores:
+    """Reads answers that name their classes: `{class: probability}`, or a transformers pipeline's labels and scores."""
 
     names: list[str]
 
     @classmethod
-    def of(cls, answer: Any, labels: Sequence[str] | None) -> Self | None:
-        """None for other answers. `labels` that are the same names give their order."""
+    def of(cls, answer: object, labels: Sequence[str] | None) -> Self | None:
+        """The reader for this answer, or None if it names no classes. `labels` with the same names give their order."""
         rows = _named_rows(answer)
         if not rows:
             return None
@@ -77,7 +79,8 @@ class ByName:
         ranked = all(list(row.values()) == sorted(row.values(), reverse=True) for row in rows)
         return cls(sorted(names, key=natural_order) if ranked else names)
 
-    def rows(self, answer: Any) -> list[list[float]]:
+    def rows(self, answer: object) -> list[list[float]]:
+        """Each input's scores, in the order of `names`."""
         rows = _named_rows(answer)
         for row in rows or [{}]:
             require(
@@ -88,8 +91,8 @@ class ByName:
         return [[row[name] for name in self.names] for row in rows]
 
 
-def _named_rows(answer: Any) -> list[dict[str, float]]:
-    """Empty if the answer has another form."""
+def _named_rows(answer: object) -> list[dict[str, float]]:
+    """Each input's scores by class name, or an empty list if the answer has another form."""
     if not isinstance(answer, list | tuple):
         return []
     try:
@@ -99,7 +102,7 @@ def _named_rows(answer: Any) -> list[dict[str, float]]:
 
 
 def _pairs(row: Any) -> list[tuple[Any, Any]]:
-    pairs = list(row.items()) if isinstance(row, Mapping) else [(one["label"], one["score"]) for one in row]
+    pairs = list(row.items()) if isinstance(row, Mapping) else [(entry["label"], entry["score"]) for entry in row]
     if len(dict(pairs)) < len(pairs):
         raise LookupError("Scores under the same name would merge.")
     return pairs
@@ -108,7 +111,7 @@ def _pairs(row: Any) -> list[tuple[Any, Any]]:
 Activation = Literal["softmax", "sigmoid", "none"]
 
 _SUM_TOLERANCE = 0.02
-"""Leaves room for probabilities that were rounded, or computed in half precision."""
+"""How far from 1 the sum of probabilities may be, since they may be rounded or computed in half precision."""
 _ROUNDING = 2e-3
 
 
@@ -121,24 +124,24 @@ def sum_to_one(outputs: torch.Tensor, tolerance: float = _SUM_TOLERANCE) -> bool
 
 
 def for_logits(width: int, options: ClassOptions) -> Activation:
-    """Where no config says. --focus says that the model is multi-label."""
+    """The activation for logits when no config names one. --focus implies that the model is multi-label."""
     return "sigmoid" if width == 1 or options.focus is not None else "softmax"
 
 
-def activation_of(outputs: torch.Tensor, options: ClassOptions, usual: Activation | None = None) -> Activation:
-    """What a network still needs, by its outputs for unlike inputs. `usual` is what its config says."""
+def activation_of(outputs: torch.Tensor, options: ClassOptions, configured: Activation | None = None) -> Activation:
+    """The activation that a network needs, judged by its outputs for varied inputs and by what is `configured`."""
     if options.activation != "auto":
         return options.activation
     if outputs.shape[1] > 1 and sum_to_one(outputs, _ROUNDING):
         return "none"
-    otherwise = for_logits(outputs.shape[1], options)
-    if usual or not are_probabilities(outputs):
-        return usual or otherwise
+    fallback = for_logits(outputs.shape[1], options)
+    if configured or not are_probabilities(outputs):
+        return configured or fallback
     # Extreme inputs drive a sigmoid to 0 or 1, and a logit beyond.
     require(
         outputs.min() < _ROUNDING or outputs.max() > 1 - _ROUNDING,
         "The classifier's outputs lie between 0 and 1, so they may be probabilities or logits. "
-        f"Pass --activation none for probabilities, or --activation {otherwise} for logits.",
+        f"Pass --activation none for probabilities, or --activation {fallback} for logits.",
     )
     return "none"
 
@@ -152,21 +155,21 @@ class Readout:
         names: Sequence[str],
         options: ClassOptions,
         activation: Activation,
-        own: Decision | None = None,
+        model_decision: Decision | None = None,
     ) -> None:
-        """The model has `width` outputs, and may have `names` for them and its `own` rule. The options overrule it."""
+        """The model has `width` outputs, and may have `names` for them and a decision rule. The options override it."""
         self.width = width
         self.activation = activation if options.activation == "auto" else options.activation
         self.column: int | None = None
-        """The output that is explained against its absence."""
+        """The one output that is explained against all others, or None if every output is a class."""
         if width == 1:
             require(self.activation != "softmax", "The softmax of one output is always 1. Use --activation sigmoid.")
-            self.column, self.classes = 0, _classes_of_one(names, options)
+            self.column, self.classes = 0, _classes_of_single_output(names, options)
         else:
             self.classes = named_classes(names or [str(number) for number in range(width)], options.labels)
             if options.focus is not None:
                 self.column = class_index(str(options.focus), self.classes, "Choose one of them with --focus.")
-                self.classes = _with_its_absence(self.classes[self.column])
+                self.classes = _one_vs_rest(self.classes[self.column])
         require(
             self.column is not None or self.activation != "sigmoid",
             f"The classifier is multi-label. Choose the label to explain with --focus: {listed(self.classes)}.",
@@ -178,13 +181,13 @@ class Readout:
         )
         self.swaps_classes = width == 2 and self.column == 0
         """Whether --focus has made the first of the model's two classes the second."""
-        if own and options.threshold is None:
-            self.decision = replace(own, positive=own.positive ^ self.swaps_classes)
+        if model_decision and options.threshold is None:
+            self.decision = replace(model_decision, positive=model_decision.positive ^ self.swaps_classes)
         else:
             self.decision = Decision(len(self.classes), options.threshold or (None if self.column is None else 0.5))
 
     def __call__(self, outputs: torch.Tensor) -> torch.Tensor:
-        """(inputs, classes) probabilities, for (inputs, width) outputs."""
+        """Turn (inputs, width) outputs into (inputs, classes) probabilities."""
         require(
             outputs.shape[1] == self.width,
             f"The classifier returned {self.width} classes at first, and {outputs.shape[1]} later.",
@@ -192,35 +195,35 @@ class Readout:
         if self.activation != "none":
             return self.logits(outputs).softmax(dim=1)
         self._check(outputs)
-        return self._chosen(outputs.float())
+        return self._explained_columns(outputs.float())
 
     def logits(self, outputs: torch.Tensor) -> torch.Tensor:
-        """Scores whose softmax is the probabilities. Gradients flow through them."""
+        """The scores whose softmax is the probabilities. Gradients flow through them."""
         outputs = outputs.float()
         if self.activation == "none":
-            return self._chosen(outputs).clamp(min=1e-30).log()
+            return self._explained_columns(outputs).clamp(min=1e-30).log()
         if self.column is None:
             return outputs
-        own = outputs[:, self.column]
+        focused = outputs[:, self.column]
         if self.activation == "sigmoid":
-            return torch.stack([torch.zeros_like(own), own], dim=1)
+            return torch.stack([torch.zeros_like(focused), focused], dim=1)
         others = torch.cat([outputs[:, : self.column], outputs[:, self.column + 1 :]], dim=1)
-        return torch.stack([others.logsumexp(dim=1), own], dim=1)
+        return torch.stack([others.logsumexp(dim=1), focused], dim=1)
 
-    def _chosen(self, probabilities: torch.Tensor) -> torch.Tensor:
+    def _explained_columns(self, probabilities: torch.Tensor) -> torch.Tensor:
         if self.column is None:
             return probabilities
-        own = probabilities[:, self.column].clamp(max=1)
-        return torch.stack([1 - own, own], dim=1)
+        focused = probabilities[:, self.column].clamp(max=1)
+        return torch.stack([1 - focused, focused], dim=1)
 
     def _check(self, outputs: torch.Tensor) -> None:
         if self.column is None and sum_to_one(outputs):
             return
-        usual = "softmax" if self.column is None else "sigmoid"
+        suggested = "softmax" if self.column is None else "sigmoid"
         require(
             are_probabilities(outputs),
             f"The classifier returned values from {outputs.min():.3g} to {outputs.max():.3g}, which are no "
-            f"probabilities. If they are logits, pass --activation {usual}.",
+            f"probabilities. If they are logits, pass --activation {suggested}.",
         )
         require(
             self.column is not None,
@@ -229,16 +232,19 @@ class Readout:
         )
 
 
-def _with_its_absence(name: str) -> list[str]:
+def _one_vs_rest(name: str) -> list[str]:
     return [f"not {name}", name]
 
 
-def _classes_of_one(names: Sequence[str], options: ClassOptions) -> list[str]:
-    """A binary decision function names both classes. The name of a lone output, such as LABEL_0, names neither."""
+def _classes_of_single_output(names: Sequence[str], options: ClassOptions) -> list[str]:
+    """The two classes of a model with one output.
+
+    A binary decision function names both. The name of the output itself, such as LABEL_0, names neither.
+    """
     both = named_classes(names if len(names) == 2 else ["0", "1"], options.labels)
     if options.focus is None:
         return both
     if options.labels or len(names) == 2:
-        way_out = "The classifier has one output, which is for that class. Leave out --focus."
-        class_index(str(options.focus), both[1:], way_out)
-    return _with_its_absence(str(options.focus))
+        advice = "The classifier has one output, which is for that class. Leave out --focus."
+        class_index(str(options.focus), both[1:], advice)
+    return _one_vs_rest(str(options.focus))

@@ -17,8 +17,11 @@ from explainers.core.digests import digest
 from explainers.core.runtime.hardware import is_out_of_memory
 
 
-def import_extra(module: str, extra: str, purpose: str) -> Any:
-    """`extra` is the package's extra that installs it. `purpose` is what needs it, such as "A LoRA adapter"."""
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional library, or raise an error that names the `extra` which installs it.
+
+    `purpose` is what needs the library, such as "A LoRA adapter".
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -29,11 +32,12 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 
 
 def is_a(source: object, class_name: str) -> bool:
-    """`isinstance`, without the import of a library that is slow to load or may be missing."""
+    """Whether the object's class or a base has this name. It spares importing a library that is slow or missing."""
     return any(kind.__name__ == class_name for kind in type(source).__mro__)
 
 
 def names_a_function(source: object) -> bool:
+    """Whether the source has the form `module:name` or `file.py:name`, and is not an existing path."""
     return (
         isinstance(source, str)
         and ":" in source
@@ -43,36 +47,36 @@ def names_a_function(source: object) -> bool:
 
 
 def from_any_folder(source: str) -> str:
-    """A path or a function's name in a form that works from another folder. Anything else stays as it is."""
+    """Make a path, or the file in a function's name, absolute. Anything else stays as it is."""
     if not names_a_function(source):
         return str(path.absolute()) if (path := existing_path(source)) else source
-    home, _, attributes = source.rpartition(":")
-    path = existing_path(home if home.endswith(".py") else f"{home}.py")
+    module_or_file, _, attributes = source.rpartition(":")
+    path = existing_path(module_or_file if module_or_file.endswith(".py") else f"{module_or_file}.py")
     return f"{path.absolute()}:{attributes}" if path else source
 
 
-def short_name(source: str) -> str:
-    """The same for `model:predict`, `model.py:predict` and that file's whole path."""
-    home, _, attributes = source.rpartition(":")
-    return f"{os.path.basename(home).removesuffix('.py')}:{attributes}"
+def short_function_name(source: str) -> str:
+    """A name for a function that is the same for `model:predict`, `model.py:predict` and that file's full path."""
+    module_or_file, _, attributes = source.rpartition(":")
+    return f"{os.path.basename(module_or_file).removesuffix('.py')}:{attributes}"
 
 
 def import_name(name: str, flag: str) -> Any:
-    """Modules are looked for in the working directory too."""
-    home, _, attributes = name.rpartition(":")
-    is_file = home.endswith(".py")
-    folder = str(Path(home).expanduser().resolve().parent if is_file else Path.cwd())
+    """The object that `module:name` or `file.py:name` names. Modules are looked for in the working directory too."""
+    module_or_file, _, attributes = name.rpartition(":")
+    is_file = module_or_file.endswith(".py")
+    folder = str(Path(module_or_file).expanduser().resolve().parent if is_file else Path.cwd())
     if folder not in sys.path:
         sys.path.append(folder)
     try:
         if is_file:
-            module = ModuleType(home)
-            vars(module).update(runpy.run_path(str(Path(home).expanduser())))
+            module = ModuleType(module_or_file)
+            vars(module).update(runpy.run_path(str(Path(module_or_file).expanduser())))
         else:
-            module = importlib.import_module(home)
+            module = importlib.import_module(module_or_file)
         first, *rest = attributes.split(".")
         found = getattr(module, first, None)
-        require(found is not None, f'{flag} {name}: {home} defines no "{first}". Check the name.')
+        require(found is not None, f'{flag} {name}: {module_or_file} defines no "{first}". Check the name.')
         for attribute in rest:
             found = getattr(found, attribute)
     except UserError:
@@ -89,10 +93,11 @@ class Plugin:
     function: Callable[..., object]
     flag: str
     form: str
-    """Its right signature, which every error shows."""
+    """The signature that the function must have, which every error shows."""
 
     @classmethod
     def load(cls, source: object, flag: str, form: str) -> Self:
+        """Wrap a function, or import the one that `source` names."""
         function = import_name(str(source), flag) if names_a_function(source) else source
         require(
             callable(function) and not inspect.iscoroutinefunction(function),
@@ -110,12 +115,12 @@ class Plugin:
             raise self.misbehaved(f"raised {type(error).__name__} ({first_line(error)})") from error
 
     def misbehaved(self, how: str) -> UserError:
-        """`how` goes on a sentence, as "returned 3 weights for 5 words" does."""
+        """The error for a function that misbehaved. `how` is a phrase such as "returned 3 weights for 5 words"."""
         return UserError(f"The {self.flag} function {how}. Its form is: {self.form}")
 
     @property
     def digest(self) -> str:
-        """Of its code, so that a run does not go on with an edited one."""
+        """A hash of the function's code, so that a run is not resumed with an edited function."""
         definition = self.function if inspect.isroutine(self.function) else type(self.function)
         try:
             return digest([inspect.getsource(definition).encode()])

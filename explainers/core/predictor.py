@@ -21,13 +21,13 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
     """Reads rows and classifies them. Each kind of input has one, which its search and its audit share."""
 
     noun: str
-    """What messages call one row."""
+    """The word that messages use for one row, such as "text"."""
 
     def __init__(self, classifier: LoadedClassifier, hardware: Hardware) -> None:
         self.classes, self.decision, self.hardware = list(classifier.classes), classifier.decision, hardware
         self.label_check = LabelCheck(self.classes, self.decision)
         self.lock = threading.RLock()
-        """Threads take turns, since they share hooks and caches, and a user's function may not be safe for several."""
+        """The lock at which threads take turns. They share hooks and caches, and user code may not be thread-safe."""
 
     @abstractmethod
     def read(self, row: AnyRow) -> AnyInput:
@@ -39,11 +39,11 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
 
     @abstractmethod
     def key(self, row: AnyRow) -> str:
-        """What tells a row from others. It equals `Kind.key` of the row's record."""
+        """A string that tells this row from others. It equals `Kind.key` of the row's record."""
 
     @abstractmethod
     def identity(self, rows: Sequence[AnyRow]) -> dict[str, object]:
-        """What tells the classifier from others, so that a run is never resumed with another."""
+        """The facts that tell this classifier from others, so that a run is never resumed with another."""
 
     def row_fields(self, row: AnyRow) -> dict[str, Any]:
         """The fields that a row's record has even if the row is skipped, beside its id and label."""
@@ -54,7 +54,7 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
         return {}
 
     def answers(self, inputs: Sequence[AnyInput]) -> list[list[float]]:
-        """`classify`, in smaller batches if memory runs out."""
+        """Return `classify(inputs)`, computed under the lock, and in smaller batches if memory runs out."""
         with self.lock:
             return self.hardware.within_memory(self.classify, inputs) if inputs else []
 

@@ -4,16 +4,19 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cache
-from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 from datamodules.labels import name_key
 from explainers.core.cards import Card, Flip, Passage
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 FORMAT = 1
 
 Status = Literal["found", "not_found", "skipped"]
 Record = Mapping[str, Any]
-"""As JSON gives it."""
+"""A stored explanation, or a part of one, as it is parsed from JSON."""
 Part = TypeVar("Part")
 
 
@@ -31,18 +34,18 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 @cache
-def _field_names(kind: Any) -> frozenset[str]:
+def _field_names(kind: "type[DataclassInstance]") -> frozenset[str]:
     return frozenset(field.name for field in fields(kind))
 
 
 def from_known_fields(kind: type[Part], record: Record, **converted: object) -> Part:
-    """A dataclass from its record. A field that a later version, or a user's script, added is passed over."""
-    known = _field_names(kind)  # type: ignore[arg-type]
-    return kind(**{name: value for name, value in record.items() if name in known} | converted)
+    """Build a dataclass from its record, ignoring any field that a later version or a user's script added."""
+    names = _field_names(kind)  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in record.items() if name in names} | converted)
 
 
 def threshold_note(threshold: float | None = None, positive_class: str | None = None) -> str | None:
-    """What stands beside a prediction that a threshold has decided."""
+    """The note that is shown beside a prediction that a threshold decided, or None without a threshold."""
     return None if threshold is None else f"with a threshold of {threshold:.3g} for {positive_class}"
 
 
@@ -51,14 +54,14 @@ class Explanation:
     """What was found for one input. An input that the classifier never saw has no prediction."""
 
     noun: ClassVar[str]
-    """What its input is called, and the field that holds it."""
+    """The word for its input, such as "text". It is also the name of the field that holds the input."""
     folder_name: ClassVar[str] = "explanations"
     """What `play` calls a folder of such records."""
 
     format: int = FORMAT
     id: str
     label: str | None = None
-    """The input's own, if it has one."""
+    """The input's true label, if it has one."""
     prediction: str | None = None
     probabilities: dict[str, float] | None = None
     threshold: float | None = None
@@ -68,33 +71,35 @@ class Explanation:
     status: Status
     reason: str | None = None
     counterfactuals: tuple[Any, ...] = ()
-    """Best first. Each has the target's `probability`."""
+    """The counterfactuals, best first. Their type depends on the kind of input, and each has a `probability`."""
 
     @property
     def is_mistake(self) -> bool | None:
-        """None without a prediction, or without a label that names one of the classes."""
+        """Whether the prediction differs from the label. None if there is no prediction or no label of a class."""
         label = name_key(self.label or "")
-        known = label in map(name_key, self.probabilities or ())
-        return label != name_key(self.prediction or "") if known else None
+        names_a_class = label in map(name_key, self.probabilities or ())
+        return label != name_key(self.prediction or "") if names_a_class else None
 
     @property
     def threshold_note(self) -> str | None:
+        """The note that is shown beside the prediction, if a threshold decided it."""
         return threshold_note(self.threshold, self.positive_class)
 
     def to_json(self) -> str:
         record = asdict(self)
         implied = self.implied(record)
         record = {name: value for name, value in record.items() if name not in implied or value != implied[name]}
-        record["counterfactuals"] = record.pop("counterfactuals")  # After the input, for who reads the file.
+        record["counterfactuals"] = record.pop("counterfactuals")  # Last, so that a reader sees the input first.
         return json.dumps(record, ensure_ascii=False, allow_nan=False)
 
     @classmethod
     def implied(cls, record: Record) -> dict[str, Any]:
-        """The value of each field that a record may leave out, as every earlier one does."""
+        """The default of each field that a record may leave out. Records of earlier versions leave out all of them."""
         return {"threshold": None, "positive_class": None}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
+        """Build an explanation from its parsed JSON record."""
         raise NotImplementedError
 
     def class_of(self, found: Any) -> str:
@@ -102,11 +107,11 @@ class Explanation:
         return str(self.target)
 
     def sections(self) -> Iterator[tuple[str | None, str, Sequence[Any]]]:
-        """The counterfactuals as `play` groups them, each group after its heading and a remark."""
+        """The counterfactuals in the groups that `play` shows, each as (heading, remark, counterfactuals)."""
         yield None, "", self.counterfactuals
 
     def card(self) -> Card:
-        """What the terminal, a notebook and TensorBoard show."""
+        """The short form of this explanation that the terminal, a notebook and TensorBoard show."""
         before = self.probabilities or {}
         flips = [
             Flip(name := self.class_of(found), before[name], found.probability, self._changed(found))
@@ -124,7 +129,7 @@ class Explanation:
         raise NotImplementedError
 
     def _caveat(self) -> str | None:
-        """About the prediction."""
+        """A warning to show beside the prediction, if there is one."""
         return None
 
     def __str__(self) -> str:

@@ -3,25 +3,28 @@
 from collections.abc import Mapping
 from dataclasses import MISSING, field, fields, replace
 from numbers import Integral
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 from datamodules.messages import listed, require
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 Settings = TypeVar("Settings")
 Value = TypeVar("Value")
 
 
-def check_choices(settings: Any) -> None:
-    """Each `Literal` field holds one of its values."""
-    for one in fields(settings):
-        if get_origin(one.type) is Literal:
-            value, choices = getattr(settings, one.name), get_args(one.type)
-            require(value in choices, f"--{one.name} must be one of {listed(choices)}, not {value}.")
+def check_choices(settings: "DataclassInstance") -> None:
+    """Require each `Literal` field of a dataclass to hold one of its values."""
+    for declared in fields(settings):
+        if get_origin(declared.type) is Literal:
+            value, choices = getattr(settings, declared.name), get_args(declared.type)
+            require(value in choices, f"--{declared.name} must be one of {listed(choices)}, not {value}.")
 
 
-def check_counts(settings: Any, **most: int) -> None:
-    """Each named field is a whole number from 1 to its limit."""
-    for name, limit in most.items():
+def check_counts(settings: object, **limits: int) -> None:
+    """Require each named field to be a whole number from 1 to its limit."""
+    for name, limit in limits.items():
         value = getattr(settings, name)
         require(
             isinstance(value, Integral) and 1 <= int(value) <= limit,
@@ -29,27 +32,29 @@ def check_counts(settings: Any, **most: int) -> None:
         )
 
 
-def from_preset(presets: Mapping[str, Settings], preset: str, overrides: Mapping[str, Any]) -> Settings:
+def from_preset(presets: Mapping[str, Settings], preset: str, overrides: Mapping[str, object]) -> Settings:
+    """The settings of the named preset, with the overrides applied."""
     require(preset in presets, f'There is no preset "{preset}". Choose one of: {listed(presets)}.')
     return overridden(presets[preset], overrides)
 
 
-def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+def overridden(settings: Settings, overrides: Mapping[str, object]) -> Settings:
+    """A copy of the settings with the overrides applied. An unknown name is an error."""
     base: Any = settings
-    known = [one.name for one in fields(base)]
-    unknown = [name for name in overrides if name not in known]
-    require(not unknown, f"There is no setting {listed(unknown)}. The settings are: {listed(known, len(known))}.")
+    names = [declared.name for declared in fields(base)]
+    unknown = [name for name in overrides if name not in names]
+    require(not unknown, f"There is no setting {listed(unknown)}. The settings are: {listed(names, len(names))}.")
     return replace(base, **overrides)
 
 
-def setting(default: Value, *, before: object = MISSING, path: bool | Literal["code"] = False, **flag: Any) -> Value:
-    """A field that has more to declare than its default.
+def setting(default: Value, *, before: object = MISSING, path: bool | Literal["code"] = False, **flag: object) -> Value:
+    """Declare a field of a settings dataclass that needs more than a default.
 
     Args:
-        default: As for any field.
+        default: The field's default.
         before: What runs did before the setting existed, if that was not the default.
         path: Whether it may name a file, a folder or `file.py:name`, which a stored config then finds from anywhere.
-            With "code", only the last.
+            With "code", it may name only `file.py:name`.
         flag: How its flag differs from the field: a narrower `type`, `nargs`, `required`, or `aliases`.
     """
     earlier = default if before is MISSING else before

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from datamodules.labels import name_key
 from datamodules.messages import log, require
 from explainers.core.classes import ClassOptions
 from explainers.core.outputs import Activation
 
+if TYPE_CHECKING:
+    from transformers import Pipeline, PretrainedConfig
 
-def config_in(folder: Path) -> Any:
-    """None if it has none."""
+
+def config_in(folder: Path) -> "PretrainedConfig | None":
+    """The transformers config in a folder, or None if it has none."""
     if not (folder / "config.json").is_file():
         return None
     from transformers import AutoConfig
@@ -22,18 +25,19 @@ def config_in(folder: Path) -> Any:
     return from_folder_or_hub(AutoConfig.from_pretrained, folder, "The config in")
 
 
-def names_in(config: Any) -> list[str]:
+def names_in(config: "PretrainedConfig") -> list[str]:
+    """The class names in a config, in the order of the model's outputs."""
     return [str(config.id2label[index]) for index in range(config.num_labels)]
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """A name that several classes share, as "crane" in ImageNet, gets each one's number."""
+    """The names made unique. One that several classes share, as "crane" in ImageNet, gets each class's number."""
     uses = Counter(map(name_key, names))
     return [name if uses[name_key(name)] == 1 else f"{name} ({number})" for number, name in enumerate(names)]
 
 
-def activation_in(config: Any, options: ClassOptions, pipeline: Any = None) -> Activation:
-    """As the library's pipelines choose it."""
+def activation_in(config: "PretrainedConfig", options: ClassOptions, pipeline: "Pipeline | None" = None) -> Activation:
+    """The activation that --activation names, or else the one that a transformers pipeline would choose."""
     if options.activation != "auto":
         return options.activation
     if pipeline is not None and (chosen := pipeline._postprocess_params.get("function_to_apply")):

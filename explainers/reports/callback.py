@@ -17,11 +17,13 @@ class ExplainEachEpoch(Callback):
     """Explains the same few validation inputs after each epoch, into TensorBoard.
 
     Args:
-        inputs: How many.
-        mask_model: For texts, as in explain.py.
-        embedder: For texts, as in explain.py.
-        early_stop: For texts. It is low, since a model that has learned little is slow to flip.
-        c2c_vae: For images, its checkpoint. Without one, the nearest training image of the target class is shown.
+        inputs: How many inputs to explain.
+        mask_model: For texts, the model that proposes words, as in explain.py.
+        embedder: For texts, the model that measures similarity, as in explain.py.
+        early_stop: For texts, how many words to mask before giving up. It is low, since a model that has learned
+            little is slow to flip.
+        c2c_vae: For images, a C2C-VAE checkpoint. Without one, the nearest training image of the target class is
+            shown.
     """
 
     def __init__(
@@ -37,7 +39,7 @@ class ExplainEachEpoch(Callback):
         self.mask_model, self.embedder = mask_model, embedder
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Loads now, so that a mistyped path does not cost an epoch."""
+        """Load the explainer's models before training, so that a mistyped path does not cost an epoch."""
         with torch.random.fork_rng(devices=[]):
             fitting = [(kind, explain) for kind in KINDS.values() if (explain := kind.each_epoch(pl_module, self))]
         require(
@@ -47,7 +49,7 @@ class ExplainEachEpoch(Callback):
         ((self.kind, self.explain),) = fitting
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        """The explainer works on a copy of the network, so training is not disturbed."""
+        """Explain the inputs and log them. The explainer works on a copy of the network, so training is undisturbed."""
         if not trainer.is_global_zero:
             return
         validation = pl_module.data.datasets["validation"]

@@ -1,4 +1,4 @@
-"""A run as a table with a row for each counterfactual, and the files for it, in which users' text stays text."""
+"""Exports of a run as a table with a row for each counterfactual. In every format, users' text stays plain text."""
 
 import codecs
 import csv
@@ -10,14 +10,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from traceback import clear_frames
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from datamodules.messages import counted, listed, log, require
+from explainers.core.records import Explained
 from explainers.core.runtime.batching import chunks
 from explainers.reports.findings import Run
 
 if TYPE_CHECKING:
     import pandas as pd
+    from xlsxwriter.format import Format
+    from xlsxwriter.worksheet import Worksheet
 
 _EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_576
 _SHEET = "counterfactuals"
@@ -25,7 +28,7 @@ _LONGEST_HEADER = 2**22
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Columns = dict[str, type]
-ExportRow = list[Any]
+ExportRow = Sequence[object]
 
 
 def _write_csv(path: Path, columns: Columns, rows: Iterable[ExportRow]) -> None:
@@ -54,12 +57,12 @@ def _write_workbook(path: Path, columns: Columns, rows: Iterable[ExportRow]) -> 
         try:
             book.close()
         except FileCreateError as error:
-            clear_frames(error.args[0].__traceback__)  # Its archive must end while `content` is still open.
+            clear_frames(error.args[0].__traceback__)  # Its archive must be closed while `content` is still open.
             raise error.args[0] from None
     path.write_bytes(content.getbuffer())
 
 
-def _fill_sheet(sheet: Any, as_text: Any, columns: Columns, rows: Iterable[ExportRow]) -> None:
+def _fill_sheet(sheet: "Worksheet", as_text: "Format", columns: Columns, rows: Iterable[ExportRow]) -> None:
     for place, name in enumerate(columns):
         sheet.set_column(place, place, 60 if name.endswith(("text", "pair")) else 18)
     sheet.freeze_panes(1, 0)
@@ -99,15 +102,14 @@ WRITERS: dict[str, Callable[[Path, Columns, Iterable[ExportRow]], None]] = {
 
 
 def read_header(path: Path) -> tuple[list[str], bool]:
-    """The columns of a table's file, and whether it has the marks of the writers here. No columns if it is no table."""
+    """The columns of a table file, and whether it looks written by this module. A file that is no table has none."""
     try:
         if path.suffix.lower() == ".csv":
             with path.open("rb") as file:
                 line = file.readline(_LONGEST_HEADER)
             names = next(csv.reader([line.decode("utf-8-sig")]))
-            return [name.removeprefix("'") for name in names], line.startswith(codecs.BOM_UTF8) and line.endswith(
-                b"\r\n"
-            )
+            has_our_marks = line.startswith(codecs.BOM_UTF8) and line.endswith(b"\r\n")
+            return [name.removeprefix("'") for name in names], has_our_marks
         if path.suffix.lower() == ".parquet":
             from pyarrow import parquet
 
@@ -123,10 +125,10 @@ def read_header(path: Path) -> tuple[list[str], bool]:
         return [], False
 
 
-def write_table(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Whole or not at all."""
+def write_table(path: Path, columns: Columns, rows: Iterable[Mapping[str, object]]) -> None:
+    """Write the rows in the format that the path's suffix names. The file is written whole or not at all."""
 
-    def cell(value: Any, kind: type) -> Any:  # A lone surrogate has no UTF-8 form.
+    def cell(value: object, kind: type) -> object:  # A lone surrogate has no UTF-8 form.
         return str(value).encode(errors="backslashreplace").decode() if kind is str and value is not None else value
 
     cells = ([cell(row.get(name), kind) for name, kind in columns.items()] for row in rows)
@@ -138,77 +140,84 @@ def write_table(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]])
         draft.unlink(missing_ok=True)
 
 
-ExportTable = tuple[Columns, Iterator[dict[str, Any]]]
+ExportTable = tuple[Columns, Iterator[dict[str, object]]]
 
-_SHARED = {"id": str, "label": str, "prediction": str, "target": str, "status": str, "rank": int}
-_PROBABILITIES = {"probability_before": float, "probability": float}
-_OF_A_JUDGE = {"judge_before": str, "judge": str, "verdict": str}
+_SHARED_COLUMNS = {"id": str, "label": str, "prediction": str, "target": str, "status": str, "rank": int}
+_PROBABILITY_COLUMNS = {"probability_before": float, "probability": float}
+_JUDGE_COLUMNS = {"judge_before": str, "judge": str, "verdict": str}
 
 
 def refuse_replacing(path: Path, columns: Columns) -> None:
-    """Only an earlier export is replaced by a table with these `columns`."""
+    """Raise an error if a table with these `columns` would overwrite a file that is not an earlier export."""
     if not (path.is_file() and path.stat().st_size):
         return
     header, has_our_marks = read_header(path)
     # A table's export for training has the very columns of the training data, so only the file's marks tell.
     is_for_training = {"label", "orig_text"} <= {*header} or (has_our_marks and header == list(columns))
     require(
-        is_for_training or {*_SHARED, *_PROBABILITIES} - {"label"} <= {*header},
+        is_for_training or {*_SHARED_COLUMNS, *_PROBABILITY_COLUMNS} - {"label"} <= {*header},
         f"{path} is not an earlier export, and would be overwritten. Choose another --to, or delete that file.",
     )
 
 
-def counterfactual_table(run: Run[Any], failures: bool) -> ExportTable:
-    """With `failures`, an input without a counterfactual has a row too."""
+def counterfactual_table(run: Run[Explained], failures: bool) -> ExportTable:
+    """The columns and rows of an export. With `failures`, an input without a counterfactual has a row too."""
     first = next(iter(run.explanations()))
-    columns: Columns = _SHARED | run.view.columns(first) | _PROBABILITIES | (_OF_A_JUDGE if run.judge else {})
+    columns: Columns = (
+        _SHARED_COLUMNS | run.view.columns(first) | _PROBABILITY_COLUMNS | (_JUDGE_COLUMNS if run.judge else {})
+    )
 
-    def rows() -> Iterator[dict[str, Any]]:
-        return (row for one in run.explanations() for row in _rows(run, one, failures))
+    def rows() -> Iterator[dict[str, object]]:
+        return (row for explanation in run.explanations() for row in _rows(run, explanation, failures))
 
-    seen = _types(rows()) if object in columns.values() else {}
+    seen = _column_types(rows()) if object in columns.values() else {}
     return {name: seen.get(name, str) if kind is object else kind for name, kind in columns.items()}, rows()
 
 
-def counterfactual_frame(run: Run[Any], failures: bool) -> "pd.DataFrame":
+def counterfactual_frame(run: Run[Explained], failures: bool) -> "pd.DataFrame":
     """The table of `counterfactual_table` in memory. Where an export has a picture's path, this has its array."""
     import pandas as pd
 
     if next(iter(run.explanations()), None) is None:
-        return pd.DataFrame(columns=[*_SHARED, *_PROBABILITIES])
+        return pd.DataFrame(columns=[*_SHARED_COLUMNS, *_PROBABILITY_COLUMNS])
     columns, rows = counterfactual_table(run, failures)
     listed_rows = list(rows)
     cells = {name: pd.Series([row.get(name) for row in listed_rows], dtype=object) for name in columns}
     return pd.DataFrame(cells).infer_objects()
 
 
-def _types(rows: Iterable[Mapping[str, Any]]) -> Columns:
-    """For each column, one that holds all its cells."""
+def _column_types(rows: Iterable[Mapping[str, object]]) -> Columns:
+    """For each column, a type that can hold all its cells."""
     seen: dict[str, set[type]] = defaultdict(set)
     for row in rows:
         for name, value in row.items():
             seen[name] |= {type(value)} - {NoneType}
-    return {name: own.pop() if len(own) == 1 else float if own == {int, float} else str for name, own in seen.items()}
+    return {
+        name: types.pop() if len(types) == 1 else float if types == {int, float} else str
+        for name, types in seen.items()
+    }
 
 
-def _rows(run: Run[Any], one: Any, failures: bool) -> Iterator[dict[str, Any]]:
-    before, answers = one.probabilities or {}, run.answers(one)
-    shared = {name: getattr(one, name, None) for name in _SHARED}
-    if failures and not one.counterfactuals:
-        yield shared | run.view.cells(one, None) | {"probability_before": before.get(one.target)}
-    for place, found in enumerate(one.counterfactuals):
-        target = one.class_of(found)
+def _rows(run: Run[Explained], explanation: Explained, failures: bool) -> Iterator[dict[str, object]]:
+    before, answers = explanation.probabilities or {}, run.answers(explanation)
+    shared = {name: getattr(explanation, name, None) for name in _SHARED_COLUMNS}
+    if failures and not explanation.counterfactuals:
+        probability = None if explanation.target is None else before.get(explanation.target)
+        yield shared | run.view.cells(explanation, None) | {"probability_before": probability}
+    for place, found in enumerate(explanation.counterfactuals):
+        target = explanation.class_of(found)
         row = shared | {"rank": place + 1, "target": target, "probability_before": before[target]}
         row["probability"] = found.probability
         if answers:
             row |= {"judge_before": answers.original, "judge": answers.counterfactuals[place]}
-            row["verdict"] = answers.verdicts(one)[place]
-        yield row | run.view.cells(one, found)
+            row["verdict"] = answers.verdicts(explanation)[place]
+        yield row | run.view.cells(explanation, found)
 
 
-def training_table(run: Run[Any]) -> ExportTable:
-    unlabelled = sum(label is None for one in _flipped(run) for label in _training_labels(run, one))
-    columns = _types(_training_rows(run))
+def training_table(run: Run[Explained]) -> ExportTable:
+    """The columns and rows of `export --for_training`, which has the counterfactuals that have a label."""
+    unlabelled = sum(label is None for explanation in _flipped(run) for label in _training_labels(run, explanation))
+    columns = _column_types(_training_rows(run))
     require(
         columns or not unlabelled,
         "An audit's variants get their row's label, and other counterfactuals the judge's, but these have none. "
@@ -220,16 +229,16 @@ def training_table(run: Run[Any]) -> ExportTable:
     return columns, _training_rows(run)
 
 
-def _flipped(run: Run[Any]) -> Iterator[Any]:
-    return (one for one in run.explanations() if one.counterfactuals)
+def _flipped(run: Run[Explained]) -> Iterator[Explained]:
+    return (explanation for explanation in run.explanations() if explanation.counterfactuals)
 
 
-def _training_rows(run: Run[Any]) -> Iterator[dict[str, Any]]:
-    for one in _flipped(run):
-        labelled = zip(one.counterfactuals, _training_labels(run, one), strict=True)
-        rows = [run.view.training_row(one, found, label) for found, label in labelled if label is not None]
+def _training_rows(run: Run[Explained]) -> Iterator[dict[str, object]]:
+    for explanation in _flipped(run):
+        labelled = zip(explanation.counterfactuals, _training_labels(run, explanation), strict=True)
+        rows = [run.view.training_row(explanation, found, label) for found, label in labelled if label is not None]
         yield from (row for place, row in enumerate(rows) if row not in rows[:place])
 
 
-def _training_labels(run: Run[Any], one: Any) -> Sequence[str | None]:
-    return run.view.training_labels(one, run.answers(one))
+def _training_labels(run: Run[Explained], explanation: Explained) -> Sequence[str | None]:
+    return run.view.training_labels(explanation, run.answers(explanation))

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Generic
 
 from datamodules.labels import name_key
-from explainers.core.judges import ALONE, Answers
+from explainers.core.judges import ONLY_MODEL_FLIPS, Answers
 from explainers.core.records import Explanation
 from explainers.reports.view import Direction, Explained, Group, Note, View, quoted
 
@@ -22,91 +22,107 @@ class Run(Generic[Explained]):
     view: View[Explained]
     explanations: Callable[[], Iterable[Explained]]
     restored: Callable[[Explained], Explained] = lambda explanation: explanation
-    """With the files that its record refers to in memory."""
+    """Returns an explanation with the files that its record refers to loaded into memory."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, Any] = field(default_factory=dict)
     finished: bool = True
     judge: str | None = None
     answers: Callable[[Explained], Answers | None] = lambda explanation: None
-    """The judge's."""
+    """Returns the judge's answers for an explanation, or None if it was not judged."""
 
 
-def labelled_class(one: Explanation) -> str | None:
-    """The class that its label names, as the classifier spells it."""
-    label = name_key(one.label or "")
-    return next((name for name in one.probabilities or () if name_key(name) == label), None)
+def labelled_class(explanation: Explanation) -> str | None:
+    """The class that an explanation's label names, as the classifier spells it, or None if it names none."""
+    label = name_key(explanation.label or "")
+    return next((name for name in explanation.probabilities or () if name_key(name) == label), None)
+
+
+def _confidence(explanation: Explanation) -> float:
+    """The probability of the predicted class."""
+    return (explanation.probabilities or {})[str(explanation.prediction)]
 
 
 @dataclass(frozen=True)
 class DirectionCounts:
+    """How many inputs were searched from one class to another, and how many of them flipped."""
+
     searched: int
     found: int
 
 
-class Findings:
-    def __init__(self, run: Run[Any]) -> None:
+class Findings(Generic[Explained]):
+    """The statistics of a run that its report and TensorBoard show."""
+
+    def __init__(self, run: Run[Explained]) -> None:
         self.run = run
         self.counts: Counter[Group] = Counter()
-        """The size of each group, so that a count and its examples cannot differ."""
+        """The size of each group. The report lists examples by the same groups, so the two cannot disagree."""
         self.sizes: Counter[float] = Counter()
+        """How often each size of change occurs among the best counterfactuals."""
         self.probabilities: Counter[float] = Counter()
-        self.fragile: list[tuple[float, Any]] = []
-        """The inputs that the least change flips, and among equals the surest, each after the size of its change."""
-        for one in run.explanations():
-            self.counts.update(self._groups(one))
-            if one.counterfactuals:
-                self._measure(run.restored(run.view.best_only(one)))
+        """How often each probability occurs among the best counterfactuals."""
+        self.fragile: list[tuple[float, Explained]] = []
+        """The (size of change, explanation) pairs with the smallest changes. Ties go to the surest prediction."""
+        for explanation in run.explanations():
+            self.counts.update(self._groups(explanation))
+            if explanation.counterfactuals:
+                self._measure(run.restored(run.view.best_only(explanation)))
         self.statuses = Counter({status: count for (status,), count in self.commonest("status")})
-        self.every_pair: dict[Direction, DirectionCounts] = {
+        self.all_pairs: dict[Direction, DirectionCounts] = {
             pair: DirectionCounts(count, self.counts["flipped", *pair]) for pair, count in self.commonest("searched")
         }
-        self.pairs = dict(list(self.every_pair.items())[:MOST_PAIRS])
-        """The commonest."""
+        self.pairs = dict(list(self.all_pairs.items())[:MOST_PAIRS])
+        """The counts of the commonest (prediction, target) pairs."""
 
     @cached_property
     def own(self) -> Any:
-        """Those of its kind of input."""
+        """The findings that are specific to the run's kind of input, as its view computes them."""
         return self.run.view.findings(self.run.explanations, self.run.restored, self.pairs)
 
     def commonest(self, name: str) -> list[tuple[Any, int]]:
-        """The groups whose first part is `name`, each without it and with its size."""
+        """The groups whose first part is `name`, largest first, each as its other parts and its size."""
         return [(group[1:], count) for group, count in self.counts.most_common() if group[0] == name]
 
     @property
     def searched(self) -> int:
+        """The number of inputs that were not skipped."""
         return self.statuses["found"] + self.statuses["not_found"]
 
     @property
     def mean_size(self) -> float | None:
+        """The mean size of the best counterfactuals' changes, or None if there are none."""
         found = self.sizes.total()
         return sum(size * count for size, count in self.sizes.items()) / found if found else None
 
-    def notes(self, _: int, one: Any) -> list[Note]:
-        answers, groups = self.run.answers(one), [*self._groups(one), *self.run.view.groups(one)]
+    def notes(self, _: int, explanation: Explained) -> list[Note]:
+        """The report's notes on an original, and then on each of its counterfactuals if it was judged."""
+        answers = self.run.answers(explanation)
+        groups = [*self._groups(explanation), *self.run.view.groups(explanation)]
         if answers is None:
             return [Note(groups)]
         notes = [Note(groups, answers.original and f"the second model says {quoted(answers.original)}")]
-        for verdict, name in zip(answers.verdicts(one), answers.counterfactuals, strict=True):
-            remark = f"{verdict}; the second says {quoted(name)}" if verdict == ALONE else verdict
-            notes.append(Note(remark=remark, warns=verdict == ALONE))
+        for verdict, name in zip(answers.verdicts(explanation), answers.counterfactuals, strict=True):
+            remark = f"{verdict}; the second says {quoted(name)}" if verdict == ONLY_MODEL_FLIPS else verdict
+            notes.append(Note(remark=remark, warns=verdict == ONLY_MODEL_FLIPS))
         return notes
 
-    def _groups(self, one: Any) -> Iterator[Group]:
-        yield from [("all",), ("status", one.status)]
-        if one.status != "skipped":
-            yield "searched", one.prediction, one.target
-        if one.is_mistake is not None:
+    def _groups(self, explanation: Explained) -> Iterator[Group]:
+        yield from [("all",), ("status", explanation.status)]
+        if explanation.status != "skipped":
+            yield "searched", explanation.prediction, explanation.target
+        if explanation.is_mistake is not None:
             yield ("labelled",)
-        if one.is_mistake:
-            yield from [("mistake",), ("confused", labelled_class(one), one.prediction)]
-        if one.counterfactuals:
-            answers = self.run.answers(one)
-            yield from [("flipped", one.prediction, one.target), ("verdict", answers and answers.verdicts(one)[0])]
+        if explanation.is_mistake:
+            yield from [("mistake",), ("confused", labelled_class(explanation), explanation.prediction)]
+        if explanation.counterfactuals:
+            answers = self.run.answers(explanation)
+            yield "flipped", explanation.prediction, explanation.target
+            yield "verdict", answers and answers.verdicts(explanation)[0]
 
-    def _measure(self, one: Any) -> None:
-        size = self.run.view.size(one)
+    def _measure(self, explanation: Explained) -> None:
+        size = self.run.view.size(explanation)
         self.sizes[round(size, 3)] += 1
-        self.probabilities[round(one.counterfactuals[0].probability, 2)] += 1
-        self.fragile.append((size, one))
-        self.fragile.sort(key=lambda item: (item[0], -item[1].probabilities[item[1].prediction]))
+        self.probabilities[round(explanation.counterfactuals[0].probability, 2)] += 1
+        self.fragile.append((size, explanation))
+        self.fragile.sort(key=lambda pair: (pair[0], -_confidence(pair[1])))
         del self.fragile[MOST_FRAGILE:]

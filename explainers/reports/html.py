@@ -1,26 +1,31 @@
-"""A page. Its findings are laid out here; the examples travel as JSON, and the browser draws a few at a time."""
+"""A report as one HTML file. Findings are rendered here. Examples are stored as JSON, for the browser to draw."""
 
 import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Generic
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from datamodules.messages import counted, printable
 from explainers.core.cards import png_address
+from explainers.core.records import Explained
 from explainers.reports.findings import Run
 from explainers.reports.terminal import flat_metrics
-from explainers.reports.view import Annotate, Group, Note, quoted
+from explainers.reports.view import Annotator, Group, Note, quoted
 
 MOST_BYTES = 20_000_000
-_MOST_PASSED_OVER = 20
-"""Examples that do not fit, before the file counts as full."""
+_MOST_LEFT_OUT = 20
+"""The number of examples that may fail to fit before the file counts as full."""
 
 
-class Page:
-    def __init__(self, run: Run[Any], annotators: Sequence[Annotate], flips_first: bool = False) -> None:
+class Page(Generic[Explained]):
+    """Renders a run into an HTML page, in which each count links to its examples."""
+
+    def __init__(
+        self, run: Run[Explained], annotators: Sequence[Annotator[Explained]], flips_first: bool = False
+    ) -> None:
         """With `flips_first`, the few inputs that flip are not crowded out of the file by the many that hold."""
         self.run, self.annotators, self.flips_first = run, annotators, flips_first
         self._groups: dict[Group, int] = {}
@@ -36,7 +41,12 @@ class Page:
         )
         pages.filters |= {"printable": lambda value: printable(str(value)), "quoted": quoted, "png": png_address}
         pages.filters |= {"counted": counted, "percent": _percent}
-        pages.globals |= {"run": self.run, "link": self._link, "examples": self._examples, "briefly": self._briefly}
+        pages.globals |= {
+            "run": self.run,
+            "link": self._link,
+            "examples": self._examples,
+            "brief_examples": self._brief_examples,
+        }
         return pages.get_template(template).render(metrics=flat_metrics(self.run.metrics), **context)
 
     def _link(self, count: int, about: str, *group: Hashable, text: object = None) -> Markup:
@@ -49,47 +59,51 @@ class Page:
         return anchor.format(number, count, f"{counted(count, self.run.view.noun)} {about}".strip(), shown)
 
     def _examples(self) -> Markup:
-        """Last in a page, once all its links are known."""
-        return _as_array(self._fitting())
+        """The examples as a JSON array. A template calls this last, once all its links are known."""
+        return _as_array(self._examples_that_fit())
 
-    def _numbered(self) -> Iterator[tuple[int, Any]]:
+    def _numbered(self) -> Iterator[tuple[int, Explained]]:
         for wanted in [(True,), (False,)] if self.flips_first else [(True, False)]:
-            yield from (both for both in enumerate(self.run.explanations()) if bool(both[1].counterfactuals) in wanted)
+            yield from (pair for pair in enumerate(self.run.explanations()) if bool(pair[1].counterfactuals) in wanted)
 
-    def _fitting(self) -> Iterator[str]:
-        room, passed_over = MOST_BYTES, 0
-        for number, one in islice(self._numbered(), self.run.view.most_examples):
-            notes = [annotate(number, one) for annotate in self.annotators]
-            shown = _as_script(self._example(one, notes))
+    def _examples_that_fit(self) -> Iterator[str]:
+        room, left_out = MOST_BYTES, 0
+        for number, explanation in islice(self._numbered(), self.run.view.most_examples):
+            notes = [annotate(number, explanation) for annotate in self.annotators]
+            shown = _as_script(self._example(explanation, notes))
             if len(shown) <= min(room, MOST_BYTES // 4):
                 room -= len(shown)
                 yield shown
-            elif len(shown) > room and (passed_over := passed_over + 1) == _MOST_PASSED_OVER:
+            elif len(shown) > room and (left_out := left_out + 1) == _MOST_LEFT_OUT:
                 return
 
-    def _briefly(self, explanations: Iterable[Any]) -> Markup:
-        return _as_array(_as_script(self._example(one, [], restore=False)) for one in explanations)
+    def _brief_examples(self, explanations: Iterable[Explained]) -> Markup:
+        return _as_array(_as_script(self._example(explanation, [], restore=False)) for explanation in explanations)
 
-    def _example(self, one: Any, notes: Sequence[Sequence[Note]], restore: bool = True) -> dict[str, Any]:
-        def noted(place: int) -> dict[str, object]:
-            own = [annotations[place] for annotations in notes if place < len(annotations)]
-            numbers = {self._groups.get(group) for note in own for group in note.groups} - {None}
-            remarks = [(note.remark, note.warns) for note in own if note.remark]
+    def _example(self, explanation: Explained, notes: Sequence[Sequence[Note]], restore: bool = True) -> dict[str, Any]:
+        def notes_at(place: int) -> dict[str, object]:
+            at_place = [annotations[place] for annotations in notes if place < len(annotations)]
+            numbers = {self._groups.get(group) for note in at_place for group in note.groups} - {None}
+            remarks = [(note.remark, note.warns) for note in at_place if note.remark]
             return {"groups": sorted(numbers), "remarks": remarks}  # type: ignore[type-var]
 
-        before = one.probabilities or {}
-        example = {name: getattr(one, name) for name in ("id", "label", "prediction", "target", "status", "reason")}
-        example |= {"mistake": one.is_mistake, "sure": before.get(one.prediction), **noted(0)}
-        example["remarks"][:0] = [(one.threshold_note, False)] * bool(one.threshold)
-        example |= self.run.view.example(self.run.restored(one) if restore else one)
-        for place, (result, found) in enumerate(zip(example["results"], one.counterfactuals, strict=True), start=1):
-            name = one.class_of(found)
-            result |= {"name": name, "before": before[name], "probability": found.probability, **noted(place)}
+        before = explanation.probabilities or {}
+        confidence = None if explanation.prediction is None else before.get(explanation.prediction)
+        example = {
+            name: getattr(explanation, name) for name in ("id", "label", "prediction", "target", "status", "reason")
+        }
+        example |= {"mistake": explanation.is_mistake, "sure": confidence, **notes_at(0)}
+        example["remarks"][:0] = [(explanation.threshold_note, False)] * bool(explanation.threshold)
+        example |= self.run.view.example(self.run.restored(explanation) if restore else explanation)
+        results = zip(example["results"], explanation.counterfactuals, strict=True)
+        for place, (result, found) in enumerate(results, start=1):
+            name = explanation.class_of(found)
+            result |= {"name": name, "before": before[name], "probability": found.probability, **notes_at(place)}
         return example
 
 
 def _percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """A share as a percentage that is never rounded to 0% or 100%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"

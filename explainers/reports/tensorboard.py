@@ -2,9 +2,10 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from datamodules.messages import printable
+from explainers.core.records import Explained
 from explainers.reports.findings import Findings, Run
 from explainers.reports.terminal import flat_metrics
 
@@ -14,16 +15,16 @@ if TYPE_CHECKING:
 MOST_EXAMPLES = 20
 
 
-def add_run(writer: "SummaryWriter", run: Run[Any], findings: Findings, step: int) -> dict[str, float]:
+def add_run(writer: "SummaryWriter", run: Run[Explained], findings: Findings[Explained], step: int) -> dict[str, float]:
     """Add the examples and the figures, and return the scalars by their tags."""
     view = run.view
-    shown = (each for each in run.explanations() if each.counterfactuals or not view.flips_first)
+    shown = (record for record in run.explanations() if record.counterfactuals or not view.flips_first)
     view.add_examples(writer, list(map(run.restored, islice(shown, MOST_EXAMPLES))), step)
     return view.add_figures(writer, findings, step)
 
 
-def write_events(folder: Path, run: Run[Any], findings: Findings) -> None:
-    """In the place of any earlier ones, which showed fewer records."""
+def write_events(folder: Path, run: Run[Explained], findings: Findings[Explained]) -> None:
+    """Write a run's TensorBoard events, in place of any earlier ones, which showed fewer records."""
     from torch.utils.tensorboard import SummaryWriter
 
     for earlier in folder.glob("events.out.tfevents.*"):

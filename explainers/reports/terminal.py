@@ -3,28 +3,28 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Generic
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
 from datamodules.messages import counted, printable
-from explainers.core.records import Explanation
+from explainers.core.records import Explained
 from explainers.reports.view import View
 
 
-class RunSummary:
-    """What the closing summary counts."""
+class RunSummary(Generic[Explained]):
+    """The counts for the line that the terminal shows at the end of a run."""
 
-    def __init__(self, view: View[Any]) -> None:
+    def __init__(self, view: View[Explained]) -> None:
         self.view, self.started = view, time.perf_counter()
         self.statuses: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
         self.predictions: Counter[tuple[str, str]] = Counter()
-        """Each label with the class that was predicted."""
+        """The number of inputs with each (label, predicted class) pair."""
 
-    def add(self, explanation: Explanation) -> None:
+    def add(self, explanation: Explained) -> None:
         self.statuses[explanation.status] += 1
         if explanation.label and explanation.prediction:
             self.predictions[explanation.label, explanation.prediction] += 1
@@ -38,12 +38,12 @@ class RunSummary:
 
 
 def show_explanations(
-    view: View[Any],
-    explanations: Iterable[Explanation],
+    view: View[Explained],
+    explanations: Iterable[Explained],
     total: int,
-    note: Callable[[Explanation], None] = lambda _: None,
+    on_each: Callable[[Explained], None] = lambda _: None,
 ) -> None:
-    """Print each explanation as it comes, above a progress bar."""
+    """Print each explanation as it comes, above a progress bar, and pass it to `on_each`."""
     console = Console(soft_wrap=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -51,13 +51,14 @@ def show_explanations(
         for explanation in explanations:
             if view.is_printed(explanation):
                 console.print(explanation.card().in_terminal().append("\n"))
-            note(explanation)
+            on_each(explanation)
             progress.advance(bar)
 
 
-def show_summary(tally: RunSummary) -> None:
-    seconds = time.perf_counter() - tally.started
-    Console(soft_wrap=True).print(Text(f"{tally.summary()} It took {seconds:.1f} s.", "bold"))
+def show_summary(summary: RunSummary[Explained]) -> None:
+    """Print a run's closing line, with the time that it took."""
+    seconds = time.perf_counter() - summary.started
+    Console(soft_wrap=True).print(Text(f"{summary.summary()} It took {seconds:.1f} s.", "bold"))
 
 
 def flat_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
@@ -66,7 +67,7 @@ def flat_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:
     for name, value in metrics.items():
         if name not in ("format", "intervals") and value is not None:
             inner = flat_metrics(value) if isinstance(value, dict) else None
-            flat |= {name: value} if inner is None else {f"{name}.{key}": one for key, one in inner.items()}
+            flat |= {name: value} if inner is None else {f"{name}.{key}": figure for key, figure in inner.items()}
     return flat
 
 
@@ -85,7 +86,7 @@ def _metric_lines(
 
 
 def show_metrics(metrics: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
-    """A line for each metric, with its interval, or with the reason where it is null."""
+    """Print a line for each metric, with its interval, or with the reason why it is null."""
     figures = {name: value for name, value in metrics.items() if name not in ("format", "intervals")}
     rows = dict(_metric_lines(figures, metrics.get("intervals", {}), reasons))
     for name, shown in rows.items():

@@ -20,24 +20,27 @@ if TYPE_CHECKING:
 
 
 Group = tuple[Hashable, ...]
-"""Names a set of examples, such as ("status", "found"). A template's `link` takes the same."""
+"""The key of a set of examples, such as ("status", "found"). A template's `link` takes the same parts."""
 
 
 @dataclass(frozen=True)
 class Note:
-    """About an original, or about one counterfactual. A group of the latter shows that one without the others."""
+    """The groups and the remark that the report attaches to an original or to one counterfactual.
+
+    When the reader selects a counterfactual's group, that counterfactual is shown without the others.
+    """
 
     groups: Iterable[Group] = ()
     remark: str | None = None
     warns: bool = False
 
 
-Annotate = Callable[[int, Any], Sequence[Note]]
-"""From a record's number and the record as it is stored: the original's note, and then any counterfactuals'."""
+Annotator = Callable[[int, Explained], Sequence[Note]]
+"""A function from a stored record and its number to notes: the original's, and then any counterfactuals'."""
 
 
 def quoted(name: object) -> str:
-    """Users' text within a sentence of ours, whose direction it may not disturb."""
+    """Put users' text in quotation marks, isolated so that right-to-left text cannot reorder our sentence."""
     return f"“\u2068{printable(str(name))}\u2069”"
 
 
@@ -50,7 +53,7 @@ class View(Interface, Generic[Explained], abstract=True):
 
     noun: str
     package: str
-    """Its page/ folder has the kind's part of the report: findings.html, examples.js and examples.css."""
+    """The package whose page/ folder has the kind's part of the report: findings.html, examples.js and examples.css."""
     most_examples = 10_000
     size_name: str
     """What `size` is called in TensorBoard."""
@@ -60,26 +63,26 @@ class View(Interface, Generic[Explained], abstract=True):
     flips_first = False
     """Whether a full report keeps the inputs that flip, because they are few, and TensorBoard shows only those."""
     audit_sampling = ""
-    """Where an audit's checks try only some of the variants that there are."""
+    """A sentence for an audit's footer, if its checks try only some of the possible variants."""
 
     @abstractmethod
     def columns(self, first: Explained) -> dict[str, type]:
-        """Of an export, beside those that every kind has. The type `object` is found from the cells."""
+        """The columns that an export has beyond the shared ones. The type `object` means that the cells decide."""
 
     @abstractmethod
-    def cells(self, one: Explained, found: Any) -> dict[str, object]:
-        """For those columns. `found` is one of the counterfactuals, or None."""
+    def cells(self, explanation: Explained, found: Any) -> dict[str, object]:
+        """The values of `columns` in one row. `found` is one of the counterfactuals, or None if there are none."""
 
     @abstractmethod
-    def example(self, one: Explained) -> dict[str, object]:
-        """What examples.js needs to draw a restored explanation, with an entry in `results` for each counterfactual."""
+    def example(self, explanation: Explained) -> dict[str, object]:
+        """The data that examples.js needs to draw a restored explanation, with the counterfactuals in `results`."""
 
     def notes(self, explanation: Explained) -> list[Note]:
-        """What the report adds to the original of a stored record, and then to each of its counterfactuals."""
+        """The report's notes on the original of a stored record, and then on each of its counterfactuals."""
         return []
 
     def is_printed(self, explanation: Explained) -> bool:
-        """Whether the terminal shows it during a run."""
+        """Whether the terminal shows this explanation during a run."""
         return True
 
     def training_labels(self, explanation: Explained, answers: Answers | None) -> Sequence[str | None]:
@@ -91,20 +94,20 @@ class View(Interface, Generic[Explained], abstract=True):
             )
         return answers.counterfactuals
 
-    def groups(self, one: Explained) -> Iterable[Group]:
-        """Those of a stored record, which the counts of findings.html `link` to."""
+    def groups(self, explanation: Explained) -> Iterable[Group]:
+        """The kind's own groups that a stored record belongs to. The counts in findings.html `link` to them."""
         return ()
 
-    def training_row(self, one: Explained, found: Any, label: str) -> dict[str, Any]:
+    def training_row(self, explanation: Explained, found: Any, label: str) -> dict[str, Any]:
         """A counterfactual as `export --for_training` writes it."""
         raise UserError(f"--for_training takes no {self.noun}s. Leave it out, and the table has every counterfactual.")
 
-    def best_only(self, one: Explained) -> Explained:
-        """Without what the findings do not need, so that less has to be restored."""
-        return one
+    def best_only(self, explanation: Explained) -> Explained:
+        """The explanation without what the findings do not need, so that less has to be restored."""
+        return explanation
 
     @abstractmethod
-    def size(self, one: Explained) -> float:
+    def size(self, explanation: Explained) -> float:
         """How much the best counterfactual changes."""
 
     @abstractmethod
@@ -114,13 +117,17 @@ class View(Interface, Generic[Explained], abstract=True):
         restored: Callable[[Explained], Explained],
         directions: Collection[Direction],
     ) -> Any:
-        """What findings.html and `add_findings` show, for the commonest directions."""
+        """Compute the kind's own findings for the commonest directions. findings.html and `add_findings` show them."""
 
     def add_examples(self, writer: "SummaryWriter", examples: Sequence[Explained], step: int) -> None:
+        """Add restored explanations to TensorBoard."""
         if examples:
-            writer.add_text("counterfactuals/examples", "\n\n".join(markdown(one.card()) for one in examples), step)
+            writer.add_text(
+                "counterfactuals/examples", "\n\n".join(markdown(explanation.card()) for explanation in examples), step
+            )
 
     def add_findings(self, writer: "SummaryWriter", findings: Any, step: int) -> None:
+        """Add the kind's own findings to TensorBoard."""
         pass
 
     def add_figures(self, writer: "SummaryWriter", findings: Any, step: int) -> dict[str, float]:
@@ -134,11 +141,12 @@ class View(Interface, Generic[Explained], abstract=True):
         return {f"counterfactuals/{name}": value for name, value in figures.items() if value is not None}
 
     def save_overview(self, explanations: Iterable[Explained], findings: Any, folder: Path) -> None:
-        """Write any file of its own into a results folder. The explanations are restored as they are asked for."""
+        """Write the kind's own files, if any, into a results folder. The explanations are restored lazily."""
 
-    def counts(self, one: Explained) -> Mapping[str, int]:
-        """What the terminal's closing line sums."""
+    def counts(self, explanation: Explained) -> Mapping[str, int]:
+        """The numbers that this explanation adds to the sums in the terminal's closing line."""
         return {}
 
     def closing_remark(self, counts: Counter[str], found: int) -> str:
+        """The end of the terminal's closing line, given the sums of `counts` and the number of inputs that flipped."""
         return "."

@@ -43,7 +43,7 @@ def test_eight_bits_come_close_whatever_the_batch_and_never_reach_an_exact_pass(
 @pytest.mark.skipif(not has_onednn(), reason="The CPU has no AVX2.")
 def test_a_torch_without_the_private_operators_computes_in_float32(monkeypatch, caplog):
     monkeypatch.setattr(torch.ops, "onednn", None)
-    monkeypatch.setattr(inference, "integers_work", cache(inference.integers_work.__wrapped__))
+    monkeypatch.setattr(inference, "int8_works", cache(inference.int8_works.__wrapped__))
     plain, hardware = torch.nn.Linear(128, 8).requires_grad_(False), Hardware("cpu", "int8")
     frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 128)
     with hardware.approximately():
@@ -79,7 +79,7 @@ def test_the_kernels_meet_few_shapes_since_onednn_remembers_each(precision):
 
     hardware = Hardware("cpu", precision)
     frozen = for_inference(torch.nn.Sequential(torch.nn.Linear(128, 8), GELUActivation()), hardware)
-    inference.integers_work()
+    inference.int8_works()
     with hardware.approximately(), Shapes() as shapes:
         for length in range(1, 100):
             assert frozen(torch.ones(3, length, 128)).shape == (3, length, 8)

@@ -17,20 +17,22 @@ from datamodules.messages import ClassifierFailed
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Search = Coroutine[Any, Any, Answer]
+"""The search for one input, which awaits `batched` and returns its result."""
 
 _HELD_PER_SEARCH = 8
-"""Bounds the finished results that wait behind a slow search."""
-_PRICE_OF_A_PASS = 1 / 32
-"""As a share of the budget. Padding that costs more is better spared by another pass."""
+"""The number of results that may be held for each running search, which bounds the queue behind a slow one."""
+_PASS_OVERHEAD = 1 / 32
+"""The fixed cost of a forward pass, as a share of the budget. Padding that would cost more starts a new batch."""
 
 
 def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches of like length, whose padded size is within `budget` or which have one member."""
+    """Group indices into batches of similar length. Each one's padded size fits `budget`, unless it has one item."""
     batch, padding = list[int](), 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         length = lengths[index]
         padding += len(batch) * (length - lengths[batch[-1]]) if batch else 0
-        if batch and ((len(batch) + 1) * length > budget or padding > _PRICE_OF_A_PASS * budget):
+        if batch and ((len(batch) + 1) * length > budget or padding > _PASS_OVERHEAD * budget):
             yield batch
             batch, padding = [], 0
         batch.append(index)
@@ -41,7 +43,7 @@ def length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 def map_by_length(
     function: Callable[[list[Item]], Iterable[Answer]], items: Sequence[Item], lengths: Sequence[int], budget: int
 ) -> list[Answer]:
-    """`function` over `length_batches` of the items, with the answers in the items' order."""
+    """Apply `function` to the items in `length_batches`, and return the answers in the items' order."""
     answers: dict[int, Answer] = {}
     for batch in length_batches(lengths, budget):
         answers.update(zip(batch, function([items[index] for index in batch]), strict=True))
@@ -49,6 +51,7 @@ def map_by_length(
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """The items in lists of `size`, of which the last may be shorter."""
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk
@@ -77,6 +80,8 @@ def answers_despite_failures(
 
 @dataclass(frozen=True)
 class _Request(Generic[Item, Answer]):
+    """A search's call of a batch function. Awaiting it suspends the search until the answers are sent."""
+
     function: Callable[[list[Item]], Iterable[Answer]]
     items: Sequence[Item]
 
@@ -85,20 +90,22 @@ class _Request(Generic[Item, Answer]):
 
 
 async def batched(function: Callable[[list[Item]], Iterable[Answer]], items: Sequence[Item]) -> list[Answer]:
-    """`function(items)`, in one call with the items of the other searches that are waiting for it."""
+    """Return `function(items)`, computed in one call with the items of the other searches that wait for it."""
     return await _Request(function, items) if items else []
 
 
 class _Task(Generic[Answer]):
+    """A search that has started, with the request that it waits for or with its result."""
+
     request: _Request[Any, Any]
     result: Answer
 
-    def __init__(self, search: Coroutine[Any, Any, Answer]) -> None:
+    def __init__(self, search: Search[Answer]) -> None:
         self.search = search
         self.done = False
         self.resume(None)
 
-    def resume(self, outcome: list[Any] | ClassifierFailed | None) -> None:
+    def resume(self, outcome: list[object] | ClassifierFailed | None) -> None:
         """Run the search up to its next request. A failure is raised inside it, where it awaits the answers."""
         try:
             failed = isinstance(outcome, ClassifierFailed)
@@ -108,15 +115,16 @@ class _Task(Generic[Answer]):
 
 
 Turn = Callable[[], AbstractContextManager[object]]
+"""Makes the context in which one step of work runs, such as holding the engine's lock."""
 
 
 def run_together(
-    searches: Iterable[Coroutine[Any, Any, Answer]],
+    searches: Iterable[Search[Answer]],
     width: int,
     call: Callable[..., Any] = operator.call,
     turn: Turn = nullcontext,
 ) -> Iterator[Answer]:
-    """The searches' results, lazily and in order, with at most `width` under way.
+    """Run at most `width` searches at a time, and yield their results lazily and in order.
 
     `call` makes each batched call. All work happens within a `turn`, and no turn is held while the caller's code runs.
     """
@@ -131,7 +139,7 @@ def run_together(
                 tasks.append(task := _Task(search))
             running += [task] * (not task.done)
         elif running:
-            # Serving the oldest first gets results out early; the others fall into step as it comes round.
+            # Serving the oldest first gets results out early. The others join in when they need the same function.
             function = running[0].request.function
             with turn():
                 _serve([task for task in running if task.request.function == function], call)
@@ -140,9 +148,7 @@ def run_together(
             return
 
 
-def step_by_step(
-    search: Coroutine[Any, Any, Answer], call: Callable[..., Any], turn: Turn
-) -> Generator[None, None, Answer]:
+def step_by_step(search: Search[Answer], call: Callable[..., Any], turn: Turn) -> Generator[None, None, Answer]:
     """Run one search, and pause before each of its batched calls."""
     with turn():
         task = _Task(search)
@@ -153,12 +159,12 @@ def step_by_step(
     return task.result
 
 
-def _serve(tasks: Sequence[_Task[Any]], call: Callable[..., Any]) -> None:
+def _serve(tasks: Sequence[_Task[Answer]], call: Callable[..., Any]) -> None:
     """Answer searches that wait for one function. If a black box raises, only the searches that caused it fail."""
 
-    def answer(some: Sequence[_Task[Any]]) -> list[list[Any]]:
-        answers = iter(call(some[0].request.function, [item for task in some for item in task.request.items]))
-        return [list(islice(answers, len(task.request.items))) for task in some]
+    def answer(group: Sequence[_Task[Answer]]) -> list[list[object]]:
+        answers = iter(call(group[0].request.function, [item for task in group for item in task.request.items]))
+        return [list(islice(answers, len(task.request.items))) for task in group]
 
     for task, outcome in zip(tasks, answers_or_failures(answer, tasks), strict=True):
         task.resume(outcome)

@@ -1,9 +1,9 @@
-"""Float32 in all its bits. Torch's switches for TensorFloat-32 belong to the process, and it has two sets of them."""
+"""Full float32 precision, without TensorFloat-32. Torch has two sets of switches for it, both process-wide."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -11,13 +11,19 @@ _lock, _restoring = threading.Lock(), ExitStack()
 _users = 0
 
 
+class _Operation(Protocol):
+    """A part of `torch.backends` that has its own precision switch."""
+
+    fp32_precision: str
+
+
 @contextmanager
 def full_float32() -> Iterator[None]:
-    """The first thread to come sets the switches, and the last one to go puts the program's own back."""
+    """Turn TensorFloat-32 off. The first thread to enter sets the switches, and the last to leave restores them."""
     global _users
     with _lock:
         if not _users:
-            _switch_off_shortcuts()
+            _disable_tf32()
         _users += 1
     try:
         yield
@@ -28,7 +34,7 @@ def full_float32() -> Iterator[None]:
                 _restoring.close()
 
 
-def _switch_off_shortcuts() -> None:
+def _disable_tf32() -> None:
     backends: Any = torch.backends
     operations = [backends.cuda.matmul] if hasattr(backends, "fp32_precision") else []  # From torch 2.9 on.
     if operations:
@@ -46,8 +52,8 @@ def _switch_off_shortcuts() -> None:
         operation.fp32_precision = "ieee"
 
 
-def _restore(operation: Any, precision: str) -> None:
-    """With none it follows the general switch again."""
+def _restore(operation: _Operation, precision: str) -> None:
+    """Put an operation's precision back. "none" is tried first, so that it follows the general switch again."""
     operation.fp32_precision = "none"
     if operation.fp32_precision != precision:
         operation.fp32_precision = precision

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from datamodules.messages import log, require
 from explainers.core.settings import check_choices
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-IN_INTEGERS = ContextVar("in_integers", default=False)
+USE_INT8 = ContextVar("in_integers", default=False)
 """Whether frozen linear layers multiply in 8 bits. Autocast has no such mode."""
 
 
@@ -33,6 +33,7 @@ def _free_memory() -> None:
 
 @cache
 def has_onednn() -> bool:
+    """Whether torch has the oneDNN library and the CPU has AVX2 or better, as int8 needs."""
     import torch
 
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
@@ -44,9 +45,9 @@ class Hardware:
 
     Args:
         accelerator: The kind of device; auto takes a GPU if there is one.
-        precision: Of the passes that choose what to try. Results are always checked in float32. For texts, auto is
-            bf16-mixed on a CPU with matrix units (AMX) and int8 on other x86 CPUs. Otherwise it is 32.
-        batch_size: Inputs explained together. The default suits the kind of input and the device.
+        precision: The precision of the passes that choose what to try. Results are always checked in float32. For
+            texts, auto is bf16-mixed on a CPU with matrix units (AMX) and int8 on other x86 CPUs. Otherwise it is 32.
+        batch_size: How many inputs are explained together. The default suits the kind of input and the device.
     """
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
@@ -75,36 +76,37 @@ class Hardware:
 
     @property
     def scale(self) -> int:
-        """How many times a CPU's batch the device takes."""
+        """The factor by which batches on this device are larger than on a CPU."""
         return 1 if self.device.type == "cpu" else 16
 
     @property
     def token_budget(self) -> int:
-        """Tokens in one forward pass, padding included."""
+        """The most tokens in one forward pass, padding included."""
         return self.share_of(2048 * self.scale)
 
     @property
     def pixel_budget(self) -> int:
-        """Pixels in one forward pass. A CPU is fastest while the activations fit its cache."""
+        """The most pixels in one forward pass. A CPU is fastest while the activations fit its cache."""
         return self.share_of(2**17 * self.scale**2)
 
     @cached_property
     def _halvings(self) -> list[int]:
+        """The number of times that memory ran out, in a list because the dataclass is frozen."""
         return [0]
 
     def share_of(self, budget: int) -> int:
-        """What is left of it, after the times that memory ran out."""
+        """The `budget`, halved once for each time that memory ran out."""
         return max(1, budget >> self._halvings[0])
 
-    def within_memory(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """`work(*arguments)`. Whenever memory runs out, every budget is halved for good and the work starts again."""
+    def within_memory(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """Return `work(*arguments)`. Whenever memory runs out, halve every budget for good and start the work again."""
         while True:
             try:
                 return work(*arguments)
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise
-            # Out here the error no longer holds on to the failed pass's tensors.
+            # Outside the except block, the error no longer keeps the failed pass's tensors alive.
             require(self.token_budget > 1, "Memory ran out even for one input at a time. Use a device with more.")
             self._halvings[0] += 1
             log.warning("Memory ran out, so batches are now 1/%d of their size.", 2 ** self._halvings[0])
@@ -112,6 +114,7 @@ class Hardware:
 
     @cached_property
     def transformer_precision(self) -> str:
+        """The precision of a transformer's approximate passes, with "auto" resolved for this device."""
         import torch
 
         if self.precision != "auto":
@@ -121,12 +124,12 @@ class Hardware:
         return "bf16-mixed" if torch.cpu._is_amx_tile_supported() else "int8"
 
     def approximately(self, transformer: bool = True) -> AbstractContextManager[None]:
-        """For passes whose outcome is never reported."""
+        """A context that computes in --precision, for passes whose outcome is never reported."""
         return self._computing_in(self.transformer_precision if transformer else str(self.precision))
 
     @contextmanager
     def exactly(self) -> Iterator[None]:
-        """Float32, also inside a caller's autocast, and without the TensorFloat-32 that GPUs multiply in."""
+        """A context that computes in float32, even inside a caller's autocast, and without a GPU's TensorFloat-32."""
         from explainers.core.runtime.float32 import full_float32
 
         with full_float32(), self._computing_in("32"):
@@ -137,9 +140,9 @@ class Hardware:
         import torch
 
         dtype = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision)
-        token = IN_INTEGERS.set(precision == "int8")
+        token = USE_INT8.set(precision == "int8")
         try:
             with torch.autocast(self.device.type, dtype, enabled=dtype is not None):
                 yield
         finally:
-            IN_INTEGERS.reset(token)
+            USE_INT8.reset(token)

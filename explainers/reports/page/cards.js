@@ -1,6 +1,6 @@
 "use strict";
 // An example's card. Users' text only ever becomes text nodes. The kind's examples.js defines
-// drawn(one, results, predicted, brief), and may define searchable(one), the strings that a search looks in.
+// drawn(example, results, predicted, brief), and may define searchable(example), the strings that a search looks in.
 const FIRST_RESULTS = 4;
 const byId = (id) => document.getElementById(id);
 
@@ -21,25 +21,25 @@ function caption(verb, name, probability, remarks) {
   const figure = element("span", { className: "aside unbroken" }, `probability ${probability}`);
   return element("div", { className: "caption" }, aside(verb), " ", element("b", {}, named(name)), "\u200e ", figure, lines);
 }
-const flip = (one, result) => caption("becomes", result.name, `${fixed(result.before)} → ${fixed(result.probability)}`, result.remarks);
+const flip = (example, result) => caption("becomes", result.name, `${fixed(result.before)} → ${fixed(result.probability)}`, result.remarks);
 
 // A group that holds some of the counterfactuals shows those alone.
-function card(one, { brief = false, group = null, most = FIRST_RESULTS } = {}) {
-  const predicted = one.prediction !== null && caption("predicted", one.prediction, fixed(one.sure), one.remarks);
-  const parts = [aside("#", named(one.id), one.truncated === true && ", read only in part")];
-  if (one.mistake) parts.push(" ", element("span", { className: "aside warning" }, "mistake: labelled ", named(one.label)));
-  const own = one.results.filter((result) => result.groups.includes(group));
-  const results = own.length > 0 ? own : one.results;
-  parts.push(drawn(one, results.slice(0, brief ? 1 : most), predicted, brief));
+function card(example, { brief = false, group = null, most = FIRST_RESULTS } = {}) {
+  const predicted = example.prediction !== null && caption("predicted", example.prediction, fixed(example.sure), example.remarks);
+  const parts = [aside("#", named(example.id), example.truncated === true && ", read only in part")];
+  if (example.mistake) parts.push(" ", element("span", { className: "aside warning" }, "mistake: labelled ", named(example.label)));
+  const inGroup = example.results.filter((result) => result.groups.includes(group));
+  const results = inGroup.length > 0 ? inGroup : example.results;
+  parts.push(drawn(example, results.slice(0, brief ? 1 : most), predicted, brief));
   if (!brief && results.length > most) {
     const onclick = () => {
-      const whole = card(one, { group, most: Infinity });
+      const whole = card(example, { group, most: Infinity });
       article.replaceWith(whole);
       whole.focus();
     };
     parts.push(element("button", { className: "rest", onclick }, `Show all ${results.length} counterfactuals`));
   }
-  if (one.reason) parts.push(row(aside(one.status === "skipped" ? "skipped" : "no flip"), element("div", {}, aside(one.reason))));
+  if (example.reason) parts.push(row(aside(example.status === "skipped" ? "skipped" : "no flip"), element("div", {}, aside(example.reason))));
   const article = element("article", { tabIndex: -1 }, parts);
   return article;
 }

@@ -6,22 +6,22 @@ const number = (count) => count.toLocaleString("en");
 let matching = [];
 let group = null;
 
-const isIn = (one) => group === null || [one, ...one.results].some((member) => member.groups.includes(group));
+const isIn = (example) => group === null || [example, ...example.results].some((member) => member.groups.includes(group));
 
 function mentions(wanted) {
-  const hasId = (one) => `#${one.id}`.toLowerCase() === wanted;
+  const hasId = (example) => `#${example.id}`.toLowerCase() === wanted;
   if (examples.some(hasId)) return hasId;
-  return (one) => {
-    const classes = [one.label, one.prediction, one.target, ...one.results.map((result) => result.name)].join("\n");
-    const own = typeof searchable === "function" ? searchable(one) : [];
-    one.words ??= [one.id, classes, classes.replaceAll("_", " "), ...own].join("\n").toLowerCase();
-    return one.words.includes(wanted);
+  return (example) => {
+    const classes = [example.label, example.prediction, example.target, ...example.results.map((result) => result.name)].join("\n");
+    const searchText = typeof searchable === "function" ? searchable(example) : [];
+    example.words ??= [example.id, classes, classes.replaceAll("_", " "), ...searchText].join("\n").toLowerCase();
+    return example.words.includes(wanted);
   };
 }
 
 function showMore() {
   const list = byId("list");
-  const cards = matching.slice(list.children.length, list.children.length + PAGE).map((one) => card(one, { group }));
+  const cards = matching.slice(list.children.length, list.children.length + PAGE).map((example) => card(example, { group }));
   list.append(...cards);
   byId("more").hidden = list.children.length >= matching.length;
   return cards[0];
@@ -31,10 +31,10 @@ function filter() {
   const link = document.querySelector(`a[href="#group=${group}"]`);
   const members = examples.filter(isIn);
   const wanted = form.search.value.trim().toLowerCase();
-  const tests = ["prediction", "target", "status"].filter((key) => byId(key).value).map((key) => (one) => one[key] === byId(key).value);
-  if (byId("mistakes").checked) tests.push((one) => one.mistake);
+  const tests = ["prediction", "target", "status"].filter((key) => byId(key).value).map((key) => (example) => example[key] === byId(key).value);
+  if (byId("mistakes").checked) tests.push((example) => example.mistake);
   if (wanted) tests.push(mentions(wanted));
-  matching = members.filter((one) => tests.every((test) => test(one)));
+  matching = members.filter((example) => tests.every((test) => test(example)));
   const total = Number(link ? link.dataset.count : byId("examples").dataset.total);
   const rest = members.length < total ? ` This file has room for ${number(members.length)} of the ${number(total)}; the findings cover all.` : "";
   byId("matches").textContent = `${number(matching.length)} of ${number(members.length)} match.${rest}`;
@@ -84,10 +84,10 @@ function unfold(button) {
 
 function start() {
   for (const key of ["prediction", "target"]) {
-    const names = [...new Set(examples.map((one) => one[key]))].filter((name) => name !== null).sort();
+    const names = [...new Set(examples.map((example) => example[key]))].filter((name) => name !== null).sort();
     byId(key).append(...names.map((name) => new Option(name, name)));
   }
-  byId("mistakes").disabled = examples.every((one) => one.mistake === null);
+  byId("mistakes").disabled = examples.every((example) => example.mistake === null);
   for (const link of links) link.onclick = (event) => (event.ctrlKey || event.metaKey ? true : (choose(link), false));
   for (const button of document.querySelectorAll(".unfold")) button.onclick = () => unfold(button);
   form.oninput = form.onchange = (event) => {
@@ -115,7 +115,7 @@ function start() {
     else if (group !== null) toExamples();
   };
   onpageshow = (event) => event.persisted && readAddress();
-  byId("fragile")?.append(...JSON.parse(byId("fragile-data").textContent).map((one) => card(one, { brief: true })));
+  byId("fragile")?.append(...JSON.parse(byId("fragile-data").textContent).map((example) => card(example, { brief: true })));
   readAddress();
   if (location.hash.length > 1) toExamples();
 }
