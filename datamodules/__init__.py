@@ -1,1 +1,1 @@
-"""Users' tables, folders and named data sets, read into rows and batches."""
+"""This package reads users' tables, folders and named data sets into rows and batches."""

@@ -1,4 +1,4 @@
-"""Labelled rows of a table as batches."""
+"""The data module for tables. It holds labelled rows in memory and serves them as batches."""
 
 import re
 from collections.abc import Collection
@@ -20,15 +20,15 @@ class _TrainingFeatureFormat(FeatureFormat):
 
 
 class TableDataModule(LabelledDataModule):
-    """Labelled rows of numbers and categories, held in memory.
+    """Serves labelled rows of numbers and categories.
 
     Args:
         source: A table (CSV, TSV, JSON Lines, Parquet, Excel), a folder of train.* and test.* tables, or a Hub id.
         min_epoch_size: A smaller training split is repeated within an epoch, so that it gets enough steps.
-        batch_size: Rows in a step, on each device.
-        validation_share: The share of train that is held out when the source has no validation split.
-        split_seed: Seeds that draw.
-        num_workers: Processes that prepare batches.
+        batch_size: The number of rows in a step, on each device.
+        validation_share: The share of the training split that is held out when the source has no validation split.
+        split_seed: The seed for choosing the held-out examples.
+        num_workers: The number of processes that prepare batches.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class TableDataModule(LabelledDataModule):
         super().__init__(source, batch_size, validation_share, split_seed, num_workers)
         self.min_epoch_size, self.layout = min_epoch_size, _TrainingFeatureFormat(**table)
         self.coding: Coding | None = None
-        """Found in the training split, unless a restored model has set it."""
+        """How cells become numbers. It is fitted on the training split, unless a restored model has set it."""
 
     @cached_property
     def tables(self) -> FeatureSource:
@@ -62,22 +62,22 @@ class TableDataModule(LabelledDataModule):
             self.coding = Coding.fit(rows.schema, rows.cells)
             rows.schema.announce()
         labels = raw.names_in("label_column")
-        labelled = [place for place, label in enumerate(labels) if label is not None]
+        labelled = [index for index, label in enumerate(labels) if label is not None]
         require(labelled, f"{raw.source} has no row with a label.")
         if len(labelled) < len(rows):
             log.warning("Left out %s without a label.", counted(len(rows) - len(labelled), "row"))
         positions = self.coding.positions(rows.schema, rows.cells)[labelled]
         self.digest.update(positions.data)
-        return torch.from_numpy(positions), [str(labels[place]) for place in labelled]
+        return torch.from_numpy(positions), [str(labels[index]) for index in labelled]
 
-    def dataset(self, examples: torch.Tensor, targets: list[int]) -> Dataset[Any]:
+    def dataset(self, examples: torch.Tensor, targets: list[int]) -> Dataset[object]:
         return TensorDataset(examples, torch.tensor(targets))
 
     def training_flags(self) -> list[str]:
-        """The arguments that make another training run read the same rows."""
-        reading = (re.sub("^--", "--data.", word) for word in self.layout.as_flags())
-        return ["--data.source", self.source, *reading]
+        """Return the arguments that make another training run read the same rows."""
+        format_flags = (re.sub("^--", "--data.", word) for word in self.layout.as_flags())
+        return ["--data.source", self.source, *format_flags]
 
     def explaining_flags(self) -> list[str]:
-        """The arguments that make explain.py explain a few of them."""
+        """Return the arguments that make explain.py explain a few of these rows."""
         return ["--train_data", self.source, "--input", self.source, *self.layout.as_flags(), "--limit", "5"]

@@ -1,4 +1,4 @@
-"""Labelled images as batches of floats in [0, 1]."""
+"""The data module for images. It serves labelled images as batches of floats in [0, 1]."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,11 +11,11 @@ from torch.utils.data import Dataset, TensorDataset
 from datamodules.base import LabelledDataModule
 from datamodules.labels import name_key
 from datamodules.messages import counted, listed, log, require
-from datamodules.vision.datasets import Photos, Survey, augmented, stack_images
-from datamodules.vision.decoding import LEAST_SIDE, MOST_SIDE, ImageFormat, Shape
+from datamodules.vision.datasets import ImageScan, PhotoDataset, augmented, stack_images
+from datamodules.vision.decoding import LEAST_SIDE, MAX_SIDE, ImageFormat, Shape
 from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource
 
-MOST_PHOTO_SIDE = 1024
+MAX_PHOTO_SIDE = 1024
 _FEW_IMAGES = 3
 
 ImageBatch = tuple[torch.Tensor, torch.Tensor]
@@ -26,23 +26,25 @@ class _TrainingImageFormat(ImageFormat):
 
 
 class ImageDataModule(LabelledDataModule):
-    """Labelled images of one shape. Small ones are held in memory, and large or augmented ones are read from disk.
+    """Serves labelled images of one shape.
+
+    Small images are held in memory. Large or augmented ones are read from disk.
 
     Args:
         source: A folder with a sub-folder for each class (alone, or under train/ and test/), digits, or a
             torchvision name such as MNIST.
-        root: Where a torchvision data set is, or is downloaded to.
-        size: [height, width] to resize to. Default: the commonest, scaled down to at most 128 pixels a side.
-        channels: 1 for grey or 3 for colour. Default: grey if all images are.
+        root: The folder that holds a torchvision data set, or that it is downloaded to.
+        size: The [height, width] to resize to. Default: the commonest, scaled down to at most 128 pixels a side.
+        channels: The number of channels, 1 for grey or 3 for colour. Default: grey if all images are.
         min_epoch_size: A smaller training split is repeated within an epoch, so that it gets enough steps.
-        batch_size: Images in a step, on each device.
-        validation_share: The share of train that is held out when the source has no validation split.
-        split_seed: Seeds that draw.
-        num_workers: Processes that prepare batches.
+        batch_size: The number of images in a step, on each device.
+        validation_share: The share of the training split that is held out when the source has no validation split.
+        split_seed: The seed for choosing the held-out examples.
+        num_workers: The number of processes that prepare batches.
         augment: Crop and mirror each training image at random. It needs `size`.
     """
 
-    whole_batches = True  # Batch normalization cannot train on a batch of one.
+    drop_last = True  # Batch normalization cannot train on a batch of one.
 
     def __init__(
         self,
@@ -60,8 +62,8 @@ class ImageDataModule(LabelledDataModule):
     ) -> None:
         super().__init__(source, batch_size, validation_share, split_seed, num_workers)
         require(
-            all(LEAST_SIDE <= side <= MOST_PHOTO_SIDE for side in size or ()),
-            f"--data.size must have sides from {LEAST_SIDE} to {MOST_PHOTO_SIDE}, not {size}.",
+            all(LEAST_SIDE <= side <= MAX_PHOTO_SIDE for side in size or ()),
+            f"--data.size must have sides from {LEAST_SIDE} to {MAX_PHOTO_SIDE}, not {size}.",
         )
         require(channels in (None, 1, 3), f"--data.channels must be 1 or 3, not {channels}.")
         require(batch_size >= 2, f"--data.batch_size must be at least 2 for batch normalization, not {batch_size}.")
@@ -69,7 +71,7 @@ class ImageDataModule(LabelledDataModule):
         self.augment, self.layout = augment, _TrainingImageFormat(**reading)
         self.root, self.size, self.channels, self.min_epoch_size = root, size, channels, min_epoch_size
         self.shape: Shape | None = None
-        """Found in the training split, unless a restored model has set it."""
+        """The shape of every image. It comes from the training split, unless a restored model has set it."""
 
     @cached_property
     def images(self) -> ImageSource:
@@ -78,19 +80,19 @@ class ImageDataModule(LabelledDataModule):
     def split_names(self) -> Collection[str]:
         return self.images.splits
 
-    def read(self, split: str) -> tuple[Any, list[str]]:
+    def read(self, split: str) -> tuple[torch.Tensor | Sequence[ImageRow], list[str]]:
         images = self.images.read(split, need_labels=True)
         rows = [row for row in images.rows if row.label is not None]
         if len(rows) < len(images.rows):
             log.warning("Left out %s outside the class folders.", counted(len(images.rows) - len(rows), "image"))
         channels, size = (self.shape.channels, self.shape[1:]) if self.shape else (self.channels, self.size)
-        examples: Any
-        if size and (self.augment or max(size) > MOST_SIDE):
-            survey = Survey.of(rows, self.num_workers)
-            require(survey.rows, f"{self.source} has no image that can be read.")
-            rows = examples = survey.rows
-            shape = Shape(channels or (3 if survey.in_colour else 1), *size)
-            self.digest.update(survey.checksum.to_bytes(4))
+        examples: torch.Tensor | Sequence[ImageRow]
+        if size and (self.augment or max(size) > MAX_SIDE):
+            scan = ImageScan.of(rows, self.num_workers)
+            require(scan.rows, f"{self.source} has no image that can be read.")
+            rows = examples = scan.rows
+            shape = Shape(channels or (3 if scan.in_colour else 1), *size)
+            self.digest.update(scan.checksum.to_bytes(4))
         else:
             stack = stack_images(rows, self.source, channels, size)
             rows, examples, shape = stack.rows, torch.from_numpy(stack.pixels), Shape(*stack.pixels.shape[1:])
@@ -114,33 +116,36 @@ class ImageDataModule(LabelledDataModule):
         if small := [f'"{name}" has {count}' for name, count in counts.items() if count < _FEW_IMAGES]:
             log.warning("Some classes have very few images: %s.", listed(small))
 
-    def dataset(self, examples: torch.Tensor | Sequence[ImageRow], targets: list[int]) -> Dataset[Any]:
+    def dataset(self, examples: torch.Tensor | Sequence[ImageRow], targets: list[int]) -> Dataset[object]:
         if isinstance(examples, torch.Tensor):
             return TensorDataset(examples, torch.tensor(targets))
         assert self.shape is not None
-        return Photos(examples, targets, self.shape)
+        return PhotoDataset(examples, targets, self.shape)
 
-    def training_examples(self) -> Any:
+    def training_examples(self) -> Dataset[object]:
         return augmented(self.datasets["train"]) if self.augment else self.datasets["train"]
 
     def on_after_batch_transfer(self, batch: ImageBatch, dataloader_idx: int) -> ImageBatch:
-        """Images travel to the device as bytes. Features, which a C2C-VAE puts in their place, stay as they are."""
+        """Scale a batch of images to [0, 1], once it has travelled to the device as bytes.
+
+        A C2C-VAE replaces the images with their features, and those stay as they are.
+        """
         examples, targets = batch
         if examples.dtype != torch.uint8:
             return batch
         return (examples / 255).to(self.trainer.lightning_module.dtype if self.trainer else torch.float32), targets
 
     def training_flags(self) -> list[str]:
-        """The arguments that make another training run read the same images."""
+        """Return the arguments that make another training run read the same images."""
         flags = ["--data.source", self.source, *self._root_flag()]
-        reading = self.layout.as_flags()
-        for flag, value in zip(reading[::2], reading[1::2], strict=True):
+        format_flags = self.layout.as_flags()
+        for flag, value in zip(format_flags[::2], format_flags[1::2], strict=True):
             flags += [flag.replace("--", "--data."), value]
         flags += ["--data.size", str(list(self.size))] if self.size else []
         return flags + (["--data.channels", str(self.channels)] if self.channels else [])
 
     def explaining_flags(self) -> list[str]:
-        """The arguments that make explain.py explain a few of them."""
+        """Return the arguments that make explain.py explain a few of these images."""
         return ["--input", self.source, *self._root_flag(), *self.layout.as_flags(), "--sample", "8", "--output", "out"]
 
     def _root_flag(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Class names: which spellings mean the same class, and the order of classes."""
+"""Functions that decide which spellings name the same class, and in which order classes come."""
 
 import re
 import unicodedata
@@ -11,18 +11,21 @@ from datamodules.messages import UserError, listed, log
 
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """What is left of a name without letter case, spacing and a whole number's `.0`."""
+    """Return the key by which names are compared. It ignores letter case, spacing and a whole number's `.0`."""
     key = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", key) if key.endswith("0") else key
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts `2` before `10`."""
+    """Return a sort key that puts `2` before `10`."""
     return [(int(digits or 0), rest) for digits, rest in re.findall(r"(\d{1,18})|(\D+)", name.casefold())]
 
 
 def class_names(labels: Iterable[str], declared: Sequence[str] = ()) -> list[str]:
-    """The classes among `labels`, each in its commonest spelling: in the `declared` order, else the natural one."""
+    """Return the classes among the labels, each in its commonest spelling.
+
+    They come in the `declared` order if there is one, and otherwise in natural order.
+    """
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in Counter(labels).items():
         spellings[name_key(label)][label] = count
@@ -35,9 +38,10 @@ def class_names(labels: Iterable[str], declared: Sequence[str] = ()) -> list[str
 
 
 def class_index(name: str, classes: Sequence[str], way_out: str) -> int:
+    """Return the index of a class, in any spelling. The error for an unknown class ends with `way_out`."""
     if name in classes:
         return classes.index(name)
-    for index, known in enumerate(classes):
-        if name_key(known) == name_key(name):
+    for index, class_name in enumerate(classes):
+        if name_key(class_name) == name_key(name):
             return index
     raise UserError(f'There is no class "{name}" (the classes are: {listed(classes)}). {way_out}')

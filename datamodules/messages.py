@@ -1,4 +1,4 @@
-"""What Counterfoil tells its user: notices, and errors that the user can mend."""
+"""The notices that Counterfoil shows its user, and the errors that the user can fix."""
 
 import errno
 import io
@@ -15,7 +15,7 @@ log = logging.getLogger("counterfoil")
 
 FULL_DISK = "The disk is full, or its quota is used up. Make room, and the same command goes on where it stopped."
 
-# Control characters but tab and line feed; overrides of the writing direction; lone surrogates.
+# This matches control characters other than tab and line feed, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAG = re.compile(r"(?<![^\s(])--([a-z][a-z0-9_]*+)(?!\.\w)")
 
@@ -23,11 +23,11 @@ Item = TypeVar("Item")
 
 
 class UserError(ValueError):
-    """A mistake in the input or the settings. Its message names the cause and the way out."""
+    """A mistake in the input or the settings. Its message names the cause and how to fix it."""
 
 
 class ClassifierFailed(UserError):
-    """The classifier raised on some input of a batch. The message is the reason for which that input is skipped."""
+    """The classifier raised an error on an input of a batch. The message says why that input is skipped."""
 
 
 class Skipped(UserError):
@@ -43,7 +43,7 @@ class WarnOnce:
 
     def __init__(self) -> None:
         self.topics: set[str] = set()
-        """What has been warned about so far."""
+        """The topics that have been warned about so far."""
 
     def __call__(self, message: str, topic: str | None = None) -> None:
         """Log `message`, unless there was a warning about its `topic` already. The default topic is the message."""
@@ -53,30 +53,34 @@ class WarnOnce:
 
 
 def require(condition: object, message: str) -> None:
+    """Raise a `UserError` with the message unless the condition holds."""
     if not condition:
         raise UserError(message)
 
 
 def printable(text: str) -> str:
-    """`text` with everything that a terminal would obey spelled as an escape."""
+    """Return the text with every character that could control a terminal written as an escape sequence."""
     return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
+    """Join names with commas for a message. Long names are cut, and "..." stands for all after the first `most`."""
     shown = [str(name)[:60] for name in islice(names, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def first_line(error: BaseException) -> str:
+    """Return the first line of an error's message, or the name of its class if it has no message."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
 def disk_problem(error: BaseException) -> str | None:
-    """A message for an error that says that a disk is full or read-only. None for any other."""
+    """Return a message if the error says that a disk is full or read-only, and otherwise None."""
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         return f"{os.fsdecode(error.filename or 'A file')} is on a read-only disk. Choose a path on another disk."
     return (
@@ -85,13 +89,14 @@ def disk_problem(error: BaseException) -> str | None:
 
 
 def leave_notices_to_the_first_process(rank: int) -> None:
+    """Log only errors in every process but rank 0, so that each notice is shown once."""
     if rank:
         log.setLevel(logging.ERROR)
 
 
 @contextmanager
 def without_notices() -> Iterator[None]:
-    """For reading a second time what the user has been told about."""
+    """Log only errors within this context. Use it to reread data whose notices the user has already seen."""
     level = log.level
     log.setLevel(logging.ERROR)
     try:
@@ -102,7 +107,7 @@ def without_notices() -> Iterator[None]:
 
 @contextmanager
 def python_argument_names() -> Iterator[None]:
-    """Messages are written for the command line. This makes an error name the argument in place of the flag."""
+    """Make errors within this context name Python arguments, since their messages are written with flags."""
     try:
         yield
     except UserError as error:
@@ -111,13 +116,14 @@ def python_argument_names() -> Iterator[None]:
 
 
 def with_python_argument_names(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, and make errors that are raised while they are produced name Python arguments, not flags."""
     with python_argument_names():
         yield from items
 
 
-class _Notices(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up on each call, as a progress bar swaps the stream while it is shown.
+        # The stream is looked up on each call, because a progress bar replaces it while it is shown.
         print(printable(record.getMessage()), file=sys.stderr)
 
 
@@ -126,7 +132,7 @@ def command_line_messages() -> Iterator[None]:
     """Show notices, and turn a user's mistake into a message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A batch job's locale may be plain ASCII.
-    handler, level = _Notices(), log.level
+    handler, level = _StderrHandler(), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False

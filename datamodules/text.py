@@ -1,11 +1,11 @@
-"""Texts as padded batches, with any extra training rows."""
+"""The data modules for texts. They serve padded batches, and add any extra training rows."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch.utils.data import ConcatDataset, Dataset, Subset
@@ -18,62 +18,75 @@ from datamodules.labels import class_index, name_key
 from datamodules.messages import counted, listed, log, require
 from datamodules.splits import WHOLE
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
 TextKey = tuple[str, str]
 
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
-"""What an export puts before a CSV cell that a spreadsheet would run."""
+"""The apostrophe that an export puts before a CSV cell that a spreadsheet would run as a formula."""
 
 
 class _ExtraFormat(TextFormat):
-    """No flag renames its columns, so the error for a missing one is ours."""
+    """The format of the --data.extra table. No flag renames its columns, so `read_extra_rows` reports missing ones."""
 
     needed = None  # type: ignore[assignment]
 
 
-def key_of(text: str, pair: str | None) -> TextKey:
+def text_key(text: str, pair: str | None) -> TextKey:
+    """Return the key by which rows are matched: the text and its pair, without formula guards or outer spaces."""
     return _FORMULA_GUARD.sub("", text).strip(), _FORMULA_GUARD.sub("", pair or "").strip()
 
 
 @dataclass(frozen=True)
 class ExtraRow(TextRow):
+    """A row of the --data.extra table."""
+
     original: str = ""
+    """The text that this row was made from, or "" if the table does not say."""
 
     @property
     def keys(self) -> set[TextKey]:
-        """Its own, and that of the row which it was made from."""
-        return {key_of(text, self.pair) for text in (self.text, self.original) if text}
+        """The keys of this row and of the row that it was made from."""
+        return {text_key(text, self.pair) for text in (self.text, self.original) if text}
 
 
 def read_extra_rows(path: str, paired: bool) -> list[ExtraRow]:
     source, name = TableSource(path, _ExtraFormat()), f"--data.extra {path}"
     require(WHOLE in source.splits, f"{name} has splits. Name one table.")
     table = source.splits[WHOLE]()
-    places = [places_named(column, table.header) for column in ("text", "label", "pair", "orig_text")]
+    columns = [places_named(column, table.header) for column in ("text", "label", "pair", "orig_text")]
     require(
-        places[0] and places[1],
+        columns[0] and columns[1],
         f"{name} needs the columns text and label (it has: {listed(table.header)}). "
         "Write it with `explain.py export --for_training`.",
     )
-    require(places[2] or not paired, f'{name} has no column "pair", which --data.pair_column needs.')
-    require(paired or not places[2], f"{name} has pairs. Name the source's column of them with --data.pair_column.")
-    if not places[3]:
+    require(columns[2] or not paired, f'{name} has no column "pair", which --data.pair_column needs.')
+    require(paired or not columns[2], f"{name} has pairs. Name the source's column of them with --data.pair_column.")
+    if not columns[3]:
         log.warning('%s has no column "orig_text", so the rows that it was made from may be in validation.', name)
-    cells = ([_FORMULA_GUARD.sub("", row[at[0]]) if at else "" for at in places] for row in table.filled_rows())
+    cells = (
+        [_FORMULA_GUARD.sub("", row[found[0]]) if found else "" for found in columns] for row in table.filled_rows()
+    )
     return [
         ExtraRow(str(number), text, label.strip() or None, pair if paired else None, original)
         for number, (text, label, pair, original) in enumerate(cells)
     ]
 
 
-def originals_among(held: Sequence[TextKey], rows: Sequence[ExtraRow]) -> list[int]:
-    """The places of the held-out rows to train on instead. None if that would take most of them."""
+def originals_to_move(held_out: Sequence[TextKey], rows: Sequence[ExtraRow]) -> list[int]:
+    """Return the indices of the held-out rows that match an extra row or its original, so as to train on them.
+
+    The list is empty if that would take more than half of the held-out rows.
+    """
     related = {key for row in rows for key in row.keys}
-    places = [place for place, key in enumerate(held) if key in related]
-    return places if 2 * len(places) <= len(held) else []
+    indices = [index for index, key in enumerate(held_out) if key in related]
+    return indices if 2 * len(indices) <= len(held_out) else []
 
 
-def unrelated(rows: Sequence[ExtraRow], held: Collection[TextKey], split: str) -> list[ExtraRow]:
-    kept = [row for row in rows if row.keys.isdisjoint(held)]
+def without_leakage(rows: Sequence[ExtraRow], held_out: Collection[TextKey], split: str) -> list[ExtraRow]:
+    """Return the extra rows that are neither in a held-out split nor made from one of its rows."""
+    kept = [row for row in rows if row.keys.isdisjoint(held_out)]
     require(
         kept,
         f"Every row of --data.extra was made from the {split} split, and would spoil its figures. "
@@ -93,17 +106,17 @@ class _TrainingTextFormat(TextFormat):
     flag = "--data."
 
 
-class _Texts(SplitDataModule):
-    """Texts, padded to the longest in each batch.
+class _BaseTextDataModule(SplitDataModule):
+    """Serves texts, padded to the longest in each batch.
 
     Args:
         source: A table (CSV, TSV, JSON Lines, Parquet, Excel), a folder of train.* and test.* tables, or a Hub id.
         max_words: Leave out the texts that have more words than this.
-        batch_size: Texts in a step, on each device.
-        validation_share: The share of train that is held out when the source has no validation split.
-        split_seed: Seeds that draw.
-        num_workers: Processes that prepare batches.
-        extra: A table of more rows to train on, from `explain.py export --for_training`. Validation shares none.
+        batch_size: The number of texts in a step, on each device.
+        validation_share: The share of the training split that is held out when the source has no validation split.
+        split_seed: The seed for choosing the held-out examples.
+        num_workers: The number of processes that prepare batches.
+        extra: A table of more rows to train on, from `explain.py export --for_training`. Validation omits them.
     """
 
     def __init__(
@@ -140,32 +153,38 @@ class _Texts(SplitDataModule):
         if self.extra and first_time and stage != "test":
             self._add_extra(self.extra)
 
-    def usable(self, split: str, need_labels: bool) -> TextSplit:
+    def read_usable(self, split: str, need_labels: bool) -> TextSplit:
+        """Return a split without the rows that cannot be trained on, and warn about those."""
         table = self.tables.read(split, need_labels)
-        return TextSplit(self._sound(table.rows, self.source, need_labels), table.classes)
+        return TextSplit(self._usable_rows(table.rows, self.source, need_labels), table.classes)
 
-    def _sound(self, rows: Sequence[Row], source: str, need_labels: bool) -> list[Row]:
-        faults = ["without a label" if need_labels and row.label is None else self._fault(row) for row in rows]
-        for fault, count in Counter(filter(None, faults)).items():
-            log.warning("Left out %s %s.", counted(count, "row"), fault)
-        sound = [row for row, fault in zip(rows, faults, strict=True) if fault is None]
-        require(sound, f"{source} has no usable row. Each needs a text{' and a label' * need_labels}.")
-        for row in sound:
+    def _usable_rows(self, rows: Sequence[Row], source: str, need_labels: bool) -> list[Row]:
+        reasons = ["without a label" if need_labels and row.label is None else self._why_unusable(row) for row in rows]
+        for reason, count in Counter(filter(None, reasons)).items():
+            log.warning("Left out %s %s.", counted(count, "row"), reason)
+        usable = [row for row, reason in zip(rows, reasons, strict=True) if reason is None]
+        require(usable, f"{source} has no usable row. Each needs a text{' and a label' * need_labels}.")
+        for row in usable:
             self.digest.update((row.text + (row.pair or "")).encode())
-        return sound
+        return usable
 
     def _add_extra(self, path: str) -> None:
-        """Validation must hold neither these rows nor their originals, and the test split must not be learned."""
+        """Add the rows of the --data.extra table to the training split.
+
+        Validation must hold neither these rows nor their originals, and the model must not learn the test split.
+        """
         rows = read_extra_rows(path, paired=self.layout.pair_column is not None)
-        rows = self._sound(rows, path, need_labels=isinstance(self, LabelledDataModule))
+        rows = self._usable_rows(rows, path, need_labels=isinstance(self, LabelledDataModule))
         if "test" in self.tables.splits:
-            rows = unrelated(rows, {key_of(row.text, row.pair) for row in self.tables.read("test").rows}, "test")
+            rows = without_leakage(
+                rows, {text_key(row.text, row.pair) for row in self.tables.read("test").rows}, "test"
+            )
         validation: Any = self.datasets["validation"]
-        held = [key_of(row["text"], row["pair"]) for row in validation]
-        moved = [] if "validation" in self.tables.splits else originals_among(held, rows)
-        kept = sorted({*range(len(held))} - {*moved})
-        rows = unrelated(rows, {held[place] for place in kept}, "validation")
-        targets = [self.class_of(row) for row in rows]
+        held_out = [text_key(row["text"], row["pair"]) for row in validation]
+        moved = [] if "validation" in self.tables.splits else originals_to_move(held_out, rows)
+        kept = sorted({*range(len(held_out))} - {*moved})
+        rows = without_leakage(rows, {held_out[index] for index in kept}, "validation")
+        targets = [self.target_of(row) for row in rows]
         self.digest.update(repr(targets).encode())
         parts = [self.datasets["train"], Subset(validation, moved), self.dataset(rows, targets)]
         self.datasets |= {"train": ConcatDataset(parts), "validation": Subset(validation, kept)}
@@ -173,10 +192,11 @@ class _Texts(SplitDataModule):
         if moved:
             log.info("%s moved from validation to training with them.", counted(len(moved), "original"))
 
-    def class_of(self, row: TextRow) -> int:
+    def target_of(self, row: TextRow) -> int:
+        """Return the class index of an extra row. It is 0 for unlabelled texts."""
         return 0
 
-    def _fault(self, row: TextRow) -> str | None:
+    def _why_unusable(self, row: TextRow) -> str | None:
         if not row.text.strip():
             return "without a text"
         if row.pair is not None and not row.pair.strip():
@@ -187,43 +207,46 @@ class _Texts(SplitDataModule):
             return f"of more than {self.max_words} words"
         return None
 
-    def dataset(self, examples: Sequence[TextRow], targets: list[int]) -> Dataset[Any]:
+    def dataset(self, examples: Sequence[TextRow], targets: list[int]) -> Dataset[object]:
         import datasets
 
         texts, pairs = [row.text for row in examples], [row.pair for row in examples]
         return datasets.Dataset.from_dict({"text": texts, "pair": pairs, "label": targets})
 
     def explaining_flags(self) -> list[str]:
-        """The arguments that make explain.py explain a few of these texts."""
+        """Return the arguments that make explain.py explain a few of these texts."""
         return ["--input", self.source, *self.layout.as_flags(), "--limit", "5"]
 
-    def use_tokenizer(self, tokenizer: Any, paired: bool = False) -> None:
+    def use_tokenizer(self, tokenizer: "PreTrainedTokenizerBase", paired: bool = False) -> None:
+        """Make the loaders tokenize and pad each batch. With `paired`, each text follows its pair."""
         self.collate = partial(_padded_batch, tokenizer, ("pair", "text") if paired else ("text",))
 
 
-class TextDataModule(_Texts, LabelledDataModule):
-    """Labelled texts."""
+class TextDataModule(_BaseTextDataModule, LabelledDataModule):
+    """Serves labelled texts."""
 
     def read(self, split: str) -> tuple[Sequence[TextRow], list[str]]:
-        table = self.usable(split, need_labels=True)
+        table = self.read_usable(split, need_labels=True)
         self.declared_classes = table.classes
         return table.rows, [str(row.label) for row in table.rows]
 
-    def class_of(self, row: TextRow) -> int:
+    def target_of(self, row: TextRow) -> int:
         way_out = f"--data.extra uses it, but {self.source} does not. Mend or remove those labels."
         return class_index(str(row.label), self.classes, way_out)
 
 
-class UnlabelledTextDataModule(_Texts):
-    """Texts alone. Their batches have the class 0 throughout."""
+class UnlabelledTextDataModule(_BaseTextDataModule):
+    """Serves texts without labels, all as class 0."""
 
-    def load(self, split: str) -> tuple[Dataset[Any], list[int]]:
-        rows = self.usable(split, need_labels=False).rows
+    def load(self, split: str) -> tuple[Dataset[object], list[int]]:
+        rows = self.read_usable(split, need_labels=False).rows
         groups = [0] * len(rows)
         return self.dataset(rows, groups), groups
 
 
-def _padded_batch(tokenizer: Any, columns: Sequence[str], rows: list[dict[str, Any]]) -> TextBatch:
+def _padded_batch(
+    tokenizer: "PreTrainedTokenizerBase", columns: Sequence[str], rows: list[dict[str, Any]]
+) -> TextBatch:
     texts = ([row[column] for row in rows] for column in columns)
     tokens = tokenizer(*texts, padding=True, truncation=True, return_tensors="pt")
     return dict(tokens), torch.tensor([row["label"] for row in rows])

@@ -1,1 +1,1 @@
-"""What is trained, its checkpoints, and the training command."""
+"""This package holds the models that are trained, their checkpoints, and the training command."""

@@ -1,4 +1,4 @@
-"""The class-to-class VAE: it learns how the features of one class differ from those of another."""
+"""The class-to-class VAE (C2C-VAE), which learns how the features of one class differ from those of another."""
 
 import os
 from typing import Any, Self
@@ -12,30 +12,31 @@ from lightning_modules.checkpoint_files import KEY, read_checkpoint
 from lightning_modules.networks.generative import ClassDensity, DeltaAutoencoder
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.vae import VAE
-from lightning_modules.variational import Batch, FeatureVAE, Variational
+from lightning_modules.variational import Batch, FeatureVAE, VariationalModule
 
-_VAES: dict[str, Any] = {module.kind: module for module in (VAE, TableVAE)}
-_MOST_CLASSES_SHOWN = 16
+_VAES: dict[str, type[VAE | TableVAE]] = {module.kind: module for module in (VAE, TableVAE)}
+_MAX_CLASSES_SHOWN = 16
 
 
-def _vae_class(description: dict[str, Any]) -> Any:
+def _vae_class(description: dict[str, Any]) -> type[VAE | TableVAE]:
     return _VAES[description.get("vae_kind", VAE.kind)]
 
 
-class C2CVAE(Variational):
+class C2CVAE(VariationalModule):
     """Trains a conditional VAE on the feature differences of pairs of examples, under a frozen VAE.
 
     Args:
-        vae: The VAE's checkpoint. It is copied into this model's.
-        latent_size: Dimensions of a difference's code.
-        kl_weight: Lower gives more varied differences, and higher keeps them near the mean for their classes.
+        vae: The VAE's checkpoint. Its weights are copied into this model's checkpoint.
+        latent_size: The number of dimensions of a difference's latent code.
+        kl_weight: The KL term's weight. Lower gives more varied differences, and higher keeps them near the mean for
+            their classes.
         learning_rate: AdamW's peak learning rate.
     """
 
     kind = "c2c_vae"
     data_class = LabelledDataModule
     base: FeatureVAE
-    """The VAE's module. Only its network, `vae`, is part of this one."""
+    """The Lightning module of the frozen VAE. Only its network, `vae`, is registered as a submodule of this one."""
 
     def __init__(self, vae: str, latent_size: int = 16, kl_weight: float = 1.0, learning_rate: float = 2e-3) -> None:
         super().__init__(latent_size, kl_weight, learning_rate)
@@ -49,7 +50,7 @@ class C2CVAE(Variational):
 
     @classmethod
     def load_over(cls, vae: type[FeatureVAE], path: str | os.PathLike[str]) -> Self:
-        """One that was trained over this kind of VAE."""
+        """Load a C2C-VAE from its checkpoint, and refuse it unless it was trained over the given class of VAE."""
         module = cls.load(path)
         require(
             isinstance(module.base, vae),
@@ -58,9 +59,9 @@ class C2CVAE(Variational):
         )
         return module
 
-    def prepare_new(self, data: LabelledDataModule) -> None:
+    def prepare_for_new_model(self, data: LabelledDataModule) -> None:
         checkpoint = read_checkpoint(self.vae_path, *_VAES)
-        base = _VAES[checkpoint[KEY]["kind"]].restore(checkpoint)
+        base: FeatureVAE = _VAES[checkpoint[KEY]["kind"]].restore(checkpoint)
         require(
             isinstance(data, base.data_class),
             f"--model.vae is a {base.kind}, which needs --data {base.data_class.__name__}.",
@@ -69,10 +70,10 @@ class C2CVAE(Variational):
         object.__setattr__(self, "base", base)
 
     def build(self, data: LabelledDataModule) -> None:
-        if not hasattr(self, "base"):  # A plain Trainer does not prepare.
-            self.prepare_new(data)
+        if not hasattr(self, "base"):  # Only train.py calls the hook, and a plain Trainer does not.
+            self.prepare_for_new_model(data)
         self.base.check_data(data)
-        self._sit_on(self.base)
+        self._attach_vae(self.base)
 
     def describe(self) -> dict[str, Any]:
         return self.base.describe() | {"feature_size": self.base.latent_size, "vae_kind": self.base.kind}
@@ -81,30 +82,30 @@ class C2CVAE(Variational):
         base = _vae_class(description)(latent_size=description["feature_size"])
         base.classes = self.classes
         base.rebuild(description)
-        self._sit_on(base)
+        self._attach_vae(base)
 
-    def _sit_on(self, base: FeatureVAE) -> None:
+    def _attach_vae(self, base: FeatureVAE) -> None:
         object.__setattr__(self, "base", base)
         self.vae: Any = base.network.eval().requires_grad_(False)
         self.network = DeltaAutoencoder(base.latent_size, self.latent_size, len(self.classes))
         self.density = ClassDensity(len(self.classes), base.latent_size)
 
-    def prepare(self, data: LabelledDataModule) -> None:
-        self.base.prepare(data)
-        super().prepare(data)
+    def prepare_for_restored_model(self, data: LabelledDataModule) -> None:
+        self.base.prepare_for_restored_model(data)
+        super().prepare_for_restored_model(data)
 
     def train(self, mode: bool = True) -> Self:
-        """The VAE stays in eval mode, or its batch statistics would drift."""
+        """Set the mode, but keep the frozen VAE in eval mode, where its batch statistics do not drift."""
         super().train(mode)
         if hasattr(self, "vae"):
             self.vae.eval()
         return self
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         return "explain", self.base.explaining_arguments(checkpoint, self.data)
 
     def setup(self, stage: str) -> None:
-        """Features take the place of the data module's examples, so each is computed once."""
+        """Replace the data module's examples with their features, so that each example is encoded only once."""
         super().setup(stage)
         datasets = self.data.datasets
         datasets |= {split: self._encode(datasets[split]) for split in datasets.keys() - self.encoded}
@@ -118,7 +119,7 @@ class C2CVAE(Variational):
         self.partners, self.sizes = features[order].to(device), classes.bincount(minlength=len(self.classes)).to(device)
 
     @torch.no_grad()
-    def _encode(self, examples: Dataset[Any]) -> TensorDataset:
+    def _encode(self, examples: Dataset[object]) -> TensorDataset:
         device, batches = self.trainer.strategy.root_device, []
         self.vae.to(device)
         for batch, classes in DataLoader(examples, 256):
@@ -127,32 +128,42 @@ class C2CVAE(Variational):
         return TensorDataset(*map(torch.cat, zip(*batches, strict=True)))
 
     def draw_partners(self, sources: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """For each source class a fresh example's features and its class. Each other class is equally likely."""
+        """Return the features and the class of a random example of another class, for each source class.
+
+        All other classes that have examples are equally likely.
+        """
         others = (self.sizes > 0) & (torch.arange(len(self.sizes), device=sources.device) != sources[:, None])
         targets = (others * (1 + torch.rand(others.shape, device=others.device))).argmax(dim=1)
-        within = torch.randint_like(targets, 2**31) % self.sizes[targets]
-        return self.partners[(self.sizes.cumsum(0) - self.sizes)[targets] + within], targets
+        offsets = torch.randint_like(targets, 2**31) % self.sizes[targets]
+        return self.partners[(self.sizes.cumsum(0) - self.sizes)[targets] + offsets], targets
 
-    def pairs(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Deltas, sources and targets. Every second pair is reversed, or a rare class would seldom be the source."""
-        features, own = batch
-        partners, others = self.draw_partners(own)
-        back = torch.arange(len(own), device=own.device) % 2 == 1
+    def make_pairs(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Pair each example with a random partner, and return the differences, source classes and target classes.
+
+        Every second pair is reversed, because otherwise a rare class would seldom be the source.
+        """
+        features, classes = batch
+        partners, partner_classes = self.draw_partners(classes)
+        flip = torch.arange(len(classes), device=classes.device) % 2 == 1
         deltas = (features - partners).to(self.dtype)
-        return deltas.where(~back[:, None], -deltas), own.where(~back, others), others.where(~back, own)
+        return (
+            deltas.where(~flip[:, None], -deltas),
+            classes.where(~flip, partner_classes),
+            partner_classes.where(~flip, classes),
+        )
 
-    def terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        deltas, sources, targets = self.pairs(batch)
-        codes, kl = self.draw(self.network.posterior(deltas, sources, targets))
+    def loss_terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        deltas, sources, targets = self.make_pairs(batch)
+        codes, kl = self.sample_posterior(self.network.posterior(deltas, sources, targets))
         return (self.network.deltas(codes, sources, targets) - deltas).square().sum(dim=1).mean(), kl
 
-    def show(self, batch: Batch) -> None:
-        """A row for each class: a query's reconstruction, then that query carried to each class in order."""
+    def log_examples(self, batch: Batch) -> None:
+        """Log a row for each class: one example's reconstruction, and then that example moved to each class."""
         features, classes = (tensor.to(self.device) for tensor in self.data.datasets["validation"].tensors)
-        shown = classes.unique()[:_MOST_CLASSES_SHOWN]
+        shown = classes.unique()[:_MAX_CLASSES_SHOWN]
         queries = features[(classes == shown[:, None]).byte().argmax(dim=1), None]  # (rows, 1, features)
         sources, targets = torch.meshgrid(shown, shown, indexing="ij")
-        likeliest = queries.new_zeros(*sources.shape, self.latent_size, dtype=self.dtype)
-        deltas = self.network.deltas(likeliest, sources, targets)
-        carried = torch.cat([queries, queries - deltas * (sources != targets)[..., None]], dim=1)
-        self.base.show_carried(self, carried.to(self.dtype))
+        prior_mean = queries.new_zeros(*sources.shape, self.latent_size, dtype=self.dtype)
+        deltas = self.network.deltas(prior_mean, sources, targets)
+        moved = torch.cat([queries, queries - deltas * (sources != targets)[..., None]], dim=1)
+        self.base.log_class_changes(self, moved.to(self.dtype))

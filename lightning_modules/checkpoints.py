@@ -1,4 +1,4 @@
-"""Checkpoints that hold all that their model needs."""
+"""The base class of all models, whose checkpoints hold everything that is needed to restore them."""
 
 import os
 from typing import Any, ClassVar, Self
@@ -16,10 +16,11 @@ class CompleteModule(LightningModule):
     """A module whose network is built from its data, or from its checkpoint alone."""
 
     kind: ClassVar[str]
-    """Its name in checkpoints, and its config's in configs/."""
+    """The model's name in checkpoints, which is also the name of its config in configs/."""
     data_class: ClassVar[type[SplitDataModule]]
+    """The class of data module that the model trains on."""
     monitor: ClassVar[tuple[str, str]]
-    """The metric that picks best.ckpt, and `min` or `max`."""
+    """The metric that picks best.ckpt, and whether its `min` or its `max` is best."""
 
     def __init__(self, learning_rate: float) -> None:
         super().__init__()
@@ -32,34 +33,35 @@ class CompleteModule(LightningModule):
 
     @classmethod
     def data_class_of(cls, description: dict[str, Any]) -> type[SplitDataModule]:
-        """What a checkpoint with this description was trained with."""
+        """Return the class of data module that a checkpoint with this description was trained with."""
         return cls.data_class
 
     @property
     def data(self) -> Any:
+        """The trainer's data module."""
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def build(self, data: Any) -> None:
-        """Make the network for the first time."""
+        """Make a new network that fits the data module's examples."""
         raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:
-        """What `rebuild` needs, as primitives and tensors."""
+        """Return what `rebuild` needs, as primitives and tensors."""
         raise NotImplementedError
 
     def rebuild(self, description: dict[str, Any]) -> None:
         """Make the network that a checkpoint's weights fit, without any download."""
         raise NotImplementedError
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
-        """The next command, `train` or `explain`, and its arguments."""
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
+        """Return the command that the user should run next, `train` or `explain`, and its arguments."""
         raise NotImplementedError
 
-    def prepare_new(self, data: Any) -> None:
-        """Tell a data module, before it reads, what a model that is not built yet expects."""
+    def prepare_for_new_model(self, data: Any) -> None:
+        """Tell a data module, before it reads, what this model expects. The model has not been built yet."""
 
-    def prepare(self, data: Any) -> None:
-        """Tell a data module what a restored model expects."""
+    def prepare_for_restored_model(self, data: Any) -> None:
+        """Tell a data module, before it reads, what this model expects. The model comes from a checkpoint."""
         data.classes = self.classes
 
     def setup(self, stage: str) -> None:
@@ -68,20 +70,29 @@ class CompleteModule(LightningModule):
             self.build(self.data)
 
     def on_train_start(self) -> None:
-        """Processes share the seed, so that they build the same model. From here each draws its own masks and noise."""
+        """Reseed each process, so that it draws its own masks and noise.
+
+        Until now the processes have shared a seed, so that they build the same model.
+        """
         if self.global_rank or self.global_step:
             torch.manual_seed(hash((torch.initial_seed(), self.global_rank, self.global_step)))
 
     @property
-    def reports_this_step(self) -> bool:
-        """Reading a figure waits for the device, so training does it only every `log_every_n_steps`."""
+    def logs_this_step(self) -> bool:
+        """Whether this training step is logged.
+
+        Reading a metric waits for the device, so training does it only every `log_every_n_steps`.
+        """
         return self._trainer is None or self.trainer._logger_connector.should_update_logs
 
-    def log_means(self, figures: dict[str, torch.Tensor], examples: int, prog_bar: bool = False) -> None:
-        """Over all processes. Lightning's own epoch mean rounds the number of examples when their shards differ."""
-        for name, value in figures.items():
+    def log_means(self, metrics: dict[str, torch.Tensor], examples: int, prog_bar: bool = False) -> None:
+        """Log a batch's metrics as means over all processes.
+
+        Lightning's own epoch mean rounds the number of examples when the processes' shards differ in size.
+        """
+        for name, value in metrics.items():
             if self.training:
-                if self.reports_this_step:
+                if self.logs_this_step:
                     self.log(name, value, prog_bar=prog_bar, sync_dist=True)
                 continue
             if name not in self.means:
@@ -90,8 +101,11 @@ class CompleteModule(LightningModule):
             mean.update(value.float(), examples)
             self.log(name, mean, prog_bar=prog_bar, batch_size=examples, metric_attribute=f"means.{name}")
 
-    def finite(self, loss: torch.Tensor) -> torch.Tensor:
-        """A training step only takes note. `stop_if_diverged` acts before anything is logged or saved."""
+    def check_finite(self, loss: torch.Tensor) -> torch.Tensor:
+        """Return the loss, and stop the run if it is NaN or infinite.
+
+        A training step only notes the divergence. `stop_if_diverged` then acts before anything is logged or saved.
+        """
         if self.training:
             self.diverged = ~loss.isfinite() | self.diverged
         else:
@@ -99,18 +113,18 @@ class CompleteModule(LightningModule):
         return loss
 
     def stop_if_diverged(self) -> None:
-        """Every process stops, as the others would wait for this one."""
+        """Stop every process if any has had a loss that is not finite, since the others would wait for it."""
         self._require_finite(self.trainer.strategy.reduce_boolean_decision(not self.diverged))
 
-    def _require_finite(self, sound: bool) -> None:
+    def _require_finite(self, is_finite: bool) -> None:
         require(
-            sound,
+            is_finite,
             f"The loss became NaN or infinite by step {self.global_step}. "
             "Start a new run with a lower --model.learning_rate, or with --trainer.precision 32.",
         )
 
-    def on_train_batch_end(self, *_: Any, **_named: Any) -> None:
-        if self.reports_this_step:
+    def on_train_batch_end(self, *_: object, **_named: object) -> None:
+        if self.logs_this_step:
             self.stop_if_diverged()
 
     def on_validation_start(self) -> None:
@@ -130,11 +144,12 @@ class CompleteModule(LightningModule):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Return the trained module in a checkpoint file, on the CPU and in eval mode."""
         return cls.restore(read_checkpoint(path, cls.kind))
 
     @classmethod
     def restore(cls, checkpoint: dict[str, Any]) -> Self:
-        """The trained module, on the CPU and in eval mode."""
+        """Return the trained module in a checkpoint's content, on the CPU and in eval mode."""
         module = cls(**checkpoint["hyper_parameters"])
         module.on_load_checkpoint(checkpoint)
         module.load_state_dict(checkpoint["state_dict"])

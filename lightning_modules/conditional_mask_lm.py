@@ -8,7 +8,7 @@ from datamodules.messages import require
 from datamodules.text import TextBatch, TextDataModule
 from lightning_modules.mask_lm import MaskLM
 
-_LONGEST_NAME = 8
+_MAX_NAME_TOKENS = 8
 
 
 class ConditionalMaskLM(MaskLM):
@@ -17,7 +17,7 @@ class ConditionalMaskLM(MaskLM):
     Args:
         pretrained: A transformers folder or Hub id.
         learning_rate: AdamW's peak learning rate.
-        mask_share: The share of tokens masked, drawn anew in each step.
+        mask_share: The share of tokens that are masked. They are drawn anew in each step.
         excerpt: Texts are cut into pieces of this many tokens. A whole text would give its class away without the name.
     """
 
@@ -38,10 +38,13 @@ class ConditionalMaskLM(MaskLM):
 
     @cached_property
     def conditions(self) -> dict[str, list[int]]:
-        """Colons bring the names to one length. A number tells apart those that the tokenizer cannot."""
+        """The token ids that precede a text of each class: the class's name, padded with colons to one length.
+
+        If the tokenizer cannot tell some names apart, every name is preceded by its class's number.
+        """
 
         def encoded(names: list[str]) -> list[list[int]]:
-            return [ids[:_LONGEST_NAME] for ids in self.tokenizer(names, add_special_tokens=False)["input_ids"]]
+            return [ids[:_MAX_NAME_TOKENS] for ids in self.tokenizer(names, add_special_tokens=False)["input_ids"]]
 
         names, (colon,) = encoded(self.classes), encoded([":"])
         if len({*map(tuple, names)}) < len(names):
@@ -49,13 +52,15 @@ class ConditionalMaskLM(MaskLM):
         length = max(map(len, names)) + 1
         return {name: (ids + colon * length)[:length] for name, ids in zip(self.classes, names, strict=True)}
 
-    def read(self, batch: TextBatch) -> tuple[dict[str, torch.Tensor], int]:
+    def network_inputs(self, batch: TextBatch) -> tuple[dict[str, torch.Tensor], int]:
         tokens, labels = batch
-        leads, rows = list(self.conditions.values()), []
-        size = min(self.excerpt, self.tokenizer.model_max_length - len(leads[0]) - 2)
-        for ids, present, label in zip(tokens["input_ids"], tokens["attention_mask"], labels.tolist(), strict=True):
-            opening, *words, closing = ids[present.bool()].tolist()
+        prefixes, rows = list(self.conditions.values()), []
+        size = min(self.excerpt, self.tokenizer.model_max_length - len(prefixes[0]) - 2)
+        for ids, attention_mask, label in zip(
+            tokens["input_ids"], tokens["attention_mask"], labels.tolist(), strict=True
+        ):
+            opening, *words, closing = ids[attention_mask.bool()].tolist()
             for start in range(0, max(1, len(words)), size):
-                rows.append([opening, *leads[label], *words[start : start + size], closing])
+                rows.append([opening, *prefixes[label], *words[start : start + size], closing])
         padded = self.tokenizer.pad({"input_ids": rows}, return_tensors="pt")
-        return dict(padded), 1 + len(leads[0])
+        return dict(padded), 1 + len(prefixes[0])

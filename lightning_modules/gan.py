@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 from torchmetrics import CatMetric
 
@@ -18,8 +19,8 @@ class GAN(ImageModule):
     """Trains a DCGAN.
 
     Args:
-        latent_size: Dimensions of the generator's input.
-        learning_rate: Adam's, for both networks.
+        latent_size: The number of dimensions of the generator's input.
+        learning_rate: Adam's learning rate, for both networks.
     """
 
     kind = "gan"
@@ -42,7 +43,7 @@ class GAN(ImageModule):
         if isinstance(self.trainer.strategy, DDPStrategy):  # Each backward pass reaches one network only.
             self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         method = ["--method", "piece", "--gan", checkpoint, "--train_data", self.data.source]
         return "explain", ["image", "--classifier", "YOUR_CLASSIFIER", *method, *self.data.explaining_flags()]
 
@@ -51,42 +52,45 @@ class GAN(ImageModule):
         fake = self.generator(torch.randn(len(real), self.latent_size, device=self.device))
         optimizers: Any = self.optimizers()
         # A target of 0.9 keeps the discriminator from becoming so sure that the generator learns nothing.
-        self._descend(optimizers[0], self._loss(real, 0.9) + self._loss(fake.detach(), 0.0), "discriminator")
+        self._update(optimizers[0], self._loss(real, 0.9) + self._loss(fake.detach(), 0.0), "discriminator")
         with self.toggled_optimizer(optimizers[1]):
-            self._descend(optimizers[1], self._loss(fake, 1.0), "generator")
+            self._update(optimizers[1], self._loss(fake, 1.0), "generator")
 
-    def _loss(self, images: torch.Tensor, realness: float) -> torch.Tensor:
+    def _loss(self, images: torch.Tensor, target: float) -> torch.Tensor:
         logits = self.discriminator(images)
-        return binary_cross_entropy_with_logits(logits, torch.full_like(logits, realness))
+        return binary_cross_entropy_with_logits(logits, torch.full_like(logits, target))
 
-    def _descend(self, optimizer: Any, loss: torch.Tensor, name: str) -> None:
+    def _update(self, optimizer: torch.optim.Optimizer, loss: torch.Tensor, name: str) -> None:
         optimizer.zero_grad()
-        self.manual_backward(self.finite(loss))
+        self.manual_backward(self.check_finite(loss))
         optimizer.step()
         self.log_means({f"train/{name}_loss": loss}, 1, prog_bar=True)
 
     def validation_step(self, batch: ImageBatch) -> None:
         real, _ = batch
         fake = self.generator(torch.randn(len(real), self.latent_size, device=self.device))
-        directions = normalize(self.fixed_draws(math.prod(self.shape), 64), dim=0)
+        directions = normalize(self.fixed_noise(math.prod(self.shape), 64), dim=0)
         both = torch.stack([real, fake], dim=1).flatten(2)
         self.projections.update((both @ directions).float())  # (images, 2, directions)
 
     test_step = validation_step
 
     def _log_distance(self, split: str) -> None:
-        """The losses do not fall as a GAN learns. The distance between real and generated images does."""
+        """Log the sliced Wasserstein distance between real and generated images.
+
+        It falls as a GAN learns, which the losses do not.
+        """
         real, fake = self.projections.compute().sort(dim=0).values.unbind(1)
         self.projections.reset()
         self.log(f"{split}/sliced_wasserstein", (real - fake).abs().mean(), prog_bar=True)
 
     def on_validation_epoch_end(self) -> None:
         self._log_distance("val")
-        log_grid(self, "val/samples", self.generator(self.fixed_draws(48, self.latent_size)), columns=12)
+        log_grid(self, "val/samples", self.generator(self.fixed_noise(48, self.latent_size)), columns=12)
 
     def on_test_epoch_end(self) -> None:
         self._log_distance("test")
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         networks = (self.discriminator, self.generator)
         return [torch.optim.Adam(network.parameters(), self.learning_rate, betas=(0.5, 0.999)) for network in networks]

@@ -1,4 +1,4 @@
-"""What the image models share: a shape that comes from the data, and pictures in TensorBoard."""
+"""The base class of the image models, and functions that log pictures to TensorBoard."""
 
 from typing import Any, ClassVar
 
@@ -10,24 +10,26 @@ from torchvision.utils import make_grid
 
 from datamodules.images import ImageDataModule
 from datamodules.messages import require
-from datamodules.vision.decoding import MOST_SIDE, Shape
+from datamodules.vision.decoding import MAX_SIDE, Shape
 from lightning_modules.checkpoints import CompleteModule
 
 
 class ImageModule(CompleteModule):
+    """The base class of models whose networks are built for the shape of the training images."""
+
     data_class = ImageDataModule
-    most_side: ClassVar[int] = MOST_SIDE
+    max_side: ClassVar[int] = MAX_SIDE
     shape: Shape
 
     def make_networks(self) -> None:
-        """For `shape` and `classes`."""
+        """Make the networks that fit `self.shape` and `self.classes`."""
         raise NotImplementedError
 
     def build(self, data: ImageDataModule) -> None:
         assert data.shape is not None
         require(
-            max(data.shape[1:]) <= self.most_side,
-            f"A {self.kind} takes images of at most {self.most_side} pixels a side. Choose a smaller --data.size.",
+            max(data.shape[1:]) <= self.max_side,
+            f"A {self.kind} takes images of at most {self.max_side} pixels a side. Choose a smaller --data.size.",
         )
         self.rebuild({"shape": data.shape})
 
@@ -38,16 +40,17 @@ class ImageModule(CompleteModule):
         self.shape = Shape(*description["shape"])
         self.make_networks()
 
-    def prepare(self, data: ImageDataModule) -> None:
-        super().prepare(data)
+    def prepare_for_restored_model(self, data: ImageDataModule) -> None:
+        super().prepare_for_restored_model(data)
         data.shape = self.shape
 
-    def fixed_draws(self, *size: int) -> torch.Tensor:
-        """The same normal draws in every epoch, so that its pictures and figures can be compared."""
+    def fixed_noise(self, *size: int) -> torch.Tensor:
+        """Return the same Gaussian noise in every epoch, so that the epochs' pictures and metrics can be compared."""
         return torch.randn(size, generator=torch.Generator().manual_seed(0)).to(self.device).to(self.dtype)
 
 
 def log_picture(module: LightningModule, tag: str, picture: torch.Tensor) -> None:
+    """Log a picture to TensorBoard, except during the sanity check."""
     if not module.trainer.sanity_checking:
         for logger in module.loggers:
             if isinstance(logger, TensorBoardLogger):
@@ -55,5 +58,6 @@ def log_picture(module: LightningModule, tag: str, picture: torch.Tensor) -> Non
 
 
 def log_grid(module: LightningModule, tag: str, images: torch.Tensor, columns: int) -> None:
+    """Log a batch of images to TensorBoard as one grid. Small images are enlarged."""
     enlarged = interpolate(images.float(), scale_factor=max(1, 56 // max(images.shape[2:])))
     log_picture(module, tag, make_grid(enlarged, columns, pad_value=0.5))

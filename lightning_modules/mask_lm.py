@@ -1,9 +1,10 @@
-"""A mask language model, fine-tuned on the user's texts so that its fillers suit them."""
+"""A mask language model, fine-tuned on the user's texts so that the words that it proposes suit them."""
 
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch.nn.functional import cross_entropy
 from torchmetrics import MeanMetric
 from transformers import AutoModelForMaskedLM
@@ -19,16 +20,21 @@ _FILLINGS_SHOWN = 8
 _CONTEXT_SHOWN = 8
 
 
-class Masked(NamedTuple):
+class MaskedBatch(NamedTuple):
+    """A batch of texts in which some tokens have been masked."""
+
     inputs: dict[str, torch.Tensor]
     ids: torch.Tensor
-    """Without the masks."""
+    """The token ids before masking."""
     rows: torch.Tensor
-    places: torch.Tensor
+    """The row of each mask."""
+    positions: torch.Tensor
+    """The position of each mask in its row."""
 
     @property
-    def hidden(self) -> torch.Tensor:
-        return self.ids[self.rows, self.places]
+    def targets(self) -> torch.Tensor:
+        """The ids of the tokens that the masks hide."""
+        return self.ids[self.rows, self.positions]
 
 
 class MaskLM(CompleteModule):
@@ -37,7 +43,7 @@ class MaskLM(CompleteModule):
     Args:
         pretrained: A transformers folder or Hub id.
         learning_rate: AdamW's peak learning rate.
-        mask_share: The share of tokens masked, drawn anew in each step.
+        mask_share: The share of tokens that are masked. They are drawn anew in each step.
     """
 
     kind = "mask_lm"
@@ -56,7 +62,7 @@ class MaskLM(CompleteModule):
         self.pretrained, self.mask_share = pretrained, mask_share
         self.surprisal = MeanMetric()
 
-    def build(self, data: Any) -> None:
+    def build(self, data: SplitDataModule) -> None:
         source = self.pretrained, "--model.pretrained"
         self.network = transformers_files.load_trained(AutoModelForMaskedLM, *source, "mask language model").train()
         self.tokenizer = transformers_files.load_tokenizer(*source)
@@ -69,7 +75,7 @@ class MaskLM(CompleteModule):
         config, self.tokenizer = transformers_files.unpack(description["files"])
         self.network = AutoModelForMaskedLM.from_config(config, dtype=torch.float32)
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         models = ["--classifier", "YOUR_CLASSIFIER", "--mask_model", checkpoint]
         return "explain", ["text", *models, *self.data.explaining_flags()]
 
@@ -77,44 +83,47 @@ class MaskLM(CompleteModule):
         super().setup(stage)
         self.data.use_tokenizer(self.tokenizer)
 
-    def read(self, batch: TextBatch) -> tuple[dict[str, torch.Tensor], int]:
-        """The network's input, and how many tokens at the start of each row are never masked."""
+    def network_inputs(self, batch: TextBatch) -> tuple[dict[str, torch.Tensor], int]:
+        """Return the network's inputs, and the number of tokens at the start of each row that are never masked."""
         return batch[0], 0
 
-    def choose_masks(self, ids: torch.Tensor, draws: torch.Tensor, lead: int = 0) -> torch.Tensor:
-        """Where to mask, given uniform draws. Each text gets a mask if it has a word: the mean of none is NaN."""
+    def choose_masks(self, ids: torch.Tensor, draws: torch.Tensor, prefix_length: int = 0) -> torch.Tensor:
+        """Return which tokens to mask, given a uniform random draw for each.
+
+        Every text that has a word gets at least one mask, because the mean loss over no masks is NaN.
+        """
         special = torch.isin(ids, ids.new_tensor(self.tokenizer.all_special_ids))
-        special[:, :lead] = True
+        special[:, :prefix_length] = True
         draws = draws.masked_fill(special, torch.inf)
         return ~special & ((draws < self.mask_share) | (draws == draws.amin(dim=1, keepdim=True)))
 
-    def on_before_batch_transfer(self, batch: TextBatch, dataloader_idx: int) -> Masked:
-        """On the CPU, since counting the masks on the device would wait for it.
+    def on_before_batch_transfer(self, batch: TextBatch, dataloader_idx: int) -> MaskedBatch:
+        """Mask a batch while it is on the CPU, since counting the masks on the device would wait for it.
 
-        Every chosen token becomes the mask, as when the model proposes fillers.
+        Every chosen token becomes the mask token, as it does when the model proposes words.
         """
-        tokens, lead = self.read(batch)
+        tokens, prefix_length = self.network_inputs(batch)
         ids = tokens["input_ids"]
         if self.training:
             draws = torch.rand(ids.shape)
         else:
             draws = torch.stack([_fixed_draws(*row) for row in zip(ids, tokens["attention_mask"], strict=True)])
-        masks = self.choose_masks(ids, draws, lead)
+        masks = self.choose_masks(ids, draws, prefix_length)
         inputs = tokens | {"input_ids": ids.masked_fill(masks, self.tokenizer.mask_token_id)}
-        return Masked(inputs, ids, *masks.nonzero().T)
+        return MaskedBatch(inputs, ids, *masks.nonzero().T)
 
-    def forward(self, batch: Masked) -> torch.Tensor:
-        """(masks, vocabulary) logits."""
-        return transformers_files.logits_at(self.network, batch.inputs, batch.rows, batch.places)
+    def forward(self, batch: MaskedBatch) -> torch.Tensor:
+        """Return the logits at the masks, with the shape (masks, vocabulary)."""
+        return transformers_files.logits_at(self.network, batch.inputs, batch.rows, batch.positions)
 
-    def training_step(self, batch: Masked) -> torch.Tensor:
-        loss = cross_entropy(self(batch), batch.hidden, reduction="sum") / max(1, len(batch.rows))
-        self.log_means({"train/loss": self.finite(loss)}, len(batch.ids), prog_bar=True)
+    def training_step(self, batch: MaskedBatch) -> torch.Tensor:
+        loss = cross_entropy(self(batch), batch.targets, reduction="sum") / max(1, len(batch.rows))
+        self.log_means({"train/loss": self.check_finite(loss)}, len(batch.ids), prog_bar=True)
         return loss
 
-    def validation_step(self, batch: Masked, batch_idx: int) -> None:
+    def validation_step(self, batch: MaskedBatch, batch_idx: int) -> None:
         logits = self(batch)
-        self.surprisal.update(cross_entropy(logits.float(), batch.hidden, reduction="none"))
+        self.surprisal.update(cross_entropy(logits.float(), batch.targets, reduction="none"))
         if batch_idx == 0 and not self.trainer.sanity_checking:
             self._show_fillings(batch, logits)
 
@@ -133,29 +142,29 @@ class MaskLM(CompleteModule):
     def on_test_epoch_end(self) -> None:
         self._log_perplexity("test")
 
-    def _show_fillings(self, batch: Masked, logits: torch.Tensor) -> None:
+    def _show_fillings(self, batch: MaskedBatch, logits: torch.Tensor) -> None:
         def words(tokens: torch.Tensor) -> str:
             return self.tokenizer.decode(tokens, skip_special_tokens=True)
 
-        lines, places = [], torch.stack([batch.rows, batch.places], dim=1).tolist()
-        for number in range(0, len(places), max(1, len(places) // _FILLINGS_SHOWN)):
-            row, place = places[number]
-            before, hidden, after = batch.ids[row].tensor_split([place, place + 1])
+        lines, positions = [], torch.stack([batch.rows, batch.positions], dim=1).tolist()
+        for number in range(0, len(positions), max(1, len(positions) // _FILLINGS_SHOWN)):
+            row, position = positions[number]
+            before, target, after = batch.ids[row].tensor_split([position, position + 1])
             fillers = ", ".join(words(token) for token in logits[number].topk(5).indices[:, None])
-            line = f"{words(before[-_CONTEXT_SHOWN:])} [{words(hidden)} -> {fillers}] {words(after[:_CONTEXT_SHOWN])}"
+            line = f"{words(before[-_CONTEXT_SHOWN:])} [{words(target)} -> {fillers}] {words(after[:_CONTEXT_SHOWN])}"
             lines.append("    " + printable(" ".join(line.split())))  # Markdown shows an indented line literally.
         for logger in self.loggers:
             if isinstance(logger, TensorBoardLogger):
                 logger.experiment.add_text("val/fillings", "\n".join(lines), self.global_step)
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         return adamw_with_decay(self.parameters(), self.learning_rate, self.trainer)
 
 
-def _fixed_draws(ids: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
-    """Seeded by the text, so that it has the same masks in every epoch and in any batch."""
-    own = present.bool()
-    generator = torch.Generator().manual_seed(int(ids[own].sum()))
+def _fixed_draws(ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+    """Return uniform draws that are seeded by the text, so that it has the same masks in every epoch and batch."""
+    is_token = attention_mask.bool()
+    generator = torch.Generator().manual_seed(int(ids[is_token].sum()))
     draws = torch.ones(len(ids))
-    draws[own] = torch.rand(int(own.sum()), generator=generator)
+    draws[is_token] = torch.rand(int(is_token.sum()), generator=generator)
     return draws

@@ -1,11 +1,11 @@
-"""Transformers models and tokenizers: from a folder or the Hub, and into and out of a checkpoint."""
+"""Functions that load transformers models and tokenizers, and move their files into and out of a checkpoint."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import torch
 from transformers import AutoConfig, AutoTokenizer
@@ -16,19 +16,36 @@ from datamodules.files.texts import may_be_hub_id
 from datamodules.messages import UserError, first_line, require
 from lightning_modules.checkpoint_files import refuse_damaged
 
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+    from transformers.utils import ModelOutput
+
+Loaded = TypeVar("Loaded")
+
 NO_HUB_KERNELS = {"use_kernels": False}
-"""For `from_pretrained`. Otherwise a model on a GPU fetches kernel code at each change of mode, and fails offline."""
-_UNSTATED_WINDOW = 512
+"""Options for `from_pretrained`.
+
+Without them, a model on a GPU fetches kernel code at each change of mode, and fails offline.
+"""
+_DEFAULT_WINDOW = 512
 
 
-def from_folder_or_hub(load: Callable[..., Any], source: str | os.PathLike[str], flag: str, **options: Any) -> Any:
-    """`load(source, **options)`, with its failures as messages about `flag`."""
+class AutoClass(Protocol):
+    """A transformers class that loads models, such as `AutoModel`."""
+
+    from_pretrained: Callable[..., Any]
+
+
+def from_folder_or_hub(
+    load: Callable[..., Loaded], source: str | os.PathLike[str], flag: str, **options: Any
+) -> Loaded:
+    """Return `load(source, **options)` for a folder or a Hub id. A failure becomes a `UserError` about `flag`."""
     name = os.fspath(source)
     path, way_out = existing_path(name), "Check the path or the id."
     if path and path.is_dir():
         best = path / "checkpoints" / "best.ckpt"
         require(not best.exists(), f"{flag} {name} is a training run's folder, not a transformers one. It has {best}.")
-        if not any(path.glob("*.safetensors")):  # Else those are loaded, and they have no checksum.
+        if not any(path.glob("*.safetensors")):  # Those would be loaded instead, and they have no checksum.
             for weights in path.glob("*model*.bin"):
                 refuse_damaged(weights)
         name, problem = str(path), "is not a folder that transformers can load"
@@ -43,57 +60,75 @@ def from_folder_or_hub(load: Callable[..., Any], source: str | os.PathLike[str],
         raise UserError(f"{flag} {name} {problem} ({first_line(error)}). {way_out}") from None
 
 
-def load_model(auto_class: Any, source: str | os.PathLike[str], flag: str, **options: Any) -> Any:
-    """A transformers model, in float32 unless the options say otherwise."""
+def load_model(auto_class: AutoClass, source: str | os.PathLike[str], flag: str, **options: Any) -> Any:
+    """Load a transformers model, in float32 unless the options say otherwise."""
     options = {"dtype": torch.float32, **NO_HUB_KERNELS, **options}
     return from_folder_or_hub(auto_class.from_pretrained, source, flag, **options)
 
 
-def load_trained(auto_class: Any, source: str | os.PathLike[str], flag: str, role: str) -> Any:
-    """A model whose every weight is in the source: transformers would fill a missing head at random."""
+def load_trained(auto_class: AutoClass, source: str | os.PathLike[str], flag: str, role: str) -> "PreTrainedModel":
+    """Load a model, and refuse it if the source lacks any weight. transformers would fill a missing head at random."""
     model, report = load_model(auto_class, source, flag, output_loading_info=True)
     require(not report["missing_keys"], f"{flag} {source} is not a {role}: it has no such head. Give a trained {role}.")
     return model
 
 
-def load_tokenizer(source: str | os.PathLike[str], flag: str, way_out: str = "Save its tokenizer there.") -> Any:
+def load_tokenizer(
+    source: str | os.PathLike[str], flag: str, way_out: str = "Save its tokenizer there."
+) -> "PreTrainedTokenizerBase":
     tokenizer = from_folder_or_hub(AutoTokenizer.from_pretrained, source, flag)
     # A folder without tokenizer files yields a tokenizer of special tokens alone.
     require(len(tokenizer) > len(tokenizer.all_special_ids) + 1, f"{source} has no tokenizer files. {way_out}")
     return tokenizer
 
 
-def first_position(model: Any) -> int:
-    """The position id of a text's first token. RoBERTa's family counts on from its padding index."""
+def first_position(model: "PreTrainedModel") -> int:
+    """Return the position id of a text's first token. RoBERTa's family counts on from its padding index."""
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     return 0 if padding is None else padding + 1
 
 
-def window(model: Any, tokenizer: Any, max_length: int | None = None, flag: str = "--max_length") -> int:
-    """How many tokens of a text the model reads, special ones included."""
+def window(
+    model: "PreTrainedModel",
+    tokenizer: "PreTrainedTokenizerBase",
+    max_length: int | None = None,
+    flag: str = "--max_length",
+) -> int:
+    """Return how many tokens of a text the model reads, special tokens included."""
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", 0) - first_position(model)
     stated = tokenizer.model_max_length if tokenizer.model_max_length < 10**9 else None
-    most = positions if positions > 0 else stated or max_length or _UNSTATED_WINDOW
+    maximum = positions if positions > 0 else stated or max_length or _DEFAULT_WINDOW
     if max_length is None:
-        return min(most, stated or most)
-    least = tokenizer.num_special_tokens_to_add() + 1
-    require(least <= max_length <= most, f"{flag} must be from {least} to {most} for this model, not {max_length}.")
+        return min(maximum, stated or maximum)
+    minimum = tokenizer.num_special_tokens_to_add() + 1
+    require(
+        minimum <= max_length <= maximum,
+        f"{flag} must be from {minimum} to {maximum} for this model, not {max_length}.",
+    )
     return max_length
 
 
-def logits_at(model: Any, inputs: dict[str, torch.Tensor], rows: Any, places: Any) -> torch.Tensor:
-    """A mask LM's (places, vocabulary) logits. All places times the vocabulary would take gigabytes."""
+def logits_at(
+    model: "PreTrainedModel",
+    inputs: dict[str, torch.Tensor],
+    rows: torch.Tensor | Sequence[int],
+    positions: torch.Tensor | Sequence[int],
+) -> torch.Tensor:
+    """Return a mask language model's logits at the given rows and positions, with the shape (masks, vocabulary).
 
-    def keep_places(_module: Any, _inputs: Any, output: Any) -> None:
-        output.last_hidden_state = output.last_hidden_state[rows, places].unsqueeze(1)
+    Only those are computed, because logits for every position would take gigabytes.
+    """
 
-    with model.base_model.register_forward_hook(keep_places):
+    def keep_positions(_module: object, _inputs: object, output: "ModelOutput") -> None:
+        output.last_hidden_state = output.last_hidden_state[rows, positions].unsqueeze(1)
+
+    with model.base_model.register_forward_hook(keep_positions):
         return model(**inputs, return_dict=True).logits[:, 0]
 
 
-def pack(*parts: Any) -> dict[str, torch.Tensor]:
-    """The files of a config and a tokenizer, as bytes that `weights_only` loading accepts."""
+def pack(*parts: "PretrainedConfig | PreTrainedTokenizerBase") -> dict[str, torch.Tensor]:
+    """Return the files of a config and a tokenizer as tensors of bytes, which `weights_only` loading accepts."""
     with TemporaryDirectory() as folder:
         for part in parts:
             part.save_pretrained(folder)
@@ -103,22 +138,22 @@ def pack(*parts: Any) -> dict[str, torch.Tensor]:
 
 @contextmanager
 def unpacked(files: dict[str, torch.Tensor]) -> Iterator[str]:
-    """A folder with the files that `pack` took."""
+    """Write the files that `pack` returned to a temporary folder, and yield its path."""
     with TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, Path(name).name).write_bytes(content.cpu().numpy().tobytes())
         yield folder
 
 
-def unpack(files: dict[str, torch.Tensor]) -> tuple[Any, Any]:
-    """The config and the tokenizer that `pack` was given."""
+def unpack(files: dict[str, torch.Tensor]) -> tuple["PretrainedConfig", "PreTrainedTokenizerBase"]:
+    """Return the config and the tokenizer that `pack` was given."""
     with unpacked(files) as folder:
         options = {"trust_remote_code": False}
         return AutoConfig.from_pretrained(folder, **options), AutoTokenizer.from_pretrained(folder, **options)
 
 
 def quiet_transformers() -> None:
-    """For commands, which say in their own words what its load reports would."""
+    """Turn off transformers' warnings and progress bars. Our commands report loading problems in their own words."""
     from transformers.utils import logging
 
     logging.set_verbosity_error()
@@ -127,9 +162,9 @@ def quiet_transformers() -> None:
 
 @contextmanager
 def without_progress_bars() -> Iterator[None]:
-    """A download keeps its bar, as it may take minutes."""
-    usual = logging.set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
+    """Hide transformers' progress bars within this context. A download keeps its bar, as it may take minutes."""
+    previous = logging.set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
     try:
         yield
     finally:
-        logging.set_tqdm_hook(usual)
+        logging.set_tqdm_hook(previous)

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from pytorch_lightning import Trainer
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 
 
 def adamw_with_decay(
     parameters: Iterable[torch.nn.Parameter], learning_rate: float, trainer: Trainer, weight_decay: float = 0.01
-) -> Any:
-    """AdamW, warmed up over the first tenth of the run and then lowered linearly to zero.
+) -> OptimizerLRScheduler:
+    """Return AdamW with a rate that warms up over the first tenth of the run and then falls linearly to zero.
 
-    transformers' schedule wastes the first step at a rate of 0, and torch's own store their length, so that a resumed
-    run could not be given more epochs.
+    transformers' schedule wastes the first step at a rate of 0. torch's own schedules store their length, so that a
+    resumed run could not be given more epochs.
     """
     # On a CPU the fused step takes a tenth of the time. Lightning cannot clip its gradients in mixed precision.
     fused = trainer.precision == "32-true" and trainer.strategy.root_device.type == "cpu"

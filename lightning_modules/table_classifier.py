@@ -1,22 +1,21 @@
 """A classifier of a table's rows."""
 
-from typing import Any
-
 import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 
 from datamodules.messages import require
-from lightning_modules.classification import Classifier
+from lightning_modules.classification import ClassifierModule
 from lightning_modules.networks.tabular import row_classifier
 from lightning_modules.schedules import adamw_with_decay
 from lightning_modules.table_module import TableModule
 
 
-class TableClassifier(TableModule, Classifier):
-    """Trains a perceptron with two hidden layers on labelled rows.
+class TableClassifier(TableModule, ClassifierModule):
+    """Trains an MLP with two hidden layers on labelled rows.
 
     Args:
-        hidden_size: Units in each hidden layer.
-        dropout: The share of them that each step drops.
+        hidden_size: The number of units in each hidden layer.
+        dropout: The share of hidden units that each step drops.
         learning_rate: AdamW's peak learning rate.
     """
 
@@ -33,11 +32,11 @@ class TableClassifier(TableModule, Classifier):
     def make_networks(self) -> None:
         self.network = row_classifier(self.coding, self.hidden_size, self.dropout, len(self.classes))
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         return "explain", ["table", "--classifier", checkpoint, *self.data.explaining_flags()]
 
     def forward(self, positions: torch.Tensor) -> torch.Tensor:
         return self.network(positions)
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         return adamw_with_decay(self.parameters(), self.learning_rate, self.trainer)

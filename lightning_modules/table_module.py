@@ -1,4 +1,4 @@
-"""What the table models share: columns that come from the data."""
+"""The base class of the table models."""
 
 from typing import Any
 
@@ -8,11 +8,13 @@ from lightning_modules.checkpoints import CompleteModule
 
 
 class TableModule(CompleteModule):
+    """The base class of models whose networks are built for the columns of the training table."""
+
     data_class = TableDataModule
     coding: Coding
 
     def make_networks(self) -> None:
-        """For `coding` and `classes`."""
+        """Make the networks that fit `self.coding` and `self.classes`."""
         raise NotImplementedError
 
     def build(self, data: TableDataModule) -> None:
@@ -26,6 +28,6 @@ class TableModule(CompleteModule):
         self.coding = Coding.described(description)
         self.make_networks()
 
-    def prepare(self, data: TableDataModule) -> None:
-        super().prepare(data)
+    def prepare_for_restored_model(self, data: TableDataModule) -> None:
+        super().prepare_for_restored_model(data)
         data.coding = self.coding

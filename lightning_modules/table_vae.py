@@ -1,4 +1,4 @@
-"""The VAE whose features CVC moves a table's rows in."""
+"""The VAE for tables. CVC moves rows between classes in its feature space."""
 
 from pathlib import Path
 
@@ -16,8 +16,8 @@ class TableVAE(TableModule, FeatureVAE):
     """Trains a variational autoencoder that treats every column as a category.
 
     Args:
-        latent_size: Features of a row.
-        kl_weight: Lower gives closer reconstructions, and higher gives likelier rows between them.
+        latent_size: The number of features that a row is encoded to.
+        kl_weight: The KL term's weight. Lower gives closer reconstructions, and higher likelier rows between them.
         learning_rate: AdamW's peak learning rate.
     """
 
@@ -31,14 +31,14 @@ class TableVAE(TableModule, FeatureVAE):
     def make_networks(self) -> None:
         self.network = RowAutoencoder(self.coding, self.latent_size)
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         folder = ["--trainer.default_root_dir", str(Path(checkpoint).parents[1].parent / "table_c2c_vae")]
         model = ["--config", "configs/table_c2c_vae.yaml", "--model.vae", checkpoint]
         return "train", ["fit", *model, *self.data.training_flags(), *folder]
 
-    def terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    def loss_terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         positions, _ = batch
-        codes, kl = self.draw(self.network.posterior(positions))
+        codes, kl = self.sample_posterior(self.network.posterior(positions))
         logits, ranks = self.network.logits(codes).flatten(0, 1), positions.round().long().flatten()
         return cross_entropy(logits, ranks, ignore_index=-1, reduction="sum") / len(positions), kl
 

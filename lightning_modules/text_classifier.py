@@ -4,22 +4,23 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from transformers import AutoModelForSequenceClassification
 
 from datamodules.messages import require
 from datamodules.text import TextDataModule
 from lightning_modules import pretrained as transformers_files
-from lightning_modules.classification import Classifier
+from lightning_modules.classification import ClassifierModule
 from lightning_modules.schedules import adamw_with_decay
 
 
-class TextClassifier(Classifier):
+class TextClassifier(ClassifierModule):
     """Fine-tunes a transformers encoder or decoder on labelled texts.
 
     Args:
         pretrained: A transformers folder or Hub id.
         learning_rate: AdamW's peak learning rate.
-        max_length: Tokens of a text to read. Default: the model's window.
+        max_length: The number of tokens of a text to read. Default: the model's window.
     """
 
     kind = "text_classifier"
@@ -39,7 +40,7 @@ class TextClassifier(Classifier):
 
     @property
     def paired(self) -> bool:
-        """Whether it reads a pair and then the text."""
+        """Whether the model reads two texts: first the pair, and then the text."""
         return self.pair_column is not None
 
     def build(self, data: TextDataModule) -> None:
@@ -52,16 +53,19 @@ class TextClassifier(Classifier):
             label2id={name: index for index, name in enumerate(self.classes)},
             problem_type="single_label_classification",
             ignore_mismatched_sizes=True,
-        ).train()  # It arrives in eval mode, and `fit` would leave dropout off.
+        ).train()  # It is loaded in eval mode, and `fit` would leave dropout off.
         self.tokenizer = transformers_files.load_tokenizer(self.pretrained, flag)
-        self._agree_on_padding()
+        self._set_padding_token()
         self.pair_column = data.layout.pair_column
         self.tokenizer.model_max_length = transformers_files.window(
             self.network, self.tokenizer, self.max_length, "--model.max_length"
         )
 
-    def _agree_on_padding(self) -> None:
-        """A decoder has learned without padding. It classifies the last token before its config's padding id."""
+    def _set_padding_token(self) -> None:
+        """Give the tokenizer and the model's config the same padding token.
+
+        A decoder was trained without padding, and it classifies the last token before its config's padding id.
+        """
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         require(self.tokenizer.pad_token, f"--model.pretrained {self.pretrained} has no token to pad with.")
         for config in (self.network.config, self.network.config.get_text_config()):
@@ -75,13 +79,13 @@ class TextClassifier(Classifier):
         config, self.tokenizer = transformers_files.unpack(description["files"])
         self.network = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32)
 
-    def prepare(self, data: TextDataModule) -> None:
-        super().prepare(data)
+    def prepare_for_restored_model(self, data: TextDataModule) -> None:
+        super().prepare_for_restored_model(data)
         given = data.layout.pair_column
         require(self.paired or given is None, "This model was trained on single texts. Leave out --data.pair_column.")
         data.layout = replace(data.layout, pair_column=given or self.pair_column)
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         return "explain", ["text", "--classifier", checkpoint, *self.data.explaining_flags()]
 
     def setup(self, stage: str) -> None:
@@ -91,5 +95,5 @@ class TextClassifier(Classifier):
     def forward(self, tokens: dict[str, torch.Tensor]) -> torch.Tensor:
         return self.network(**tokens).logits
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         return adamw_with_decay(self.parameters(), self.learning_rate, self.trainer)

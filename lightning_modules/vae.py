@@ -1,4 +1,4 @@
-"""The VAE whose features CVC moves between classes."""
+"""The VAE for images. CVC moves images between classes in its feature space."""
 
 from pathlib import Path
 
@@ -13,25 +13,25 @@ from lightning_modules.networks.generative import ImageAutoencoder
 from lightning_modules.variational import Batch, FeatureVAE
 
 _REFERENCE_PIXELS, _REFERENCE_SPREAD = 28 * 28, 0.12
-_MOST_GAIN = 20
+_MAX_GAIN = 20
 
 
 def error_scale(images: torch.Tensor) -> torch.Tensor:
-    """What a mean error counts for, so that one KL weight suits every kind of image.
+    """Return the factor for a batch's mean reconstruction error that lets one KL weight suit every kind of image.
 
-    Each channel counts as an image of MNIST's size and about its contrast, at least. Otherwise the KL term wins on
+    Each channel counts as an image of MNIST's size, and of at least about its contrast. Otherwise the KL term wins on
     colour or faint images, and the VAE keeps only their outline.
     """
     spread = (images - images.mean(dim=0)).abs().mean()
-    return images.shape[1] * _REFERENCE_PIXELS * (_REFERENCE_SPREAD / spread).clamp(1, _MOST_GAIN)
+    return images.shape[1] * _REFERENCE_PIXELS * (_REFERENCE_SPREAD / spread).clamp(1, _MAX_GAIN)
 
 
 class VAE(ImageModule, FeatureVAE):
     """Trains a convolutional variational autoencoder.
 
     Args:
-        latent_size: Features of an image.
-        kl_weight: Lower gives closer reconstructions, and higher gives likelier images between them.
+        latent_size: The number of features that an image is encoded to.
+        kl_weight: The KL term's weight. Lower gives closer reconstructions, and higher likelier images between them.
         learning_rate: AdamW's peak learning rate.
     """
 
@@ -45,24 +45,24 @@ class VAE(ImageModule, FeatureVAE):
     def make_networks(self) -> None:
         self.network = ImageAutoencoder(self.shape, self.latent_size)
 
-    def usage(self, checkpoint: str) -> tuple[str, list[str]]:
+    def next_command(self, checkpoint: str) -> tuple[str, list[str]]:
         folder = ["--trainer.default_root_dir", str(Path(checkpoint).parents[1].parent / "c2c_vae")]
         model = ["--config", "configs/c2c_vae.yaml", "--model.vae", checkpoint]
         return "train", ["fit", *model, *self.data.training_flags(), *folder]
 
-    def terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    def loss_terms(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         images, _ = batch
-        codes, kl = self.draw(self.network.posterior(images))
+        codes, kl = self.sample_posterior(self.network.posterior(images))
         logits = self.network.logits(codes)
         # Cross-entropy alone paints an uncertain stroke faintly. The absolute error makes the decoder decide.
         error = binary_cross_entropy_with_logits(logits, images) / 2 + l1_loss(logits.sigmoid(), images)
         return error * error_scale(images), kl
 
-    def show(self, batch: Batch) -> None:
+    def log_examples(self, batch: Batch) -> None:
         images = batch[0][:: max(1, len(batch[0]) // 12)][:12]
         reconstructions = self.network.images(self.network.features(images).to(self.dtype))
         log_grid(self, "val/reconstructions", torch.cat([images, reconstructions]), columns=len(images))
-        log_grid(self, "val/samples", self.network.images(self.fixed_draws(36, self.latent_size)), columns=12)
+        log_grid(self, "val/samples", self.network.images(self.fixed_noise(36, self.latent_size)), columns=12)
 
     def check_data(self, data: ImageDataModule) -> None:
         require(not data.augment, "A C2C-VAE encodes each image once. Leave out --data.augment.")
@@ -76,7 +76,7 @@ class VAE(ImageModule, FeatureVAE):
     def features(self, examples: torch.Tensor) -> torch.Tensor:
         return self.network.features(examples.to(next(self.network.parameters()).dtype))
 
-    def show_carried(self, c2c_vae: CompleteModule, features: torch.Tensor) -> None:
+    def log_class_changes(self, c2c_vae: CompleteModule, features: torch.Tensor) -> None:
         images = self.network.images(features.flatten(0, 1))
         log_grid(c2c_vae, "val/carried_to_each_class", images, columns=features.shape[1])
 

@@ -1,1 +1,1 @@
-"""Reading users' files: paths, and tables of every kind as rows of strings."""
+"""This package finds users' files, and reads tables of every kind as rows of strings."""

@@ -1,4 +1,4 @@
-"""How a user's table is laid out, and which of its columns to take."""
+"""The settings that say how a user's table is laid out, and which of its columns to read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -13,7 +13,7 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "none": NO_DELIMITER}
 
 @dataclass(frozen=True, kw_only=True)
 class FileFormat:
-    """How a table is saved. A subclass adds a `*_column` field for each column that it takes."""
+    """The settings that say how a table is saved. A subclass adds a `*_column` field for each column that it reads."""
 
     encoding: str = "utf-8"
     delimiter: str | None = None
@@ -21,10 +21,11 @@ class FileFormat:
     sheet: str | None = None
 
     flag: ClassVar[str] = "--"
-    """What precedes a field's name in the command that messages refer to."""
+    """The prefix that turns a field's name into its flag in messages."""
     needed: ClassVar[str | None] = None
-    """The field of the column without which the table is of no use."""
+    """The field that names the column that the table must have."""
     may_lack_header: ClassVar[bool] = False
+    """Whether the first row may be data and not a header."""
 
     def __post_init__(self) -> None:
         try:
@@ -50,10 +51,11 @@ class FileFormat:
         return {field: name for field, name in names.items() if name is not None}
 
     def is_chosen(self, field: str) -> bool:
+        """Return whether a field differs from its default."""
         return bool(getattr(self, field) != getattr(type(self), field))
 
     def as_flags(self) -> list[str]:
-        """The arguments that make explain.py read a table in this way."""
+        """Return the arguments that make explain.py read a table in this way."""
         flags = []
         for name in filter(self.is_chosen, (field.name for field in fields(self))):
             value = getattr(self, name)
@@ -61,17 +63,20 @@ class FileFormat:
         return flags
 
     def header_score(self, cells: Sequence[str]) -> int:
-        """How many of the wanted columns a row names; 0 without the needed one."""
+        """Return how many of the wanted columns a row names, or 0 if it lacks the required one."""
         names = {name_key(cell) for cell in cells}
         found = [field for field, name in self.columns.items() if name_key(name) in names]
         return len(found) if self.needed in (None, *found) else 0
 
-    def taken(self, header: Sequence[str], source: str) -> list[str]:
-        """The columns to read, where a file lets the others be left alone."""
+    def columns_to_read(self, header: Sequence[str], source: str) -> list[str]:
+        """Return the names of the columns to load, for file formats that can skip the others."""
         return list(header)
 
     def place(self, field: str, header: Sequence[str], source: str) -> int | None:
-        """Where a field's column is. It may be absent unless it is needed or was chosen."""
+        """Return the index of a field's column, or None if it is absent.
+
+        An absent column is an error if it is the required one, or if the user has named it.
+        """
         if (name := getattr(self, field)) is None:
             return None
         matches = places_named(name, header)
@@ -81,6 +86,7 @@ class FileFormat:
         return matches[0] if matches else None
 
     def no_column(self, field: str, header: Sequence[str], source: str) -> UserError:
+        """Return the error that says that a field's column is missing."""
         return UserError(
             f'{source} has no column "{getattr(self, field)}" (it has: {listed(filter(None, header)) or "none"}). '
             f"Choose one with {self.flag}{field}."
@@ -88,11 +94,11 @@ class FileFormat:
 
 
 def places_named(name: str, header: Sequence[str]) -> list[int]:
-    """The columns of exactly that name, or else of that name in another letter case or spacing."""
+    """Return the indices of the columns with exactly that name, or else with it in another letter case or spacing."""
     if header.count(name) == 1:
         return [header.index(name)]
-    return [place for place, cell in enumerate(header) if cell == name] or [
-        place for place, cell in enumerate(header) if name_key(cell) == name_key(name)
+    return [index for index, cell in enumerate(header) if cell == name] or [
+        index for index, cell in enumerate(header) if name_key(cell) == name_key(name)
     ]
 
 
@@ -126,10 +132,10 @@ class TextFormat(FileFormat):
             f"Name the other text's column with {self.flag}text_column.",
         )
 
-    def taken(self, header: Sequence[str], source: str) -> list[str]:
-        places = (self.place(field, header, source) for field in self.columns)
-        return list(dict.fromkeys(header[place] for place in places if place is not None))
+    def columns_to_read(self, header: Sequence[str], source: str) -> list[str]:
+        indices = (self.place(field, header, source) for field in self.columns)
+        return list(dict.fromkeys(header[index] for index in indices if index is not None))
 
     def locate(self, header: Sequence[str], source: str) -> list[int | None]:
-        """The places of the text, label and id columns."""
+        """Return the indices of the text, label and id columns."""
         return [self.place(field, header, source) for field in ("text_column", "label_column", "id_column")]

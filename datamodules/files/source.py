@@ -1,4 +1,4 @@
-"""A source of rows: a table, a folder of tables, or a Hub data set."""
+"""The sources of rows: a table, a folder of tables, or a Hub data set."""
 
 import re
 from collections import defaultdict
@@ -19,24 +19,25 @@ _SHARD = re.compile(r"-\d{5}-of-(\d{5})(-[0-9a-f]+)?$")
 
 
 def may_be_hub_id(name: str) -> bool:
+    """Return whether a name has the form of a Hugging Face Hub id, `name` or `owner/name`."""
     return re.fullmatch(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", name, flags=re.ASCII) is not None
 
 
 class TableSource:
-    """Finds the splits at once, and reads each when it is asked for."""
+    """A table, a folder of tables, or a Hub data set. It finds its splits at once, and reads each on demand."""
 
     def __init__(self, source: str, layout: FileFormat) -> None:
         self.name = source
         self.splits: dict[str, Callable[[], RawTable]]
         self.paths: dict[str, list[Path]] = {}
-        """Each split's files. A Hub data set has none."""
+        """The files of each split. A Hub data set has none."""
         if path := existing_path(source):
             self.paths = _folder_splits(path) if path.is_dir() else {WHOLE: [path]}
-            self.splits = {split: partial(_joined, paths, layout) for split, paths in self.paths.items()}
+            self.splits = {split: partial(_read_concatenated, paths, layout) for split, paths in self.paths.items()}
         else:
             name, *config = source.split(":", 1)
-            known = all(map(may_be_hub_id, [name, *config])) and not is_table(Path(source))
-            require(known, f"{shortened(source)} does not exist. {self._way_to_a_source()}")
+            may_be_named = all(map(may_be_hub_id, [name, *config])) and not is_table(Path(source))
+            require(may_be_named, f"{shortened(source)} does not exist. {self._missing_source_advice()}")
             self.splits = self._named_splits(source) or _hub_splits(name, config, layout)
 
     @property
@@ -44,31 +45,33 @@ class TableSource:
         return [path for paths in self.paths.values() for path in paths]
 
     def describe(self, split: str) -> str:
+        """Return the words that name a split at the start of a message."""
         return self.name if split == WHOLE else f"The {split} split of {self.name}"
 
     def _named_splits(self, name: str) -> dict[str, Callable[[], RawTable]]:
+        """Return the splits of the built-in data set of that name, if a subclass has one."""
         return {}
 
-    def _way_to_a_source(self) -> str:
+    def _missing_source_advice(self) -> str:
         return "Check the path."
 
 
 def _folder_splits(folder: Path) -> dict[str, list[Path]]:
-    """The Hub keeps a data set's tables in data/."""
-    for place in filter(Path.is_dir, (folder, folder / "data")):
+    """Return the files of each split in a folder, or else in its data/, where the Hub keeps a data set's tables."""
+    for location in filter(Path.is_dir, (folder, folder / "data")):
         tables = defaultdict(list)
-        for path in filter(is_table, sorted(place.iterdir())):
+        for path in filter(is_table, sorted(location.iterdir())):
             tables[_SHARD.sub("", path.name.partition(".")[0])].append(path)
         if splits := by_split(tables):
             return {
-                split: _whole([path for name in names for path in tables[name]], place)
+                split: _checked_split_files([path for name in names for path in tables[name]], location)
                 for split, names in splits.items()
             }
     raise UserError(f"{folder} has no table named train.* or test.*. Name a file in it instead.")
 
 
-def _whole(paths: list[Path], folder: Path) -> list[Path]:
-    """A split's one file, or all its shards."""
+def _checked_split_files(paths: list[Path], folder: Path) -> list[Path]:
+    """Return a split's paths, after checking that they are a single file or a complete set of shards."""
     shard = _SHARD.search(paths[0].name.partition(".")[0])
     names = listed(path.name for path in paths)
     if shard is None:
@@ -82,7 +85,7 @@ def _whole(paths: list[Path], folder: Path) -> list[Path]:
     return paths
 
 
-def _joined(paths: Sequence[Path], layout: FileFormat) -> RawTable:
+def _read_concatenated(paths: Sequence[Path], layout: FileFormat) -> RawTable:
     first, *others = tables = [read_table(path, layout) for path in paths]
     if not others:
         return first
@@ -106,4 +109,6 @@ def _hub_splits(name: str, config: list[str], layout: FileFormat) -> dict[str, C
             "Check the path or the id. A config follows a colon, as in nyu-mll/glue:sst2."
         ) from None
     standard = {names[0]: split for split, names in by_split(datasets).items()}
-    return {standard.get(own, own): partial(dataset_table, one, layout, name) for own, one in datasets.items()}
+    return {
+        standard.get(split, split): partial(dataset_table, dataset, layout, name) for split, dataset in datasets.items()
+    }

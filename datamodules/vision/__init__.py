@@ -1,1 +1,1 @@
-"""Reading images and their labels."""
+"""This package reads images and their labels."""

@@ -1,4 +1,4 @@
-"""A source of images: a file, a folder, a table that names files, `digits`, or a torchvision data set."""
+"""The sources of images: a file, a folder, a table that names files, `digits`, or a torchvision data set."""
 
 import copy
 import inspect
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -17,29 +17,44 @@ from datamodules.files.readers import is_table
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import UserError, counted, first_line, listed, log, require
 from datamodules.splits import WHOLE, by_split, fixed_part
-from datamodules.vision.decoding import DICOM_WAY_OUT, HEIC, SUFFIXES, ImageFormat, PictureReader, as_seen, is_dicom
+from datamodules.vision.decoding import (
+    DICOM_WAY_OUT,
+    HEIC_SUFFIXES,
+    IMAGE_SUFFIXES,
+    ImageFormat,
+    PictureReader,
+    as_seen,
+    is_dicom,
+)
 from datamodules.vision.label_tables import read_labels, split_of, tables_in
+
+if TYPE_CHECKING:
+    from torchvision.datasets import VisionDataset
 
 
 @dataclass(frozen=True, slots=True)
 class ImageRow:
+    """An image that has not been decoded yet, with its id and its label."""
+
     id: str
     label: str | None
     open: Callable[[], Image.Image]
-    """Raises a `UserError` that says why the image cannot be used."""
+    """The function that decodes the image. If the image cannot be used, it raises a `UserError` that says why."""
     path: Path | None = None
 
 
 @dataclass(frozen=True)
 class ImageSplit:
+    """The images of one split."""
+
     rows: list[ImageRow]
     classes: Sequence[str] = ()
     """The class names in order, where the source declares them."""
     fault: str | None = None
-    """Why the labels are absent or cannot be trusted, and the way out."""
+    """A message that says why the labels are absent or cannot be trusted, and how to fix that."""
 
 
-_OWN_SPLIT_NAMES = {
+_TORCHVISION_SPLIT_NAMES = {
     "Imagenette": {"test": "val"},
     "ImageNet": {"test": "val"},
     "OxfordIIITPet": {"train": "trainval"},
@@ -48,6 +63,7 @@ _OWN_SPLIT_NAMES = {
 
 
 def named_splits(source: str, root: str) -> dict[str, Callable[[], ImageSplit]] | None:
+    """Return a reader for each split of `digits` or of a torchvision data set, or None for any other name."""
     if source.lower() == "digits":
         return {split: partial(_digits, split) for split in ("train", "test")}
     name, _, variant = source.lower().partition(":")
@@ -55,38 +71,42 @@ def named_splits(source: str, root: str) -> dict[str, Callable[[], ImageSplit]] 
         return None
     from torchvision import datasets
 
-    kind = {known.lower(): getattr(datasets, known) for known in datasets.__all__ if known[0].isupper()}.get(name)
-    if kind is None:
+    dataset_class = {
+        exported.lower(): getattr(datasets, exported) for exported in datasets.__all__ if exported[0].isupper()
+    }.get(name)
+    if dataset_class is None:
         return None
-    require(not variant or name == "emnist", f"{kind.__name__} has no variants. Leave out :{variant}.")
-    return {split: partial(_torchvision, kind, variant, root, split) for split in ("train", "test")}
+    require(not variant or name == "emnist", f"{dataset_class.__name__} has no variants. Leave out :{variant}.")
+    return {split: partial(_torchvision, dataset_class, variant, root, split) for split in ("train", "test")}
 
 
 def _digits(split: str) -> ImageSplit:
-    """scikit-learn's 1,797 digits of 8x8 pixels."""
+    """Return a split of scikit-learn's 1,797 digits of 8x8 pixels."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     pixels = np.rint(digits.images * 255 / 16).astype(np.uint8)
     numbers = fixed_part(digits.target.tolist(), split)
-    return ImageSplit([ImageRow(str(n), str(digits.target[n]), partial(Image.fromarray, pixels[n])) for n in numbers])
+    return ImageSplit(
+        [ImageRow(str(row), str(digits.target[row]), partial(Image.fromarray, pixels[row])) for row in numbers]
+    )
 
 
-def _torchvision(kind: Any, variant: str, root: str, split: str) -> ImageSplit:
-    is_emnist = kind.__name__ == "EMNIST"
+def _torchvision(dataset_class: type["VisionDataset"], variant: str, root: str, split: str) -> ImageSplit:
+    is_emnist = dataset_class.__name__ == "EMNIST"
     options: dict[str, object] = {"train": split == "train", "download": True}
     if is_emnist:
         options |= {"split": variant or "balanced"}
     else:
-        wanted = options | {"split": _OWN_SPLIT_NAMES.get(kind.__name__, {}).get(split, split)}
-        options = {key: value for key, value in wanted.items() if key in inspect.signature(kind).parameters}
+        wanted = options | {"split": _TORCHVISION_SPLIT_NAMES.get(dataset_class.__name__, {}).get(split, split)}
+        options = {key: value for key, value in wanted.items() if key in inspect.signature(dataset_class).parameters}
     try:
-        dataset = kind(Path(root).expanduser(), **options)
+        dataset = dataset_class(Path(root).expanduser(), **options)
         targets = _targets(dataset)
     except Exception as error:  # Downloads and the data sets' own checks share no base class.
         raise UserError(
-            f"{kind.__name__} did not load from {root} ({first_line(error)}). Name the folder that holds it with "
-            "--data.root, or save its images in a sub-folder for each class."
+            f"{dataset_class.__name__} did not load from {root} ({first_line(error)}). Name the folder that holds it "
+            "with --data.root, or save its images in a sub-folder for each class."
         ) from None
     classes = _class_names(getattr(dataset, "classes", None) or range(max(targets) + 1))
     numbers = range(len(targets)) if options.keys() & {"train", "split"} else fixed_part(targets, split)
@@ -94,21 +114,24 @@ def _torchvision(kind: Any, variant: str, root: str, split: str) -> ImageSplit:
     return ImageSplit(rows, [classes[target] for target in sorted({*targets})])
 
 
-def _picture(dataset: Any, row: int, by_columns: bool) -> Image.Image:
+def _picture(dataset: "VisionDataset", row: int, transposed: bool) -> Image.Image:
     image = as_seen(dataset[row][0])
-    return image.transpose(Image.Transpose.TRANSPOSE) if by_columns else image
+    return image.transpose(Image.Transpose.TRANSPOSE) if transposed else image
 
 
-def _targets(dataset: Any) -> list[int]:
+def _targets(dataset: "VisionDataset") -> list[int]:
     if (targets := getattr(dataset, "targets", None)) is None:
-        blind = copy.copy(dataset)
-        blind.loader = str  # So that no file is decoded for its label.
-        targets = [label for _, label in blind]
+        labels_only = copy.copy(dataset)
+        labels_only.loader = str  # With this loader, no file is decoded just for its label.
+        targets = [label for _, label in labels_only]
     return [int(target) for target in targets]
 
 
-def _class_names(names: Sequence[Any]) -> list[str]:
-    """From ImageNet's tuples of synonyms and MNIST's "7 - seven". Letter case alone does not tell classes apart."""
+def _class_names(names: Sequence[object]) -> list[str]:
+    """Return plain class names, also for ImageNet's tuples of synonyms and MNIST's "7 - seven".
+
+    Letter case alone does not tell classes apart, so "a" becomes "small a" if there is also an "A".
+    """
     plain = [re.sub(r"^(\d) - \w+$", r"\1", str(name[0] if isinstance(name, tuple) else name)) for name in names]
     return [f"small {name}" if name.islower() and name.upper() in plain else name for name in plain]
 
@@ -119,7 +142,7 @@ DEFAULT_ROOT = "data"
 
 
 class ImageSource:
-    """Finds the splits at once, and lists each when it is asked for."""
+    """A file, folder, table or named data set of images. It finds its splits at once, and lists each on demand."""
 
     def __init__(self, source: str, root: str = DEFAULT_ROOT, layout: ImageFormat | None = None) -> None:
         self.name = source
@@ -136,9 +159,12 @@ class ImageSource:
                 f"{shortened(source)} does not exist, and is neither digits nor a torchvision data set. Check the path."
             )
         elif path.is_dir():
-            self.splits = {name: partial(self._folder, path, name, one) for name, one in _split_folders(path).items()}
+            self.splits = {
+                name: partial(self._read_folder_split, path, name, folder)
+                for name, folder in _split_folders(path).items()
+            }
         elif is_table(path):
-            self.splits = {WHOLE: partial(self._listed, path)}
+            self.splits = {WHOLE: partial(self._read_table_split, path)}
         else:
             self.splits = {WHOLE: partial(ImageSplit, self._rows(path.parent, {path: None}))}
 
@@ -173,13 +199,15 @@ class ImageSource:
         )
         return sorted(rows, key=lambda row: (natural_order(row.id), row.id))
 
-    def _listed(self, table: Path) -> ImageSplit:
-        """The images that a table names, from below its folder."""
-        own = by_split([one.name for one in sub_folders(table.parent)]).get(split_of(table) or "", [""])[0]
-        labels = read_labels(table, _pictures_to_read(table.parent / own), self.layout)
+    def _read_table_split(self, table: Path) -> ImageSplit:
+        """Return the images that a table names, which are looked for below the table's folder."""
+        split_folder = by_split([folder.name for folder in sub_folders(table.parent)]).get(split_of(table) or "", [""])[
+            0
+        ]
+        labels = read_labels(table, _pictures_to_read(table.parent / split_folder), self.layout)
         return ImageSplit(self._rows(table.parent, labels))
 
-    def _folder(self, source: Path, split: str, folder: Path) -> ImageSplit:
+    def _read_folder_split(self, source: Path, split: str, folder: Path) -> ImageSplit:
         paths = {path: path.relative_to(folder).parts for path in _pictures_to_read(folder)}
         labels = {path: parts[0].strip() if len(parts) > 1 else None for path, parts in paths.items()}
         classes, fault = sub_folders(folder), None
@@ -193,33 +221,38 @@ class ImageSource:
         elif tables:
             log.info("The classes are the sub-folders. To use the labels in %s, name it as the source.", tables[0])
         return ImageSplit(
-            self._rows(source, labels), [one.name.strip() for one in classes], fault or _not_classes(folder, classes)
+            self._rows(source, labels),
+            [class_folder.name.strip() for class_folder in classes],
+            fault or _why_not_classes(folder, classes),
         )
 
     def _from_tables(self, tables: Sequence[Path], source: Path, pictures: list[Path]) -> dict[Path, str | None]:
-        readings, errors = {}, []
+        labels_by_table, errors = {}, []
         for table in tables:
             shared = table.parent == source and split_of(table) is None
             try:
-                readings[table] = read_labels(
+                labels_by_table[table] = read_labels(
                     table, list(_pictures(source, quiet=True)) if shared else pictures, self.layout
                 )
             except UserError as error:
                 errors.append(error)
-        if not readings:
+        if not labels_by_table:
             raise errors[0]
-        require(len(readings) == 1, f"Several tables label these images ({listed(readings)}). Name one as the source.")
-        ((table, labels),) = readings.items()
+        require(
+            len(labels_by_table) == 1,
+            f"Several tables label these images ({listed(labels_by_table)}). Name one as the source.",
+        )
+        ((table, labels),) = labels_by_table.items()
         log.info("The labels are those in %s.", table)
         return labels
 
 
 def _pictures(folder: Path, quiet: bool = False) -> Iterator[Path]:
-    return files_below(folder, SUFFIXES | HEIC, quiet)
+    return files_below(folder, IMAGE_SUFFIXES | HEIC_SUFFIXES, quiet)
 
 
 def _pictures_to_read(folder: Path) -> list[Path]:
-    """A folder's pictures. DICOM files beside them are ignored, but a folder that has only those is refused."""
+    """Return a folder's pictures. DICOM files beside them are ignored, but a folder that has only those is refused."""
     pictures = list(_pictures(folder))
     require(
         pictures or not any(map(is_dicom, files_below(folder, {".dcm", ".dicom", ".ima", ""}, quiet=True))),
@@ -243,22 +276,25 @@ def _split_folders(source: Path) -> dict[str, Path]:
 
 
 def _label_tables(source: Path, split: str, folder: Path) -> list[Path]:
-    """A split's own tables, or else those that are named for no split."""
+    """Return a split's own tables, or else the tables that are named for no split."""
     beside = tables_in(source)
     if split == WHOLE:
         return beside
-    own = tables_in(folder) + [table for table in beside if split_of(table) == split]
-    return own or [table for table in beside if split_of(table) is None]
+    split_tables = tables_in(folder) + [table for table in beside if split_of(table) == split]
+    return split_tables or [table for table in beside if split_of(table) is None]
 
 
-def _not_classes(folder: Path, classes: Sequence[Path]) -> str | None:
-    """Folders that all hold the same sub-folders are likelier splits, batches or sites."""
-    inner = [{name_key(one.name): one.name for one in sub_folders(outer)} for outer in classes]
+def _why_not_classes(folder: Path, classes: Sequence[Path]) -> str | None:
+    """Return a message if the class folders all hold the same sub-folders, and otherwise None.
+
+    Such folders are more likely to be splits, batches or sites.
+    """
+    inner = [{name_key(path.name): path.name for path in sub_folders(outer)} for outer in classes]
     common = [name for key, name in inner[0].items() if all(key in names for names in inner)] if inner else []
     if len(classes) < 2 or len(common) < 2:
         return None
     return (
-        f"The folders {listed(one.name for one in classes)} of {folder} hold the same sub-folders ({listed(common)}), "
-        "so they do not look like classes. If they are splits, name them train, validation and test. "
-        "If they are classes, take the images out of the sub-folders, or put their labels in a table."
+        f"The folders {listed(path.name for path in classes)} of {folder} hold the same sub-folders "
+        f"({listed(common)}), so they do not look like classes. If they are splits, name them train, validation "
+        "and test. If they are classes, take the images out of the sub-folders, or put their labels in a table."
     )

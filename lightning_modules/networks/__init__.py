@@ -1,1 +1,1 @@
-"""The image models' networks, as plain torch modules. Images are (N, C, H, W) in [0, 1]."""
+"""This package holds the networks, as plain torch modules. Images have the shape (N, C, H, W) and lie in [0, 1]."""

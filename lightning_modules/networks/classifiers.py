@@ -1,10 +1,10 @@
-"""Networks from images to logits: our own, and pretrained ones with a new head."""
+"""The networks that classify images: our own, and pretrained ones with a new head."""
 
 import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -12,26 +12,29 @@ from torch import nn
 from datamodules.messages import UserError, first_line, require
 from datamodules.vision.decoding import Shape
 
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
+
 
 def cnn(shape: Shape, classes: int) -> nn.Module:
-    """As in the PIECE paper: five convolution blocks, then global average pooling to 128 features."""
+    """Return the PIECE paper's network: five convolution blocks, then global average pooling to 128 features."""
     side = max(shape.height, shape.width)
     # Larger images are halved more often, so that a feature still sees most of the image.
     strides = [1 + (side > limit) for limit in (48, 16, 8, 80, 0)]
     layers: list[nn.Module] = []
-    before = shape.channels
+    inputs = shape.channels
     for width, stride in zip((16, 32, 64, 64, 128), strides, strict=True):
-        layers += [nn.Conv2d(before, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
+        layers += [nn.Conv2d(inputs, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         layers += [nn.Dropout2d(0.1)] if width > 32 else []
-        before = width
-    network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(before, classes))
+        inputs = width
+    network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, classes))
     return network.to(memory_format=torch.channels_last)
 
 
 def mlp(shape: Shape, classes: int) -> nn.Module:
     layers: list[nn.Module] = [nn.Flatten()]
-    for before, width in ((math.prod(shape), 512), (512, 256)):
-        layers += [nn.Linear(before, width), nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(0.1)]
+    for inputs, width in ((math.prod(shape), 512), (512, 256)):
+        layers += [nn.Linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(0.1)]
     return nn.Sequential(*layers, nn.Linear(256, classes))
 
 
@@ -39,7 +42,7 @@ OWN = {"cnn": cnn, "mlp": mlp}
 
 
 class NormalizedNetwork(nn.Module):
-    """A network that may want normalized pixels, or colour where the images are grey."""
+    """Wraps a network that expects normalized pixels, or colour where the images are grey."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
@@ -58,7 +61,7 @@ class NormalizedNetwork(nn.Module):
 
 
 def torchvision_network(name: str, classes: int, flag: str) -> nn.Module:
-    """With random weights."""
+    """Return the torchvision classifier of that name, with random weights."""
     from torchvision import models
 
     require(
@@ -69,14 +72,16 @@ def torchvision_network(name: str, classes: int, flag: str) -> nn.Module:
 
 
 def classifier_network(architecture: str, shape: Shape, classes: int, flag: str) -> nn.Module:
+    """Return an untrained `cnn`, `mlp` or torchvision classifier for images of the shape."""
     if architecture.lower() in OWN:
         return OWN[architecture.lower()](shape, classes)
     network = NormalizedNetwork(torchvision_network(architecture, classes, flag), channels=3)
-    check_takes(network, shape, f"{flag} {architecture}")
+    check_input_shape(network, shape, f"{flag} {architecture}")
     return network
 
 
-def check_takes(network: nn.Module, shape: Shape, name: str) -> None:
+def check_input_shape(network: nn.Module, shape: Shape, name: str) -> None:
+    """Raise a `UserError` if the network fails on an image of the shape. Otherwise leave it in training mode."""
     try:
         with torch.no_grad():
             network.eval()(torch.zeros(1, *shape))
@@ -89,23 +94,29 @@ def check_takes(network: nn.Module, shape: Shape, name: str) -> None:
 
 
 _FLAG = "--model.pretrained"
-_PLAIN = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+_NO_NORMALIZATION = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 
 
 def is_torchvision_name(source: str) -> bool:
+    """Return whether a source names a torchvision classifier, and not an existing path."""
     from torchvision import models
 
     return source.lower() in models.list_models(models) and not Path(source).exists()
 
 
 def pretrained_network(source: str, classes: int, flag: str = _FLAG) -> tuple[nn.Module, dict[str, Any]]:
-    """A network of pixels in [0, 1], and the description from which `described_network` makes it again."""
-    network, description = (_torchvision if is_torchvision_name(source) else _transformers)(source, classes, flag)
+    """Return a pretrained network with a new head, and the description that `network_from_description` needs.
+
+    The network takes pixels in [0, 1].
+    """
+    network, description = (_pretrained_torchvision if is_torchvision_name(source) else _pretrained_transformers)(
+        source, classes, flag
+    )
     return network.to(memory_format=torch.channels_last).train(), description
 
 
-def described_network(description: dict[str, Any], classes: int) -> nn.Module:
-    """With random weights, and without any download."""
+def network_from_description(description: dict[str, Any], classes: int) -> nn.Module:
+    """Return the network that `pretrained_network` described, with random weights and without any download."""
     if "files" in description:
         from transformers import AutoModelForImageClassification
 
@@ -118,19 +129,19 @@ def described_network(description: dict[str, Any], classes: int) -> nn.Module:
     else:
         network = torchvision_network(description["name"], classes, _FLAG)
         _set_input_transform(network)
-    return NormalizedNetwork(network, 3, *_PLAIN).to(memory_format=torch.channels_last)
+    return NormalizedNetwork(network, 3, *_NO_NORMALIZATION).to(memory_format=torch.channels_last)
 
 
 def _set_input_transform(network: Any) -> None:
-    """torchvision turns it on for Inception and GoogLeNet only when it loads their weights itself."""
+    """Turn on Inception's and GoogLeNet's input transform, which torchvision does only if it loads their weights."""
     if hasattr(network, "transform_input"):
         network.transform_input = True
 
 
-def _torchvision(name: str, classes: int, flag: str) -> tuple[nn.Module, dict[str, Any]]:
+def _pretrained_torchvision(name: str, classes: int, flag: str) -> tuple[nn.Module, dict[str, Any]]:
     from torchvision import models
 
-    weights: Any = models.get_model_weights(name)["DEFAULT"]
+    weights = models.get_model_weights(name)["DEFAULT"]
     try:
         trained = models.get_model(name, weights=weights, progress=False).state_dict()
     except (OSError, RuntimeError) as error:
@@ -139,13 +150,16 @@ def _torchvision(name: str, classes: int, flag: str) -> tuple[nn.Module, dict[st
             f"`explain.py fetch --pretrained {name}` with the same TORCH_HOME."
         ) from None
     network = torchvision_network(name, classes, flag)
-    own = network.state_dict()
-    network.load_state_dict(own | {key: one for key, one in trained.items() if one.shape == own[key].shape})
+    initial = network.state_dict()
+    network.load_state_dict(
+        initial | {key: tensor for key, tensor in trained.items() if tensor.shape == initial[key].shape}
+    )
     _set_input_transform(network)
     return NormalizedNetwork(network, 3, weights.transforms().mean, weights.transforms().std), {"name": name}
 
 
-def transformers_config(source: str, flag: str) -> Any:
+def transformers_config(source: str, flag: str) -> "PretrainedConfig":
+    """Load the config of a transformers or timm model. For a timm model, require that timm is installed."""
     from transformers import AutoConfig, PretrainedConfig
 
     from lightning_modules.pretrained import from_folder_or_hub
@@ -158,8 +172,8 @@ def transformers_config(source: str, flag: str) -> Any:
     return from_folder_or_hub(AutoConfig.from_pretrained, source, flag, trust_remote_code=False)
 
 
-def _transformers(source: str, classes: int, flag: str) -> tuple[nn.Module, dict[str, Any]]:
-    """transformers wraps timm's models too."""
+def _pretrained_transformers(source: str, classes: int, flag: str) -> tuple[nn.Module, dict[str, Any]]:
+    """Return a transformers model with a new head, and its description. transformers also wraps timm's models."""
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     from lightning_modules.pretrained import from_folder_or_hub, load_model, pack
@@ -172,6 +186,6 @@ def _transformers(source: str, classes: int, flag: str) -> tuple[nn.Module, dict
     if hasattr(processor, "data_config"):
         statistics = processor.data_config["mean"], processor.data_config["std"]
     else:
-        statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else _PLAIN
+        statistics = (processor.image_mean, processor.image_std) if processor.do_normalize else _NO_NORMALIZATION
     mean, deviation = (torch.tensor(values).expand(3).tolist() for values in statistics)
     return NormalizedNetwork(network, 3, mean, deviation), {"files": pack(network.config)}

@@ -13,40 +13,47 @@ from datamodules.vision.decoding import Shape
 
 @dataclass(frozen=True)
 class Pyramid:
+    """The sizes of the feature maps in a convolutional network that halves an image several times."""
+
     shape: Shape
     first_width: int
 
     @property
     def widths(self) -> list[int]:
-        """The channels after each halving. The last grid has at most 8 cells a side."""
+        """The number of channels after each halving. The last feature map has at most 8 cells a side."""
         levels = max(1, math.ceil(math.log2(max(self.shape[1:]) / 8)))
         return [min(self.first_width * 2**level, 256) for level in range(levels)]
 
     @property
     def top(self) -> tuple[int, int, int]:
+        """The channels, height and width of the smallest feature map."""
         scale = 2 ** len(self.widths)
         return self.widths[-1], math.ceil(self.shape.height / scale), math.ceil(self.shape.width / scale)
 
     def padded(self, images: torch.Tensor) -> torch.Tensor:
-        """To sides that halve evenly."""
+        """Return the images padded so that their sides halve evenly at every level."""
         scale = 2 ** len(self.widths)
         return torch.nn.functional.pad(images, (0, -self.shape.width % scale, 0, -self.shape.height % scale))
 
     def cropped(self, images: torch.Tensor) -> torch.Tensor:
+        """Return the images without the padding that `padded` adds."""
         return images[..., : self.shape.height, : self.shape.width]
 
 
-_HIDDEN = 256
+_HIDDEN_SIZE = 256
 
 
 def gaussian(output: torch.Tensor) -> Normal:
-    """From a layer's means and log-variances. Checking them would wait for the device."""
+    """Return the normal distribution whose means and log-variances are the two halves of a layer's output.
+
+    They are not validated, because that would wait for the device.
+    """
     mean, log_variance = output.float().chunk(2, dim=-1)
     return Normal(mean, (log_variance.clamp(-20, 10) / 2).exp(), validate_args=False)  # The exponential would overflow.
 
 
 class ImageAutoencoder(nn.Module):
-    """The paper's f (`features`) and f' (`images`)."""
+    """The VAE's network for images. `features` is the paper's encoder f, and `images` is its decoder f'."""
 
     def __init__(self, shape: Shape, latent_size: int) -> None:
         super().__init__()
@@ -61,7 +68,7 @@ class ImageAutoencoder(nn.Module):
         self.encoder = nn.Sequential(*down, nn.Flatten(), *perceptron(cells, 2 * latent_size))
         self.decoder = nn.Sequential(*perceptron(latent_size, cells), nn.Unflatten(1, self.pyramid.top), *up)
         self.decoder.to(memory_format=torch.channels_last)
-        # A gain and an offset for each colour. Through the convolutions alone, the decoder is slow to leave grey.
+        # This gives each colour a gain and an offset. With convolutions alone, the decoder is slow to learn colour.
         self.tint = nn.Linear(latent_size, 2 * shape.channels) if shape.channels > 1 else None
         if self.tint is not None:
             nn.init.normal_(self.tint.weight, std=0.02)
@@ -85,7 +92,10 @@ class ImageAutoencoder(nn.Module):
 
 
 class DeltaAutoencoder(nn.Module):
-    """The paper's g (`posterior`) and g' (`deltas`), both conditioned on the source class and the target class."""
+    """The C2C-VAE's network, which encodes differences of features, given a source class and a target class.
+
+    `posterior` is the paper's encoder g, and `deltas` is its decoder g'.
+    """
 
     def __init__(self, feature_size: int, latent_size: int, classes: int) -> None:
         super().__init__()
@@ -95,30 +105,35 @@ class DeltaAutoencoder(nn.Module):
         self.encoder = perceptron(feature_size + 2 * condition, 2 * latent_size)
         self.decoder = perceptron(latent_size + 2 * condition, feature_size)
 
-    def _given(self, vectors: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def _with_classes(self, vectors: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return torch.cat([vectors, self.source(sources), self.target(targets)], dim=-1)
 
     def posterior(self, deltas: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> Normal:
-        return gaussian(self.encoder(self._given(deltas, sources, targets)))
+        return gaussian(self.encoder(self._with_classes(deltas, sources, targets)))
 
-    def deltas(self, draws: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return self.decoder(self._given(draws, sources, targets)).float()
+    def deltas(self, codes: torch.Tensor, sources: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return self.decoder(self._with_classes(codes, sources, targets)).float()
 
 
 def perceptron(inputs: int, outputs: int) -> nn.Sequential:
+    """Return an MLP with two hidden layers."""
     return nn.Sequential(
-        nn.Linear(inputs, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, outputs)
+        nn.Linear(inputs, _HIDDEN_SIZE),
+        nn.SiLU(),
+        nn.Linear(_HIDDEN_SIZE, _HIDDEN_SIZE),
+        nn.SiLU(),
+        nn.Linear(_HIDDEN_SIZE, outputs),
     )
 
 
 _TEMPERATURE = 4
-"""Gaussians are far too sure of themselves in their tails."""
-_LEAST_VARIANCE = 0.02
-"""A VAE leaves some features unused, and those have none."""
+"""Log-densities are divided by this, because Gaussians are far too confident in their tails."""
+_MIN_VARIANCE = 0.02
+"""This is added to every variance, because a VAE leaves some features unused, and those do not vary."""
 
 
 class ClassDensity(nn.Module):
-    """A Gaussian for each class. It judges an image's class without asking the classifier that is explained."""
+    """A Gaussian over features for each class. It judges an input's class without asking the explained classifier."""
 
     means: torch.Tensor
     whitening: torch.Tensor
@@ -129,24 +144,26 @@ class ClassDensity(nn.Module):
         self.register_buffer("whitening", torch.eye(feature_size).repeat(classes, 1, 1))
 
     def fit(self, features: torch.Tensor, classes: torch.Tensor) -> None:
-        """A class with few images borrows from the covariance of all."""
+        """Fit each class's Gaussian. A class with few examples has its covariance shrunk toward that of all."""
         size = features.shape[1]
         shared = features.T.cov().view(size, size)
         for number in classes.unique().tolist():
-            own = features[classes == number]
-            centred = own - own.mean(dim=0)
-            covariance = (centred.T @ centred + size * shared) / (len(own) + size) + _LEAST_VARIANCE * torch.eye(size)
-            self.means[number] = own.mean(dim=0)
+            members = features[classes == number]
+            centred = members - members.mean(dim=0)
+            covariance = (centred.T @ centred + size * shared) / (len(members) + size) + _MIN_VARIANCE * torch.eye(size)
+            self.means[number] = members.mean(dim=0)
             self.whitening[number] = torch.linalg.cholesky(covariance).inverse()
 
     def surprise(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
-        """Each row's negative log-probability of being in its class, in nats."""
-        white = torch.einsum("cij,ncj->nci", self.whitening, features[:, None] - self.means)
-        log_density = self.whitening.diagonal(dim1=1, dim2=2).log().sum(dim=1) - white.square().sum(dim=2) / 2
+        """Return each row's negative log-probability of being in its given class, in nats."""
+        whitened = torch.einsum("cij,ncj->nci", self.whitening, features[:, None] - self.means)
+        log_density = self.whitening.diagonal(dim1=1, dim2=2).log().sum(dim=1) - whitened.square().sum(dim=2) / 2
         return nn.functional.cross_entropy(log_density / _TEMPERATURE, classes, reduction="none")
 
 
 class Generator(nn.Module):
+    """The DCGAN's generator, which maps latent vectors to images in [0, 1]."""
+
     def __init__(self, shape: Shape, latent_size: int) -> None:
         super().__init__()
         self.shape, self.latent_size = shape, latent_size
@@ -163,6 +180,8 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
+    """The DCGAN's discriminator, which gives each image a logit for being real."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.pyramid = Pyramid(shape, first_width=64)

@@ -9,7 +9,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def in_eval_mode(module: Module) -> Module:
-    """The module itself, in eval mode. This starts no training run and fetches no kernel from the Hub."""
+    """Put a module in eval mode and return it. This starts no training run and fetches no kernel from the Hub."""
     layers: list[Any] = list(module.modules())
     for layer in layers:
         # On a GPU, a transformers model that uses Hub kernels fetches others at each change of mode.
@@ -25,7 +25,7 @@ def in_eval_mode(module: Module) -> Module:
 
 
 def _train_switches_mode(layer: nn.Module) -> bool:
-    """Whether `train` takes a mode, as torch's does. A YOLO object's takes a trainer, and starts a training run."""
+    """Return whether `train` takes a mode, as torch's does. A YOLO object's takes a trainer, and starts training."""
     first = next(iter(inspect.signature(layer.train).parameters.values()), None)
     return first is not None and (
         first.name == "mode" or isinstance(first.default, bool) or first.kind is first.VAR_POSITIONAL

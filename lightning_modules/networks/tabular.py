@@ -1,4 +1,4 @@
-"""Networks over a table's rows, which come as `Coding.positions`."""
+"""The networks for a table's rows, which they take in the form that `Coding.positions` returns."""
 
 import torch
 from torch import nn
@@ -9,8 +9,11 @@ from datamodules.tabular.columns import Numbers
 from lightning_modules.networks.generative import gaussian, perceptron
 
 
-class Levels(nn.Module):
-    """A unit for each level of each column. A category turns its own on, and a number all those up to its own."""
+class LevelEncoder(nn.Module):
+    """Encodes a row with one unit for each level of each column.
+
+    A category is one-hot. A number has a thermometer code, which turns on all units up to its own level.
+    """
 
     columns: torch.Tensor
     ranks: torch.Tensor
@@ -26,18 +29,19 @@ class Levels(nn.Module):
         self.register_buffer("are_numbers", are_numbers[self.columns], persistent=False)
 
     def forward(self, positions: torch.Tensor) -> torch.Tensor:
-        beyond = positions[:, self.columns] - self.ranks
-        return (beyond + 1).clamp(0, 1).where(self.are_numbers, beyond == 0)
+        offsets = positions[:, self.columns] - self.ranks
+        return (offsets + 1).clamp(0, 1).where(self.are_numbers, offsets == 0)
 
     def by_column(self, logits: torch.Tensor) -> torch.Tensor:
-        """(rows, columns, levels), from a logit for each unit."""
+        """Rearrange a logit for each unit into the shape (rows, columns, levels), padded with minus infinity."""
         table = logits.new_full((len(logits), *self.shape), -torch.inf)
         table[:, self.columns, self.ranks] = logits
         return table
 
 
 def row_classifier(coding: Coding, hidden_size: int, dropout: float, classes: int) -> nn.Sequential:
-    levels = Levels(coding)
+    """Return an MLP with two hidden layers that maps rows to logits."""
+    levels = LevelEncoder(coding)
     layers: list[nn.Module] = [levels]
     for inputs in (levels.width, hidden_size):
         layers += [nn.Linear(inputs, hidden_size), nn.SiLU(), nn.Dropout(dropout)]
@@ -45,11 +49,14 @@ def row_classifier(coding: Coding, hidden_size: int, dropout: float, classes: in
 
 
 class RowAutoencoder(nn.Module):
-    """The paper's f (`features`) and f' (`ranks`). It decodes every column as a category, so to real values only."""
+    """The VAE's network for rows. `features` is the paper's encoder f, and `ranks` is its decoder f'.
+
+    It decodes every column as a category, so it produces only values that occur in the data.
+    """
 
     def __init__(self, coding: Coding, latent_size: int) -> None:
         super().__init__()
-        self.levels = Levels(coding)
+        self.levels = LevelEncoder(coding)
         self.encoder = perceptron(self.levels.width, 2 * latent_size)
         self.decoder = perceptron(latent_size, self.levels.width)
 

@@ -1,1 +1,1 @@
-"""The training command: run folders, clusters, and stopping safely."""
+"""This package holds the training command, with its run folders, its cluster support, and safe stopping."""

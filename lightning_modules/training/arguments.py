@@ -1,4 +1,4 @@
-"""The training command's arguments, completed and rewritten before the parser reads them."""
+"""Functions that complete and rewrite the training command's arguments before the parser reads them."""
 
 import argparse
 import json
@@ -17,14 +17,17 @@ _CONFIG_FLAGS = ("--config", "-c")
 
 
 def with_configs_located(arguments: list[str]) -> list[str]:
-    """A run's config.yaml means the folder that it lies in now, unless a later flag names another."""
+    """Return the arguments with the path of each config resolved.
+
+    A run's config.yaml also sets the run folder to the folder that it lies in now, unless a later flag names another.
+    """
     located, rest = [], iter(arguments)
     for argument in rest:
         flag, equals, value = argument.partition("=")
         if flag not in _CONFIG_FLAGS or not (value := value if equals else next(rest, "")):
             located.append(argument)
             continue
-        path = existing_path(value) or _shipped(value)
+        path = existing_path(value) or _packaged_config(value)
         located += [flag, str(path or value)]
         if path and path.is_file():
             require(path.read_bytes().strip(), f"{path} is empty. Give the flags, or a config from configs/.")
@@ -34,36 +37,37 @@ def with_configs_located(arguments: list[str]) -> list[str]:
     return located
 
 
-def _shipped(name: str) -> Path | None:
-    """An installed copy carries configs/ inside this package, so the manual's commands work in any folder."""
+def _packaged_config(name: str) -> Path | None:
+    """Return the config that an installed copy carries in this package, so that configs/ paths work in any folder."""
     return existing_path(Path(__file__).parents[1] / name) if name.startswith("configs/") else None
 
 
-def lone_checkpoint(arguments: list[str]) -> str | None:
-    """The `--ckpt_path` of a command that names no model."""
+def checkpoint_without_config(arguments: list[str]) -> str | None:
+    """Return the path in `--ckpt_path` if the command names no config or model, and otherwise None."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--ckpt_path")
     parser.add_argument(*_CONFIG_FLAGS, "--model")
     parser.add_argument("--help", "-h", action="store_true")
-    known, _ = parser.parse_known_args(arguments)
-    return None if known.config or known.help or known.ckpt_path in ("best", "last") else known.ckpt_path
+    flags, _ = parser.parse_known_args(arguments)
+    return None if flags.config or flags.help or flags.ckpt_path in ("best", "last") else flags.ckpt_path
 
 
 def class_flags(module: type, hyperparameters: dict[str, object], data: type) -> list[str]:
+    """Return the `--model` and `--data` arguments that select these classes and hyperparameters."""
     model = {"class_path": f"{module.__module__}.{module.__name__}", "init_args": hyperparameters}
     return [f"--model={yaml.safe_dump(model)}", f"--data={data.__module__}.{data.__name__}"]
 
 
-_FLAGS = {f"--data.{field.name}" for field in fields(FeatureFormat) if field.default == ()}
+_LIST_FLAGS = {f"--data.{field.name}" for field in fields(FeatureFormat) if field.default == ()}
 
 
 def with_lists_gathered(arguments: list[str]) -> list[str]:
-    """`--data.missing ? NA` as `--data.missing '["?", "NA"]'`. A list in brackets stays as it is."""
+    """Rewrite `--data.missing ? NA` as `--data.missing '["?", "NA"]'`. A list in brackets stays as it is."""
     gathered, rest = [], list(arguments)
     while rest:
         gathered.append(argument := rest.pop(0))
         flag, equals, value = argument.partition("=")
-        if flag in _FLAGS:
+        if flag in _LIST_FLAGS:
             more = list(takewhile(lambda word: not word.startswith("--"), rest))
             names, rest = [value] * bool(equals) + more, rest[len(more) :]
             gathered[-1:] = [flag, names[0] if len(names) == 1 and names[0].startswith("[") else json.dumps(names)]

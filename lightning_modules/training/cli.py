@@ -34,8 +34,19 @@ from lightning_modules.pretrained import quiet_transformers
 from lightning_modules.table_classifier import TableClassifier
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.text_classifier import TextClassifier
-from lightning_modules.training.arguments import class_flags, lone_checkpoint, with_configs_located, with_lists_gathered
-from lightning_modules.training.callbacks import EpochLine, NextStep, SaveConfig, SaveWhenStopped, WholeCheckpoints
+from lightning_modules.training.arguments import (
+    checkpoint_without_config,
+    class_flags,
+    with_configs_located,
+    with_lists_gathered,
+)
+from lightning_modules.training.callbacks import (
+    AtomicCheckpointIO,
+    LogEpochSummary,
+    PrintNextCommand,
+    SaveConfig,
+    SaveOnStopSignal,
+)
 from lightning_modules.training.cluster import StopSignal, check_launch, environment_plugins
 from lightning_modules.training.run_folder import RunFolder
 from lightning_modules.training.shared_files import locked
@@ -69,6 +80,8 @@ _NEEDLESS_WARNINGS = (
 
 
 class TrainingCommand(LightningCLI):
+    """The command line of train.py. It sets up the run folder, and restores the model if there is a checkpoint."""
+
     model: CompleteModule
     stop: StopSignal
 
@@ -81,7 +94,7 @@ class TrainingCommand(LightningCLI):
         self.config = parser.parse_args(_with_checkpoint_classes(with_lists_gathered(with_configs_located(args))))
 
     def _parse_ckpt_path(self) -> None:
-        """Lightning would let a checkpoint's hyperparameters silently beat the command line's."""
+        """Do nothing, because Lightning would let a checkpoint's hyperparameters silently override the flags."""
 
     def instantiate_classes(self) -> None:
         try:
@@ -98,26 +111,26 @@ class TrainingCommand(LightningCLI):
         )
         settings = self._get(self.config_init, "trainer")
         self.folder = RunFolder(settings.default_root_dir or Path("runs", self.model.kind))
-        own: dict[str, Any] = {"default_root_dir": self.folder.root}
+        overrides: dict[str, Any] = {"default_root_dir": self.folder.root}
         fitting = self.subcommand == "fit"
         if settings.logger in (None, True):
-            # `validate` and `test` add their figures to a run's events if they can, but start no run folder.
-            logs = fitting or (self._checkpoint_is_ours() and os.access(self.folder.root, os.W_OK))
-            own["logger"] = self.folder.logger() if logs else False
+            # `validate` and `test` add their metrics to a run's events if they can, but start no run folder.
+            logs = fitting or (self._checkpoint_is_in_run_folder() and os.access(self.folder.root, os.W_OK))
+            overrides["logger"] = self.folder.logger() if logs else False
         if fitting:
             config = self._parser("fit").dump(self.config["fit"], skip_none=False)
-            self.folder.refuse_another_run(config, self._completed)
-            own["callbacks"] = [*_listed(settings.callbacks), SaveConfig(self.folder, config), EpochLine()]
-            own["callbacks"].append(NextStep(self.folder))
+            self.folder.refuse_another_run(config, self._with_defaults)
+            overrides["callbacks"] = [*_as_list(settings.callbacks), SaveConfig(self.folder, config), LogEpochSummary()]
+            overrides["callbacks"].append(PrintNextCommand(self.folder))
             if settings.enable_checkpointing is not False:
-                own["callbacks"] += self.folder.checkpoint_callbacks(self.model.monitor)
-                own["callbacks"].append(SaveWhenStopped(self.stop, self.folder.last))
-        own["plugins"] = _listed(settings.plugins)
-        for kind, plugins in ((CheckpointIO, [WholeCheckpoints()]), (ClusterEnvironment, environment_plugins())):
-            if not any(isinstance(given, kind) for given in own["plugins"]):
-                own["plugins"] += plugins
+                overrides["callbacks"] += self.folder.checkpoint_callbacks(self.model.monitor)
+                overrides["callbacks"].append(SaveOnStopSignal(self.stop, self.folder.last))
+        overrides["plugins"] = _as_list(settings.plugins)
+        for kind, plugins in ((CheckpointIO, [AtomicCheckpointIO()]), (ClusterEnvironment, environment_plugins())):
+            if not any(isinstance(given, kind) for given in overrides["plugins"]):
+                overrides["plugins"] += plugins
         try:
-            trainer = super().instantiate_trainer(**own, **kwargs)
+            trainer = super().instantiate_trainer(**overrides, **kwargs)
         except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"The --trainer settings cannot be used: {first_line(error)}") from None
         require(
@@ -128,7 +141,7 @@ class TrainingCommand(LightningCLI):
         leave_notices_to_the_first_process(trainer.global_rank)
         return trainer
 
-    def _completed(self, stored: dict[str, Any]) -> str:
+    def _with_defaults(self, stored: dict[str, object]) -> str:
         parser = self._parser("fit")
         parser.exit_on_error = False
         return parser.dump(parser.parse_object(stored), skip_none=False)
@@ -141,34 +154,34 @@ class TrainingCommand(LightningCLI):
             str(given), Path(str(given))
         )
 
-    def _checkpoint_is_ours(self) -> bool:
+    def _checkpoint_is_in_run_folder(self) -> bool:
         path = self._checkpoint_path()
         return path is not None and path.exists() and path.resolve().parent == self.folder.best.resolve().parent
 
     def _restore(self) -> Path | None:
-        """Rebuild the model from the checkpoint in use, if there is one."""
+        """Rebuild the model from the checkpoint in use and return its path, or return None if there is none."""
         path = self._checkpoint_path()
         if path is None:
-            self.model.prepare_new(self.datamodule)
+            self.model.prepare_for_new_model(self.datamodule)
             return None
         checkpoint = read_checkpoint(path, self.model.kind)
         if self.subcommand == "fit":
             require("optimizer_states" in checkpoint, f"{path} holds weights alone. Resume from the run's last.ckpt.")
             require(
-                self._checkpoint_is_ours() or not self.folder.last.exists(),
+                self._checkpoint_is_in_run_folder() or not self.folder.last.exists(),
                 f"{self.folder.root} holds another run than {path}'s. Choose another --trainer.default_root_dir.",
             )
-            stored = type(self.model)(**checkpoint["hyper_parameters"]).hparams  # With the defaults of newer ones.
+            stored = type(self.model)(**checkpoint["hyper_parameters"]).hparams  # This adds newer arguments' defaults.
             changed = [f"--model.{key} {value}" for key, value in stored.items() if self.model.hparams[key] != value]
             require(not changed, f"{path} was trained with {listed(changed)}. Resume with the same, or start anew.")
             log.info("Resuming from %s.", path)
         self.model.on_load_checkpoint(checkpoint)
-        self.model.prepare(self.datamodule)
+        self.model.prepare_for_restored_model(self.datamodule)
         return path
 
     def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
         path = self._restore()
-        if self.trainer.is_global_zero:  # It downloads what is missing. The others read once it has joined them.
+        if self.trainer.is_global_zero:  # It downloads what is missing. The other processes read after it joins them.
             self.datamodule.setup(subcommand)
         return super()._prepare_subcommand_kwargs(subcommand) | {"ckpt_path": path, "weights_only": True}
 
@@ -178,13 +191,13 @@ class TrainingCommand(LightningCLI):
             self.trainer.fit(**kwargs)
 
 
-def _listed(given: Any) -> list[Any]:
+def _as_list(given: object) -> list[object]:
     return [*given] if isinstance(given, list) else [] if given is None else [given]
 
 
 def _with_checkpoint_classes(arguments: list[str]) -> list[str]:
-    """Without a config, `--ckpt_path` says which model and data module are meant."""
-    if (path := lone_checkpoint(arguments)) is None:
+    """Add the model and the data module of the checkpoint in `--ckpt_path` to arguments that name no config."""
+    if (path := checkpoint_without_config(arguments)) is None:
         return arguments
     checkpoint = read_checkpoint(path)
     module = MODULES[checkpoint[KEY]["kind"]]
@@ -194,7 +207,7 @@ def _with_checkpoint_classes(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> None:
     quiet_transformers()
-    # Lightning's advertisements, and its advice on settings that this command has chosen.
+    # Hide Lightning's advertisements, and its advice on settings that this command has chosen.
     logging.getLogger("pytorch_lightning.utilities.rank_zero").addFilter(lambda line: "Tip:" not in line.getMessage())
     with command_line_messages(), warnings.catch_warnings():
         for advice in _NEEDLESS_WARNINGS:

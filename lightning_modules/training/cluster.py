@@ -1,4 +1,4 @@
-"""Living in a cluster's job: the processes that a launcher started, and the signals that end the job."""
+"""Support for cluster jobs: the processes that a launcher started, and the signals that end a job."""
 
 import os
 import signal
@@ -12,52 +12,63 @@ from datamodules.messages import log, require
 
 Item = TypeVar("Item")
 
-_STOPPING = [getattr(signal, name) for name in ("SIGUSR1", "SIGTERM") if hasattr(signal, name)]
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGUSR1", "SIGTERM") if hasattr(signal, name)]
 
 
-def _typed_into_a_step() -> bool:
-    """Into the shell of `srun --pty bash`, which is the step's first task, and whose other tasks run nothing.
+def _in_interactive_srun_shell() -> bool:
+    """Return whether this command was typed into the shell of `srun --pty bash`.
 
-    An `srun` within that shell hands its variables on. But a first task leads its process group, and a shell gives
-    each command another.
+    That shell is the step's first task, and the other tasks run nothing. An `srun` within the shell hands the shell's
+    variables on, so they do not tell. But a first task leads its process group, whereas a shell gives each command a
+    new group.
     """
-    first_with_a_terminal = "SLURM_PTY_PORT" in os.environ and os.environ.get("SLURM_PROCID") == "0"
-    return first_with_a_terminal and os.environ.get("SLURM_TASK_PID") != str(os.getpgrp())
+    is_first_task_with_terminal = "SLURM_PTY_PORT" in os.environ and os.environ.get("SLURM_PROCID") == "0"
+    return is_first_task_with_terminal and os.environ.get("SLURM_TASK_PID") != str(os.getpgrp())
 
 
-def _started() -> int:
-    """The processes that torchrun or srun started. A batch script's own SLURM_NTASKS counts those that it may start."""
+def _launched_processes() -> int:
+    """Return the number of processes that torchrun or srun started.
+
+    A batch script's own SLURM_NTASKS does not tell, because it counts the tasks that the script may start.
+    """
     if "TORCHELASTIC_RUN_ID" in os.environ:
         return int(os.environ.get("WORLD_SIZE", 1))
-    return 1 if _typed_into_a_step() else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    return 1 if _in_interactive_srun_shell() else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
 
 
 def check_launch(devices: int, nodes: int, flag: str) -> None:
-    """With fewer, each process would take itself for the first. With more, they would wait for ever."""
+    """Raise a `UserError` unless the number of launched processes fits the devices and nodes in the flags.
+
+    If the flags asked for fewer, each process would take itself for the first. If they asked for more, the processes
+    would wait for ever.
+    """
     require(
-        _started() in (1, devices * nodes),
-        f"{_started()} processes were started, but {flag}devices {devices} on {flag}num_nodes {nodes} make "
+        _launched_processes() in (1, devices * nodes),
+        f"{_launched_processes()} processes were started, but {flag}devices {devices} on {flag}num_nodes {nodes} make "
         f"{devices * nodes}. Set {flag}devices to the processes on a node, and {flag}num_nodes to the nodes.",
     )
     require(
-        nodes == 1 or _started() > 1 or "NODE_RANK" in os.environ or "SLURM_NTASKS" not in os.environ,
+        nodes == 1 or _launched_processes() > 1 or "NODE_RANK" in os.environ or "SLURM_NTASKS" not in os.environ,
         f"{flag}num_nodes {nodes} needs a process on each node. Start the command with srun or torchrun.",
     )
 
 
 def environment_plugins() -> list[Any]:
-    """In a SLURM job the processes are srun's tasks if it started several. Otherwise Lightning starts them itself."""
+    """Return the Lightning plug-in that says who starts a SLURM job's processes, or none outside SLURM or in torchrun.
+
+    If srun started several tasks, those are the processes. Otherwise Lightning starts them itself.
+    """
     if "SLURM_NTASKS" not in os.environ or "TORCHELASTIC_RUN_ID" in os.environ:
         return []
     from pytorch_lightning.plugins.environments import LightningEnvironment
 
     from lightning_modules.training.environments import StepEnvironment
 
-    return [StepEnvironment() if _started() > 1 else LightningEnvironment()]
+    return [StepEnvironment() if _launched_processes() > 1 else LightningEnvironment()]
 
 
 class _Interrupted(BaseException):
-    """Not an Exception, which a user's classifier might catch."""
+    """Raised by a stop signal to abandon work. It is not an `Exception`, which a user's classifier might catch."""
 
 
 class StopSignal:
@@ -69,21 +80,25 @@ class StopSignal:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        before = self.watch()
+        """Note stop signals within this context, and restore the previous handlers afterwards."""
+        previous = self.watch()
         try:
             yield
         finally:
-            for number, handler in before.items():
+            for number, handler in previous.items():
                 signal.signal(number, handler)
 
     def watch(self) -> dict[int, Any]:
-        """Returns the handlers that it replaces."""
+        """Install the signal handlers, and return those that they replace. Outside the main thread, do nothing."""
         if threading.current_thread() is not threading.main_thread():
             return {}
-        return {number: signal.signal(number, self._note) for number in _STOPPING}
+        return {number: signal.signal(number, self._note) for number in _STOP_SIGNALS}
 
     def until_signalled(self, items: Iterator[Item]) -> Iterator[Item]:
-        """A signal abandons the making of an item, which can take minutes, but never the caller's use of one."""
+        """Yield the items until a stop signal arrives.
+
+        A signal interrupts the making of an item, which can take minutes, but never the caller's use of one.
+        """
         try:
             self._may_interrupt = True
             if not self.number:
@@ -106,7 +121,10 @@ class StopSignal:
 
 
 def requeue_if_asked(number: int) -> None:
-    """For the first process, once the work is saved. SIGTERM is a cancellation, or SLURM's own requeueing."""
+    """Requeue the SLURM job, unless the signal was SIGTERM. The first process calls this once the work is saved.
+
+    SIGTERM means that the job was cancelled, or that SLURM is requeueing it itself.
+    """
     job = os.environ.get("SLURM_JOB_ID")
     if number == signal.SIGTERM or job is None:
         log.info("Stopped by %s. The same command goes on from here.", signal.Signals(number).name)
@@ -121,5 +139,5 @@ def requeue_if_asked(number: int) -> None:
 
 
 def exit_as_signalled(number: int) -> NoReturn:
-    """Not with 0, or a batch script would go on to its next step."""
+    """Exit with the status of a process that the signal ended. After 0, a batch script would go on to its next step."""
     raise SystemExit(128 + number)

@@ -1,4 +1,4 @@
-"""Downloading what `--model.pretrained` names, for a node without internet."""
+"""Downloading the model that `--model.pretrained` names, for later use on a node without internet."""
 
 from transformers import MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING, AutoModel
 
@@ -7,7 +7,7 @@ from lightning_modules.pretrained import load_model, load_tokenizer
 
 
 def fetch_pretrained(name: str, flag: str) -> None:
-    """Loads it as training would, so that exactly what training reads is cached."""
+    """Load a pretrained model as training would, so that exactly the files that training reads are cached."""
     if is_torchvision_name(name) or type(transformers_config(name, flag)) in MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
         pretrained_network(name, 2, flag)
     else:

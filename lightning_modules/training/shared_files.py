@@ -1,4 +1,4 @@
-"""Files that several runs can reach, and that a killed run leaves whole."""
+"""Atomic writes and locks, for files that several runs can reach and that a killed run must leave intact."""
 
 import json
 from collections.abc import Iterator
@@ -11,19 +11,20 @@ from datamodules.messages import UserError
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Whole or not at all. A lone surrogate has no UTF-8 form, and is written as an escape."""
+    """Write a file atomically. A lone surrogate has no UTF-8 form, and is written as an escape."""
     draft = path.with_name(f"{path.name}.tmp")
     draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
     draft.replace(path)
 
 
 def write_json(path: Path, content: object) -> None:
+    """Write a value atomically as indented JSON. NaN and infinity are refused."""
     write_whole(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 @contextmanager
 def locked(folder: Path, flag: str, name: str = ".lock") -> Iterator[None]:
-    """Makes the folder, and keeps any second run out of it."""
+    """Make the folder, and keep any second run out of it within this context."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / name).acquire(blocking=False)

@@ -60,13 +60,15 @@ def test_faint_and_colour_images_weigh_as_much_against_the_kl_term_as_bold_grey_
 
 
 def test_a_huge_log_variance_gives_no_nan():
-    codes, kl = VAE().draw(gaussian(torch.full((2, 4), 500.0)))
+    codes, kl = VAE().sample_posterior(gaussian(torch.full((2, 4), 500.0)))
     assert kl.isfinite()
     assert codes.isfinite().all()
 
 
 def test_the_kl_term_is_in_nats_for_an_example():
-    assert VAE().draw(gaussian(torch.tensor([[2.0, 0, 0, 0], [0, 0, 0, 0]])))[1] == 1  # The mean of 2 and 0.
+    assert (
+        VAE().sample_posterior(gaussian(torch.tensor([[2.0, 0, 0, 0], [0, 0, 0, 0]])))[1] == 1
+    )  # The mean of 2 and 0.
 
 
 def test_the_vae_stays_frozen_inside_the_c2c_vae(digit_models):
