@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
 
 from jsonargparse import Namespace
 
@@ -11,17 +10,16 @@ from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
 from datamodules.messages import listed, log, require
 from datamodules.tabular.format import FeatureFormat
-from explainers.audit.engine import AuditEngine
 from explainers.audit.summary import AuditSummary
 from explainers.commands import table, text
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, named_kind, settings_of
 from explainers.core.classes import ClassOptions
-from explainers.core.records import Row
+from explainers.core.records import Explained, Row
 from explainers.core.runtime.hardware import Hardware
 from explainers.kinds import KINDS
 from explainers.runs.folder import ResultsFolder
-from explainers.runs.kind import Kind
+from explainers.runs.kind import AnyAuditEngine, Kind
 from explainers.runs.presenting import present
 from explainers.runs.processes import Processes
 from explainers.table.kind import TableAuditKind
@@ -29,9 +27,7 @@ from explainers.text.checks.settings import AuditSettings
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.kind import TextAuditKind
 
-AnyAuditEngine = AuditEngine[Any, Any, Any, Any]
-
-_NO_TARGETS = ["target", "target_from_label"]
+_TARGET_FIELDS = ["target", "target_from_label"]
 """The fields of `Selection` that an audit has no flags for."""
 _TEXT_EXAMPLES = [
     '--text "This film was shot in India."',
@@ -46,10 +42,13 @@ def main(program: str, arguments: list[str]) -> None:
 
 
 def audited_kind(program: str, arguments: list[str]) -> tuple[str, str, list[str]]:
-    """As `named_kind`. Where no kind is named, --columns means a table, also within a --config."""
+    """The kind of input to audit, the program's name and the remaining arguments, as `named_kind` gives them.
+
+    If no kind is named, --columns means a table, also within a --config. Otherwise texts are audited.
+    """
     kind, program, arguments = named_kind(program, arguments, KINDS)
     if kind is not None:
-        audited = [name for name, each in KINDS.items() if each.audit]
+        audited = [name for name in KINDS if KINDS[name].audit]
         require(kind in audited, f"There is no audit of {kind}s. It takes one of: {listed(audited)}.")
         return kind, program, arguments
     words = [word for argument in arguments for word in argument.split("=", 1)]
@@ -60,7 +59,7 @@ def audited_kind(program: str, arguments: list[str]) -> tuple[str, str, list[str
 
 
 def add_text_audit_flags(parser: Parser) -> None:
-    text.add_text_flags(parser, without=_NO_TARGETS)
+    text.add_text_flags(parser, without=_TARGET_FIELDS)
     parser.add_settings(AuditSettings)
     _add_gate_flags(parser)
 
@@ -69,7 +68,7 @@ def add_table_audit_flags(parser: Parser) -> None:
     parser.add_flag("columns", type=str, nargs="+", required=True, help="The columns that should not matter.")
     about = "The table whose columns and values are used. Default: the input."
     parser.add_flag("train_data", path=True, type=str | None, help=about)
-    table.add_table_flags(parser, without=[*_NO_TARGETS, "order"])
+    table.add_table_flags(parser, without=[*_TARGET_FIELDS, "order"])
     parser.add_flag("seed", type=int, default=0, help="The seed of --sample.")
     _add_gate_flags(parser)
 
@@ -113,7 +112,7 @@ def _audit_table(program: str, arguments: list[str]) -> None:
     add_table_audit_flags(parser)
     flags = parser.parse_run(arguments, "audit")
     options, (training, rows) = settings_of(ClassOptions, flags), table.read_tables(flags, flags.train_data)
-    if training.has_header:  # A slip is named before the model loads.
+    if training.has_header:  # A misspelled column is reported before the model loads.
         FeatureFormat().named("columns", flags.columns, training.header)
 
     def identity() -> dict[str, object]:
@@ -136,35 +135,43 @@ def _audit_table(program: str, arguments: list[str]) -> None:
 def _audit_rows(
     parser: Parser,
     flags: Namespace,
-    kind: Kind[Any],
+    kind: Kind[Explained],
     rows: Sequence[Row],
-    identity: Callable[[], Mapping[str, Any]],
+    identity: Callable[[], Mapping[str, object]],
     load: Callable[[Hardware], AnyAuditEngine],
 ) -> None:
-    """Run an audit as `explain_rows` runs a search, and then apply its gate."""
+    """Run an audit as `explain_rows` runs a search, and then apply --fail_above."""
     limit = flags.fail_above
     require(limit is None or 0 <= limit < 1, f"--fail_above is a share from 0 to under 1, such as 0.02, not {limit}.")
 
-    def known() -> dict[str, Any]:
+    def audit_identity() -> dict[str, object]:
         return {"subcommand": "audit", "kind": kind.name, **identity()}
 
-    def starts_afresh(engine: AnyAuditEngine, folder: ResultsFolder) -> str | None:
+    def restart_reason(engine: AnyAuditEngine, folder: ResultsFolder) -> str | None:
         if limit is not None and not engine.is_known_by_weights:
             return "A gate uses no stored answer of a classifier that cannot be recognised by its weights."
         if folder.revision == 1 and engine.changed_since_revision_1:
             return "These checks now try other variants."
         return None
 
-    stored: list[AuditSummary] = []  # Only the first process gets the folder's figures.
+    summaries: list[AuditSummary] = []  # Only the first process gets the folder's summary.
     engine = explain_rows(
-        parser, flags, kind, rows, known, load, lambda results: stored.append(present(results).own), starts_afresh
+        parser,
+        flags,
+        kind,
+        rows,
+        audit_identity,
+        load,
+        lambda results: summaries.append(present(results).own),
+        restart_reason,
     )
-    for summary in [engine.summary] if flags.output is None else stored:
+    for summary in [engine.summary] if flags.output is None else summaries:
         summary.named = set(engine.named_checks)
         _gate(summary, limit)
 
 
 def _gate(summary: AuditSummary, limit: float | None) -> None:
+    """Print an audit's summary. With a `limit` from --fail_above, exit with status 1 if the audit fails."""
     print(summary)
     if summary.with_errors:
         verdict = "Incomplete" if limit is None else "Failed"
@@ -175,7 +182,7 @@ def _gate(summary: AuditSummary, limit: float | None) -> None:
         log.error("Failed: %s flipped more than --fail_above %s.", listed(above), limit)
     if summary.missed or not summary.checks:
         named = [name for name in summary.missed if name in summary.named]
-        what = f"{listed(named)} applied to no" if named else "no check applied to any"
-        log.error("Failed: %s %s, so it cannot pass. Give inputs that have what it changes.", what, summary.noun)
+        subject = f"{listed(named)} applied to no" if named else "no check applied to any"
+        log.error("Failed: %s %s, so it cannot pass. Give inputs that have what it changes.", subject, summary.noun)
     if summary.failures(limit):
         raise SystemExit(1)

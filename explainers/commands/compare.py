@@ -1,4 +1,4 @@
-"""`explain.py compare`."""
+"""`explain.py compare`, which gives a run's originals and counterfactuals to another model."""
 
 from pathlib import Path
 
@@ -9,8 +9,8 @@ from explainers.kinds import KINDS, open_results
 from explainers.runs.comparing import check_destination, compare, save_comparison
 from explainers.runs.processes import Processes, ProcessGroup
 
-_OF_THE_TASK = ("focus", "threshold", "pair_last")
-"""Flags that say how any model is to be asked, so the new one inherits them from the run."""
+_INHERITED_FLAGS = ("focus", "threshold", "pair_last")
+"""The flags that describe the task and not one model, so that the new model inherits them from the run."""
 
 
 def compare_parser(program: str) -> Parser:
@@ -30,16 +30,16 @@ def main(program: str, arguments: list[str]) -> None:
     parser = compare_parser(program)
     results = open_results(parser.parse_args(arguments).results)
     config = results.folder.read_config()
-    inherited = {name: config[name] for name in _OF_THE_TASK if config.get(name)}
+    inherited = {name: config[name] for name in _INHERITED_FLAGS if config.get(name)}
     parser.set_defaults(inherited)
     flags = parser.parse_args(arguments)
     for name in (name for name, value in inherited.items() if flags[name] == value):
         log.info("As in the run, --%s is %s.", name, flags[name])
     if destination := flags.output and Path(flags.output).expanduser():
         check_destination(destination)
-    kind, team = results.kind, ProcessGroup(settings_of(Processes, flags), Hardware(flags.accelerator, precision=32))
-    model = kind.compared_model(flags.classifier, settings_of(kind.classifier_options, flags), results, team.hardware)
-    if comparison := compare(results, model, flags.classifier, team):
+    kind, group = results.kind, ProcessGroup(settings_of(Processes, flags), Hardware(flags.accelerator, precision=32))
+    model = kind.compared_model(flags.classifier, settings_of(kind.classifier_options, flags), results, group.hardware)
+    if comparison := compare(results, model, flags.classifier, group):
         print(printable(str(comparison)))
         if destination:
             save_comparison(comparison, destination)

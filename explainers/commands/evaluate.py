@@ -1,4 +1,4 @@
-"""`explain.py evaluate`."""
+"""`explain.py evaluate`, which measures the counterfactuals of a results folder or of another tool's table."""
 
 from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
@@ -41,16 +41,14 @@ def main(program: str, arguments: list[str]) -> None:
     if given := [f"--{name}" for name in ("labels", "focus", "threshold") if flags[name] is not None]:
         require(results is None, f"Leave out {listed(given)}. A folder is evaluated with the settings of its own run.")
         require(flags.classifier, f"Name the --classifier that {listed(given)} should apply to.")
-    team = ProcessGroup(processes, Hardware(flags.accelerator, precision=32))
+    group = ProcessGroup(processes, Hardware(flags.accelerator, precision=32))
     if results is None:
         assert path is not None
         destination = path.with_name(f"{path.name}.metrics.json")
-        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TextFormat, flags), options, team)
+        measured = settings_of(TextEvaluation, flags).of_table(path, settings_of(TextFormat, flags), options, group)
     else:
-        destination, measured = (
-            results.folder.metrics,
-            evaluate(results, settings_of(results.kind.evaluation, flags), team),
-        )
+        destination = results.folder.metrics
+        measured = evaluate(results, settings_of(results.kind.evaluation, flags), group)
     if measured is None:
         return
     show_metrics(measured.metrics, measured.reasons)

@@ -1,4 +1,4 @@
-"""`explain.py export`."""
+"""`explain.py export`, which writes a results folder as a table."""
 
 from pathlib import Path
 

@@ -1,7 +1,6 @@
 """`explain.py fetch`. Each model is loaded as a run would load it, so that exactly what a run reads is cached."""
 
 from collections.abc import Callable
-from typing import Any
 
 from jsonargparse import Namespace
 
@@ -31,7 +30,7 @@ _EXAMPLES = [
     "text --pretrained distilbert/distilbert-base-uncased",
 ]
 _USUAL = "input classifier judge language_model perceptual_model pretrained"
-_OF_TEXTS = ("input", "classifier", "mask_model", "embedder", "multilingual", "editor", "judge", "language_model")
+_TEXT_FLAGS = ("input", "classifier", "mask_model", "embedder", "multilingual", "editor", "judge", "language_model")
 _CPU = Hardware("cpu")
 
 
@@ -41,7 +40,7 @@ def main(program: str, arguments: list[str]) -> None:
         kind, _, arguments = audit.audited_kind(program, arguments)
         command = f"audit {kind}"
     add_flags, fetch = _COMMANDS[command or "text"]
-    parser = Parser(prog=program, description=_ABOUT, examples=_EXAMPLES, usual=_USUAL.split(), borrows=True)
+    parser = Parser(prog=program, description=_ABOUT, examples=_EXAMPLES, usual=_USUAL.split(), wraps_command=True)
     add_flags(parser)
     parser.add_flag("judge", type=str | None, help="The second classifier of evaluate.")
     parser.add_flag("pretrained", type=str, nargs="+", default=[], help="Models that train.py will start from.")
@@ -56,7 +55,7 @@ def main(program: str, arguments: list[str]) -> None:
     if flags.get("photographs"):
         _fetch_for_regions(DEFAULT_FEATURE_MODEL, DEFAULT_PERCEPTUAL_MODEL)
     # --photographs alone needs no text model.
-    if not flags.get("photographs") or command or any(flags[name] != parser.get_default(name) for name in _OF_TEXTS):
+    if not flags.get("photographs") or command or any(flags[name] != parser.get_default(name) for name in _TEXT_FLAGS):
         fetch(flags)
     for name in flags.pretrained:
         if _is_remote("pretrained", name):
@@ -64,8 +63,8 @@ def main(program: str, arguments: list[str]) -> None:
     log.info("All is here. With the same HF_HOME, runs now work with HF_HUB_OFFLINE=1.")
 
 
-def _is_remote(flag: str, name: Any) -> bool:
-    """Whether a model has to be fetched, which is then announced. A checkpoint need not have been trained yet."""
+def _is_remote(flag: str, name: str | None) -> bool:
+    """Whether a model has to be downloaded, which is then logged. A checkpoint need not exist yet."""
     if not name or names_a_function(name) or name.endswith(".ckpt") or existing_path(name):
         return False
     log.info("Fetching --%s %s.", flag, name)
@@ -76,7 +75,7 @@ def _add_text_flags(parser: Parser) -> None:
     text.add_flags(parser)
     about = "The model that measures fluency in evaluate; null for none."
     parser.add_flag("language_model", type=str | None, default=DEFAULT_LANGUAGE_MODEL, help=about)
-    # These three are from before fetch took a command. Programs that use them go on working.
+    # These three flags are released, so they are still accepted, although --help hides them.
     parser.add_flag("photographs", type=bool, nargs="?", const=True, default=False, help="")
     parser.add_flag("images", type=str | None, help="")
     parser.add_flag("root", aliases=["--data.root"], type=str, default=DEFAULT_ROOT, help="")
@@ -153,7 +152,7 @@ def _fetch_for_regions(feature_model: str, perceptual_model: str | None) -> None
 
 
 def _fetch_tables(flags: Namespace) -> None:
-    """A table's classifier is always a file or a function, so only its data can be remote."""
+    """Download a table command's data. Its classifier is always a file or a function, so that is never remote."""
     from datamodules.tabular.source import FeatureSource
 
     for source in filter(None, {flags.input, flags.train_data}):
@@ -167,4 +166,4 @@ _COMMANDS: dict[str, tuple[Callable[[Parser], None], Callable[[Namespace], None]
     "audit text": (audit.add_text_audit_flags, _fetch_text_classifiers),
     "audit table": (audit.add_table_audit_flags, _fetch_tables),
 }
-"""For each command, what adds its flags and what fetches for them."""
+"""For each command, the function that adds its flags and the function that downloads what they name."""

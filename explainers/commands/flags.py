@@ -1,9 +1,9 @@
-"""Flags made from the settings' dataclasses, and dataclasses made from the flags."""
+"""Makes flags from the settings' dataclasses, and those dataclasses from the parsed flags."""
 
 import argparse
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
-from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
 import docstring_parser
 from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace
@@ -12,10 +12,13 @@ from datamodules.messages import UserError, listed, require
 from explainers.core.plugins import from_any_folder, names_a_function
 from explainers.runs.folder import ResultsFolder
 
-Settings = TypeVar("Settings")
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
-_OF_A_LAUNCH = {"output", "input", "text", "limit", "accelerator", "precision", "batch_size", "devices", "num_nodes"}
-"""Flags that a resumed run does not take over from its folder."""
+Settings = TypeVar("Settings", bound="DataclassInstance")
+
+_LAUNCH_FLAGS = {"output", "input", "text", "limit", "accelerator", "precision", "batch_size", "devices", "num_nodes"}
+"""The flags that belong to one launch, which a resumed run does not take over from its folder."""
 
 
 class _Formatter(DefaultHelpFormatter, argparse.RawDescriptionHelpFormatter):
@@ -23,74 +26,93 @@ class _Formatter(DefaultHelpFormatter, argparse.RawDescriptionHelpFormatter):
 
 
 class Parser(ArgumentParser):
-    """`--help` shows the `examples`, then the `usual` flags, and then the others in the order of their groups."""
+    """The parser of a subcommand. Its `--help` shows the `examples`, the `usual` flags, and then the other groups."""
 
     def __init__(
-        self, *, examples: Sequence[str] = (), usual: Collection[str] = (), borrows: bool = False, **options: Any
+        self, *, examples: Sequence[str] = (), usual: Collection[str] = (), wraps_command: bool = False, **options: Any
     ) -> None:
-        """A parser that `borrows` another command's flags shows only the usual ones, and requires none."""
+        """With `wraps_command` it takes another command's flags, shows only the usual ones, and requires none."""
         if examples:
             commands = "".join(f"\n  {options['prog']} {example}" for example in examples)
             options |= {"usage": "%(prog)s [flags]", "description": f"{options['description']}\n\nExamples:{commands}"}
         options.setdefault("formatter_class", _Formatter)
         super().__init__(**options)
-        self.usual, self.borrows = usual, borrows
+        self.usual, self.wraps_command = usual, wraps_command
         self.usual_group = self.add_argument_group("The usual flags") if usual else None
-        self.paths: set[str] = set()
-        self.plugins: set[str] = set()
-        self.earlier: dict[str, Any] = {}
+        self.path_flags: set[str] = set()
+        """The flags whose value may be a path."""
+        self.plugin_flags: set[str] = set()
+        """The flags whose value is either a built-in name or a user's function."""
+        self.legacy_values: dict[str, object] = {}
         """Each setting's value in a run that was stored before the setting existed."""
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         raise UserError(f"{message}\n`{self.prog} --help` lists the flags.")
 
-    def add_flag(self, name: str, group: Any = None, path: bool | Literal["code"] = False, **options: Any) -> None:
-        """A flag that may be a `path` is stored so that it works from any folder."""
-        home = self.usual_group if name in self.usual else group or self
-        assert home is not None
-        if self.borrows:
+    def add_flag(
+        self,
+        name: str,
+        group: argparse._ArgumentGroup | None = None,
+        path: bool | Literal["code"] = False,
+        **options: Any,
+    ) -> None:
+        """Add a flag. If its value may be a `path`, config.yaml stores it so that it works from any folder.
+
+        With `path="code"`, that is done only for a value that names a function.
+        """
+        container = self.usual_group if name in self.usual else group or self
+        assert container is not None
+        if self.wraps_command:
             options |= {"required": False, "help": options["help"] if name in self.usual else argparse.SUPPRESS}
-        home.add_argument(f"--{name}", *options.pop("aliases", ()), **options)
-        self.earlier.setdefault(name, options.get("default"))
+        container.add_argument(f"--{name}", *options.pop("aliases", ()), **options)
+        self.legacy_values.setdefault(name, options.get("default"))
         if path:
-            (self.plugins if path == "code" else self.paths).add(name)
+            (self.plugin_flags if path == "code" else self.path_flags).add(name)
 
     def add_run_flags(self, presets: Iterable[str] = (), about_presets: str = "") -> None:
+        """Add --config and --output, and --preset if there are presets."""
         self.add_argument("--config", action="config", help="A YAML file of flags, such as a folder's config.yaml.")
         self.add_flag("output", type=str | None, help="A folder for the results. The same command goes on from there.")
         if presets:
             self.add_flag("preset", choices=list(presets), default="default", help=about_presets)
 
     def add_settings(self, settings: type, without: Sequence[str] = ()) -> None:
-        """A flag for each field that has none yet. A switch needs no value, and a sequence takes several."""
-        documents = [docstring_parser.parse(one.__doc__ or "") for one in reversed(settings.__mro__)]
-        helps = {parameter.arg_name: parameter.description for one in documents for parameter in one.params}
-        group = self.add_argument_group(str(documents[-1].short_description).removesuffix("."))
+        """Add a flag for each field of a dataclass that has none yet, with the help that its docstring gives.
+
+        The flag of a boolean needs no value, and that of a sequence takes several.
+        """
+        docstrings = [docstring_parser.parse(base.__doc__ or "") for base in reversed(settings.__mro__)]
+        helps = {
+            parameter.arg_name: parameter.description for docstring in docstrings for parameter in docstring.params
+        }
+        group = self.add_argument_group(str(docstrings[-1].short_description).removesuffix("."))
         for field in fields(settings):
-            if field.name in (*without, *self.earlier):
+            if field.name in (*without, *self.legacy_values):
                 continue
             options: dict[str, Any] = {"type": field.type, "default": field.default}
             if field.type is bool:
                 options |= {"nargs": "?", "const": True}
             elif get_origin(field.type) is tuple:
                 options = {"type": str, "nargs": "+", "default": []}
-            elif lists := [one for one in get_args(field.type) if get_origin(one) is Sequence]:
-                options |= {"type": get_args(lists[0])[0], "nargs": "*"}
+            elif sequences := [member for member in get_args(field.type) if get_origin(member) is Sequence]:
+                options |= {"type": get_args(sequences[0])[0], "nargs": "*"}
             options |= {"help": helps[field.name], "path": field.metadata.get("path", False)}
             self.add_flag(field.name, group, **options | field.metadata.get("flag", {}))
-            self.earlier[field.name] = field.metadata.get("before", field.default)
+            self.legacy_values[field.name] = field.metadata.get("before", field.default)
 
-    def stored(self, flags: Namespace) -> str:
-        """The flags as a file for --config."""
+    def as_config(self, flags: Namespace) -> str:
+        """The flags as the text of a YAML file for --config."""
         flags = flags.clone()
         for name in {"devices", "num_nodes"} & {*flags.keys()}:  # They belong to a launch, not to the run.
             flags[name] = 1
-        for name in self.paths | {name for name in self.plugins if names_a_function(flags[name])}:
+        for name in self.path_flags | {name for name in self.plugin_flags if names_a_function(flags[name])}:
             flags[name] = flags[name] and from_any_folder(flags[name])
         return self.dump(flags, skip_none=False)
 
-    def parse_run(self, arguments: list[str], subcommand: str, presets: Mapping[str, Any] | None = None) -> Namespace:
-        """The flags of a run. Each of these overrides those before it:
+    def parse_run(
+        self, arguments: list[str], subcommand: str, presets: "Mapping[str, DataclassInstance] | None" = None
+    ) -> Namespace:
+        """Parse the flags of a run. Each of these sources overrides those before it:
 
         1. the defaults,
         2. the preset,
@@ -107,7 +129,7 @@ class Parser(ArgumentParser):
             preset, stored = asdict(presets[name]), stored if name == stored.get("preset") else {}
         flags = self.get_defaults()
         for name, value in (preset | stored | vars(typed)).items():
-            if value != ():  # A flag's default spells that as an empty list.
+            if value != ():  # A preset's empty tuple is left as the flag's default, an empty list.
                 flags[name] = value
         try:
             self.validate(flags)
@@ -115,25 +137,32 @@ class Parser(ArgumentParser):
             self.error(f"{error} It is in the config.yaml of {flags.output}.")
         return flags
 
-    def _stored_flags(self, folder: ResultsFolder, subcommand: str, presets: Mapping[str, Any] | None) -> Any:
-        """The settings of the run in a folder, if it is one of this subcommand."""
+    def _stored_flags(
+        self, folder: ResultsFolder, subcommand: str, presets: "Mapping[str, DataclassInstance] | None"
+    ) -> dict[str, Any]:
+        """The settings of the run in a folder. They are empty unless it is a run of this subcommand."""
         identity = folder.read_identity()
         if identity.get("subcommand") != subcommand or not (config := folder.read_config()):
             return {}
         # A user may edit config.yaml, so run.json has the last word on the search's settings.
-        searched = asdict(presets["default"]).keys() - self.paths - self.plugins if presets else set()
-        self.earlier |= {name: config[name] for name in self.earlier.keys() - self.paths if name in config}
-        stored = self.earlier | config | {name: identity[name] for name in searched if name in identity}
-        return {name: stored[name] for name in self.earlier.keys() - _OF_A_LAUNCH if name in stored}
+        search_settings = asdict(presets["default"]).keys() - self.path_flags - self.plugin_flags if presets else set()
+        self.legacy_values |= {
+            name: config[name] for name in self.legacy_values.keys() - self.path_flags if name in config
+        }
+        stored = self.legacy_values | config | {name: identity[name] for name in search_settings if name in identity}
+        return {name: stored[name] for name in self.legacy_values.keys() - _LAUNCH_FLAGS if name in stored}
 
 
 def named_kind(program: str, arguments: list[str], kinds: Collection[str]) -> tuple[str | None, str, list[str]]:
-    """The kind of input that the first argument names, if it does, the program with that word, and the rest."""
+    """Split off the first argument if it names a kind of input.
+
+    Returns the kind or None, the program's name with that word added, and the remaining arguments.
+    """
     if arguments and arguments[0] in kinds:
         return arguments[0], f"{program} {arguments[0]}", arguments[1:]
     return None, program, arguments
 
 
 def settings_of(settings: type[Settings], flags: Namespace) -> Settings:
-    """A field that has no flag keeps its default."""
-    return settings(**{field.name: flags[field.name] for field in fields(settings) if field.name in flags})  # type: ignore[arg-type]
+    """A settings dataclass, filled from the flags. A field that has no flag keeps its default."""
+    return settings(**{field.name: flags[field.name] for field in fields(settings) if field.name in flags})

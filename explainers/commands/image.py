@@ -1,4 +1,4 @@
-"""`explain.py image`."""
+"""`explain.py image`, which explains an image classifier."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -50,6 +50,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def read_rows(flags: Namespace) -> tuple[ImageSource, Sequence[ImageRow]]:
+    """The source that --input names, and the images of its chosen split."""
     source = ImageSource(flags.input, flags.root, settings_of(ImageFormat, flags))
     split = choose_split(source.splits, flags.split, flags.input)
     return source, source.read(split, settings_of(Selection, flags).needs_labels).rows
@@ -75,12 +76,18 @@ def main(program: str, arguments: list[str]) -> None:
             not (rows[0].path and source.path and _is_within(flags.output, source.path)),
             f"--output {flags.output} is inside --input, so its pictures would become inputs. Choose a folder outside.",
         )
-        searching = asdict(settings)
-        del searching["keep_mask"]  # The engine knows it by its content.
-        # A folder that knows every byte of its input is compared in that way.
+        search_settings = asdict(settings)
+        del search_settings["keep_mask"]  # The engine's identity has the mask's content instead.
+        # If the folder's fingerprint covers every file and not a sample, the new one has to do so too.
         whole = not ResultsFolder(flags.output).read_identity().get("input", SAMPLED).startswith(SAMPLED)
-        reading = {"input": fingerprint(rows, whole), "bits": layout.bits, "background": layout.background}
-        return {"subcommand": "image", "method": flags.method, **searching, **options.identity(), **reading}
+        input_identity = {"input": fingerprint(rows, whole), "bits": layout.bits, "background": layout.background}
+        return {
+            "subcommand": "image",
+            "method": flags.method,
+            **search_settings,
+            **options.identity(),
+            **input_identity,
+        }
 
     explain_rows(parser, flags, ImageKind(), rows, identity, partial(load_engine, flags))
     if flags.output is None:

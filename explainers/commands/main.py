@@ -24,7 +24,10 @@ SUBCOMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if arguments is None:  # The process is ours. Importing torch and transformers makes a million lasting objects.
+    """Run the subcommand that the first argument names. Only that subcommand's module is imported."""
+    if arguments is None:
+        # This is our own process, so we may collect garbage less often. Importing torch and transformers makes a
+        # million objects that are never freed.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         arguments = sys.argv[1:]

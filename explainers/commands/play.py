@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jsonargparse import Namespace
 
 from datamodules.files.formats import TextFormat
+from datamodules.files.texts import TextRow
 from datamodules.messages import require
 from datamodules.tabular.format import FeatureFormat
 from datamodules.vision.decoding import ImageFormat
+from datamodules.vision.source import ImageRow
 from explainers.commands import image, table, text
 from explainers.commands.flags import Parser, named_kind, settings_of
 from explainers.core.classes import ClassOptions, target_index
 from explainers.core.plugins import import_extra
-from explainers.core.records import Row
+from explainers.core.records import AnyRow
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.settings import PRESETS as IMAGE_PRESETS
 from explainers.image.settings import ImageClassifierOptions, ImageModels, ImageSettings
@@ -27,26 +29,27 @@ from explainers.text.settings import PRESETS as TEXT_PRESETS
 if TYPE_CHECKING:
     from explainers.play.player import Player
     from explainers.play.server import PlayServer
+    from explainers.table.rows import TableRow
 
-_NO_LABELS = ["target_from_label"]
+_LABEL_FIELDS = ["target_from_label"]
 """The fields of `Selection` that `play` has no flags for, as an edited input has no label."""
 
 
 def main(program: str, arguments: list[str]) -> None:
-    site(program, arguments).serve()
+    build_server(program, arguments).serve()
 
 
-def site(program: str, arguments: list[str]) -> "PlayServer":
-    """The page of the kind that the first argument names, or else that of texts."""
+def build_server(program: str, arguments: list[str]) -> "PlayServer":
+    """The page's server for the kind of input that the first argument names. The default is texts."""
     kind, program, arguments = named_kind(program, arguments, KINDS)
-    return {"text": _for_texts, "image": _for_images, "table": _for_rows}[kind or "text"](program, arguments)
+    return {"text": _text_server, "image": _image_server, "table": _table_server}[kind or "text"](program, arguments)
 
 
-def _for_texts(program: str, arguments: list[str]) -> "PlayServer":
+def _text_server(program: str, arguments: list[str]) -> "PlayServer":
     examples = ["--classifier my_model/", "--classifier my_model/ --input reviews.csv --only mistakes"]
     parser = _parser(program, "texts", examples, "classifier labels text input pair preset count", TEXT_PRESETS)
     parser.description = f"{parser.description}\n\nFor other inputs: play image --help, and play table --help."
-    text.add_text_flags(parser, without=_NO_LABELS)
+    text.add_text_flags(parser, without=_LABEL_FIELDS)
     text.add_search_flags(parser)
     parser.add_settings(AuditSettings)
     flags = parser.parse_run(arguments, "play", TEXT_PRESETS)
@@ -54,17 +57,17 @@ def _for_texts(program: str, arguments: list[str]) -> "PlayServer":
     swaps = checks.read_swaps(settings_of(TextFormat, flags).encoding)
     rows = text.read_rows(flags) if flags.text or flags.input else []
 
-    def load(hardware: Hardware) -> "Player[Any]":
+    def load(hardware: Hardware) -> "Player[TextRow]":
         from explainers.text.checks.engine import TextAuditEngine
         from explainers.text.play import TextPlayer
 
         engine, pair = text.load_engine(flags, hardware), flags.pair if flags.pair_column is None else ""
         return TextPlayer(engine, TextAuditEngine(engine.predictor, checks, swaps), pair)
 
-    return _site(flags, rows, load)
+    return _server(flags, rows, load)
 
 
-def _for_images(program: str, arguments: list[str]) -> "PlayServer":
+def _image_server(program: str, arguments: list[str]) -> "PlayServer":
     examples = [
         "--classifier my_vit/ --train_data photos/",
         "--classifier cnn.ckpt --c2c_vae c2c_vae.ckpt --input digits",
@@ -74,44 +77,44 @@ def _for_images(program: str, arguments: list[str]) -> "PlayServer":
     )
     parser.add_flag("classifier", type=str, required=True, help="As for explain.py image.")
     parser.add_flag("input", type=str | None, help="Images that the page offers as examples.")
-    for group in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, ImageSettings):
-        parser.add_settings(group, without=_NO_LABELS)
+    for settings in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, ImageSettings):
+        parser.add_settings(settings, without=_LABEL_FIELDS)
     flags = parser.parse_run(arguments, "play", IMAGE_PRESETS)
 
-    def load(hardware: Hardware) -> "Player[Any]":
+    def load(hardware: Hardware) -> "Player[ImageRow]":
         from explainers.image.play import ImagePlayer
 
         return ImagePlayer(image.load_engine(flags, hardware))
 
-    return _site(flags, [] if flags.input is None else image.read_rows(flags)[1], load)
+    return _server(flags, [] if flags.input is None else image.read_rows(flags)[1], load)
 
 
-def _for_rows(program: str, arguments: list[str]) -> "PlayServer":
+def _table_server(program: str, arguments: list[str]) -> "PlayServer":
     examples = ["--classifier model.joblib --train_data train.csv --label_column income --columns sex race"]
     usual = "classifier train_data label_column missing input keep range only_up only_down columns count"
     parser = _parser(program, "a table's rows", examples, usual)
     parser.add_flag("classifier", type=str, required=True, help="As for explain.py table.")
     parser.add_flag("input", type=str | None, help="Rows that the page offers as examples. Default: --train_data.")
     parser.add_flag("columns", type=str, nargs="+", default=[], help="The columns that an audit swaps. Default: all.")
-    for group in (ClassOptions, FeatureFormat, Selection, TableSources, Hardware, TableSettings):
-        parser.add_settings(group, without=[*_NO_LABELS, "precision"])
+    for settings in (ClassOptions, FeatureFormat, Selection, TableSources, Hardware, TableSettings):
+        parser.add_settings(settings, without=[*_LABEL_FIELDS, "precision"])
     flags = parser.parse_args(arguments)
     train_data = settings_of(TableSources, flags).train_data
     flags.input = flags.input or train_data
     training, rows = table.read_tables(flags, train_data)
 
-    def load(hardware: Hardware) -> "Player[Any]":
+    def load(hardware: Hardware) -> "Player[TableRow]":
         from explainers.table.audit import TableAuditEngine
         from explainers.table.play import TablePlayer
 
         engine = table.load_engine(flags, training, rows, hardware)
         return TablePlayer(engine, TableAuditEngine(engine.predictor, flags.columns or engine.schema.names))
 
-    return _site(flags, rows, load)
+    return _server(flags, rows, load)
 
 
-def _parser(program: str, what: str, examples: Sequence[str], usual: str, presets: Iterable[str] = ()) -> Parser:
-    about = f"Serve a page for trying {what}: change the input, and see its probabilities and counterfactuals."
+def _parser(program: str, inputs: str, examples: Sequence[str], usual: str, presets: Iterable[str] = ()) -> Parser:
+    about = f"Serve a page for trying {inputs}: change the input, and see its probabilities and counterfactuals."
     parser = Parser(prog=program, description=about, examples=examples, usual=f"{usual} output host port".split())
     parser.add_argument("--config", action="config", help="A YAML file of flags.")
     parser.add_flag("output", type=str, default="out/play", help="Each save makes a new results folder in this one.")
@@ -122,8 +125,8 @@ def _parser(program: str, what: str, examples: Sequence[str], usual: str, preset
     return parser
 
 
-def _site(flags: Namespace, rows: Sequence[Row], load: Callable[[Hardware], "Player[Any]"]) -> "PlayServer":
-    """The `rows` are the page's examples. Models load only once the port is ours."""
+def _server(flags: Namespace, rows: Sequence[AnyRow], load: Callable[[Hardware], "Player[AnyRow]"]) -> "PlayServer":
+    """A server whose page offers the selected `rows` as examples. Models load only once the port is open."""
     selection, hardware = settings_of(Selection, flags), settings_of(Hardware, flags)
     output = Path(flags.output).expanduser()
     require(not output.is_file(), f"--output {output} is a file. Name a folder.")
@@ -137,5 +140,5 @@ def _site(flags: Namespace, rows: Sequence[Row], load: Callable[[Hardware], "Pla
         classes = player.engine.classes
         selection.check(rows, classes)
         chosen = selection.choose(rows, player.engine.predictor, flags.seed)
-        actions = Actions(player, [rows[place] for place in chosen], output, save_results)
+        actions = Actions(player, [rows[index] for index in chosen], output, save_results)
         return PlayServer(Layout(actions, target_index(selection.target, classes)).blocks, listener.dup())

@@ -1,4 +1,4 @@
-"""`explain.py report`."""
+"""`explain.py report`, which rebuilds a results folder's report."""
 
 from explainers.commands.flags import Parser
 from explainers.kinds import open_results

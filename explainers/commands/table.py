@@ -1,4 +1,4 @@
-"""`explain.py table`."""
+"""`explain.py table`, which explains a classifier of a table's rows."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -31,6 +31,7 @@ _USUAL = "input output classifier train_data label_column missing keep range onl
 
 
 def add_table_flags(parser: Parser, without: Sequence[str] = ()) -> None:
+    """Add the flags for the input and the classifier, which `audit` shares."""
     sources = "A table, a folder of train.* and test.* tables, or a Hub id."
     parser.add_flag("input", path=True, type=str, required=True, help=sources)
     kinds = "A checkpoint, a .joblib or .skops file, a file of XGBoost or LightGBM, or module:function."
@@ -40,7 +41,7 @@ def add_table_flags(parser: Parser, without: Sequence[str] = ()) -> None:
 
 
 def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, TableRows]":
-    """The training data, for which the input may stand in, and the rows of --input."""
+    """The training data and the rows of --input. Without `train_data`, the input is also the training data."""
     from datamodules.tabular.source import FeatureSource, training_rows
     from explainers.table.rows import TableRows
 
@@ -48,7 +49,8 @@ def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, Tab
     training = training_rows(train_data, layout) if train_data else None
     source = FeatureSource(flags.input, layout, training.header if training else ())
     table = source.read(choose_split(source.splits, flags.split, flags.input))
-    # A narrower table may yet have just the columns that the classifier takes.
+    # An input without a header gets the training data's column names. A narrower one does not, since it may have just
+    # the columns that the classifier takes.
     if training and training.has_header and not table.has_header and len(table.header) >= len(training.features()):
         table = table.named(training.header, training.features())
     return training or table, TableRows(table)
@@ -73,7 +75,7 @@ def load_engine(flags: Namespace, training: "RawRows", rows: "TableRows", hardwa
 
     options, sources = settings_of(ClassOptions, flags), settings_of(TableSources, flags)
     engine = TableEngine(flags.classifier, training, options, sources, settings_of(TableSettings, flags), hardware)
-    engine.predictor.conformed(rows.table)  # A slip in the input's columns is named before any row is explained.
+    engine.predictor.conformed(rows.table)  # This reports wrong input columns before any row is explained.
     return engine
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def add_text_flags(parser: Parser, without: Sequence[str] = ()) -> None:
+    """Add the flags for the input and the classifier, which `audit`, `play` and `tune` share."""
     parser.add_flag("text", action="append", help="A text to explain. It may be given several times.")
     parser.add_flag(
         "pair", type=str | None, help="A second text, such as a premise, for each --text. It is never edited."
@@ -39,6 +40,7 @@ def add_text_flags(parser: Parser, without: Sequence[str] = ()) -> None:
 
 
 def read_rows(flags: Namespace) -> Sequence[TextRow]:
+    """The texts that --text gives, or those in the chosen split of --input."""
     require(
         (flags.text is None) != (flags.input is None),
         'Give either --text "a text" or --input FILE' + (", not both." if flags.text else "."),
@@ -54,6 +56,7 @@ def read_rows(flags: Namespace) -> Sequence[TextRow]:
 
 
 def rows_digest(rows: Sequence[TextRow]) -> str:
+    """A digest of the rows' ids, texts, labels and pairs, by which a resumed run recognises its input."""
     return digest(ascii((row.id, row.text, row.label, *[row.pair] * (row.pair is not None))).encode() for row in rows)
 
 
@@ -81,6 +84,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def add_search_flags(parser: Parser) -> None:
+    """Add the flags for the search and its models, which `play` shares."""
     for settings in (TextModels, EditorOptions, Hardware, TextSettings):
         parser.add_settings(settings, without=["layout"])
 
@@ -91,11 +95,11 @@ def load_engine(flags: Namespace, hardware: Hardware) -> "TextEngine":
 
     quiet_transformers()
     options, models = settings_of(TextClassifierOptions, flags), settings_of(TextModels, flags)
-    settings, editing = settings_of(TextSettings, flags), _editing(flags)
-    return TextEngine.load(flags.classifier, options, models, settings, hardware, flags.preset, editing)
+    settings, editor_options = settings_of(TextSettings, flags), _editor_options(flags)
+    return TextEngine.load(flags.classifier, options, models, settings, hardware, flags.preset, editor_options)
 
 
-def _editing(flags: Namespace) -> EditorOptions:
+def _editor_options(flags: Namespace) -> EditorOptions:
     return replace(settings_of(EditorOptions, flags), layout=settings_of(TextFormat, flags))
 
 
@@ -103,12 +107,12 @@ def main(program: str, arguments: list[str]) -> None:
     parser = text_parser(program)
     flags = parser.parse_run(arguments, "text", PRESETS)
     settings, options = settings_of(TextSettings, flags), settings_of(TextClassifierOptions, flags)
-    _editing(flags)  # It is checked before any model loads.
+    _editor_options(flags)  # This checks the options before any model loads.
     rows = read_rows(flags)
 
     def identity() -> dict[str, object]:
-        own = {"subcommand": "text", "input": rows_digest(rows), "proposer": flags.proposer}
-        return own | asdict(settings) | options.identity()
+        entries = {"subcommand": "text", "input": rows_digest(rows), "proposer": flags.proposer}
+        return entries | asdict(settings) | options.identity()
 
     engine = explain_rows(parser, flags, TextKind(), rows, identity, partial(load_engine, flags))
     whose = "The" if (flags.devices, flags.num_nodes) == (1, 1) else "The first process's"

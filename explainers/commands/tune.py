@@ -1,4 +1,4 @@
-"""`explain.py tune`."""
+"""`explain.py tune`, which searches for the text search's best settings and tests what each contributes."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -28,13 +28,13 @@ class Tuning:
     """The study.
 
     Args:
-        trials: Settings to try. Raise it to extend a finished study.
-        shap_trials: Further trials with SHAP importance, for the ablation.
-        pretrained_mask_model: What a fine-tuned --mask_model is compared with.
-        count: Counterfactuals sought for each text.
+        trials: The number of settings to try. Raise it to extend a finished study.
+        shap_trials: The number of further trials with SHAP importance, for the ablation.
+        pretrained_mask_model: The model that a fine-tuned --mask_model is compared with.
+        count: The number of counterfactuals to find for each text.
         early_stop: Give up on a text after masking this many words.
         screen: Estimate the fillers from cached keys and values. With false, each is scored in full, as published.
-        seed: Of the trials' settings and the search's random choices.
+        seed: The seed of the trials' settings and the search's random choices.
     """
 
     trials: int = 100
@@ -76,10 +76,15 @@ def main(program: str, arguments: list[str]) -> None:
     base = replace(PRESETS["specific"], **tuning.fixed)
     rows = read_rows(flags)
     folder = ResultsFolder(flags.output)
-    identity = {"subcommand": "tune", "input": rows_digest(rows), **asdict(selection), **tuning.fixed}
+    identity: dict[str, object] = {
+        "subcommand": "tune",
+        "input": rows_digest(rows),
+        **asdict(selection),
+        **tuning.fixed,
+    }
     options = settings_of(TextClassifierOptions, flags)
     identity |= options.identity()
-    folder.refuse_another_run(identity, parser.earlier)
+    folder.refuse_another_run(identity, parser.legacy_values)
 
     from explainers.text.classifiers.loading import load_text_classifier
     from explainers.text.classifiers.predictor import TextPredictor
@@ -98,36 +103,42 @@ def main(program: str, arguments: list[str]) -> None:
     selection.check(rows, classifier.classes)
     predictor = TextPredictor(classifier, flags.classifier, hardware)
     chosen = selection.choose(rows, predictor, tuning.seed)
-    queries = [selection.query(rows[place], classifier.classes) for place in chosen]
+    queries = [selection.query(rows[index], classifier.classes) for index in chosen]
     sources = {"pretrained": tuning.pretrained_mask_model} | (
         {"finetuned": flags.mask_model} if flags.mask_model else {}
     )
     mask_models = {name: load_mask_model(source, hardware) for name, source in sources.items()}
-    embedder = SentenceEmbedder(flags.embedder, replace(hardware, precision=32))  # Its figures are reported.
+    embedder = SentenceEmbedder(flags.embedder, replace(hardware, precision=32))  # Its similarities are reported.
     identity |= predictor.identity(rows)
-    identity["mask_model"] = [weights_digest(one.model) for one in mask_models.values()]
+    identity["mask_model"] = [weights_digest(mask_model.model) for mask_model in mask_models.values()]
     identity["embedder"] = weights_digest(embedder.model)
-    models = {name: Models(classifier, TextModels(one, embedder.model), hardware) for name, one in mask_models.items()}
+    models = {
+        name: Models(classifier, TextModels(mask_model, embedder.model), hardware)
+        for name, mask_model in mask_models.items()
+    }
 
-    def score(tried: Mapping[str, Any]) -> dict[str, float | None]:
-        settings: TextSettings = replace(base, **{name: value for name, value in tried.items() if name != "mask_model"})
-        explanations = TextEngine(models[tried["mask_model"]], settings).explain(queries)
+    def score(trial_settings: Mapping[str, Any]) -> dict[str, float | None]:
+        settings: TextSettings = replace(
+            base, **{name: value for name, value in trial_settings.items() if name != "mask_model"}
+        )
+        explanations = TextEngine(models[trial_settings["mask_model"]], settings).explain(queries)
         metrics = TextMetrics(embedder, base.count).of(explanations)
         require(metrics["inputs"], "Every text was skipped, so there is nothing to tune on. Choose other rows.")
         return {name: (metrics | metrics["all"])[name] for name in ("success", "similarity", "diversity", "sparsity")}
 
     distances = ["sentence", "cls"] if isinstance(classifier, TransformerClassifier) else ["sentence"]
     choices = ["random", Importances(classifier).automatic], distances
-    with folder.claimed(identity, parser.earlier, parser.stored(flags)):
+    with folder.claimed(identity, parser.legacy_values, parser.as_config(flags)):
         study = Study(folder.path / "study.db", Space(*choices, list(mask_models)), tuning.seed)
         done = len(study.outcomes())
         log.info("Tuning on %s. The study has %s so far.", counted(len(queries), "text"), counted(done, "trial"))
         for number, outcome in enumerate(study.run(score, tuning.trials, tuning.shap_trials), start=done + 1):
-            print(f"Trial {number}: {_described(outcome)}", flush=True)
+            print(f"Trial {number}: {_describe(outcome)}", flush=True)
         _write_findings(folder, study.outcomes(), tuning)
 
 
-def _described(outcome: "Outcome") -> str:
+def _describe(outcome: "Outcome") -> str:
+    """A trial's scores and settings, on one line."""
     scores = ", ".join(f"{name} {value:.3g}" for name, value in outcome.scores.items() if value is not None)
     settings = (
         f"{name} {value:.2f}" if type(value) is float else f"{name} {value}" for name, value in outcome.settings.items()
@@ -136,17 +147,18 @@ def _described(outcome: "Outcome") -> str:
 
 
 def _write_findings(folder: ResultsFolder, outcomes: "list[Outcome]", tuning: Tuning) -> None:
+    """Write the best settings as best.yaml, and the ablation's tables and plots."""
     from explainers.text import study
     from explainers.text.study import best
 
-    winner, stored = best(outcomes), yaml.safe_load(folder.config.read_bytes())
-    config = {"preset": "specific", **tuning.fixed, **winner.settings, "embedder": stored["embedder"]}
+    best_outcome, stored = best(outcomes), yaml.safe_load(folder.config.read_bytes())
+    config = {"preset": "specific", **tuning.fixed, **best_outcome.settings, "embedder": stored["embedder"]}
     config["mask_model"] = stored["mask_model" if config["mask_model"] == "finetuned" else "pretrained_mask_model"]
     (folder.path / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
     (folder.path / "ablation.md").write_text(study.ablation_tables(outcomes), encoding="utf-8")
     study.plot(outcomes, study.CATEGORICAL, folder.path / "categorical.png")
     study.plot(outcomes, study.NUMERIC, folder.path / "numeric.png")
-    print(f"Best: {_described(winner)}")
+    print(f"Best: {_describe(best_outcome)}")
     log.info(
         "The ablation and its plots are in %s. Use the best settings with --config %s.",
         folder.path,

@@ -1,4 +1,4 @@
-"""What the page's controls do, and what each browser tab has found. Nothing here knows of Gradio."""
+"""The actions behind the page's controls, and each browser tab's results. Nothing here depends on Gradio."""
 
 import time
 from collections import deque
@@ -8,55 +8,60 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from datamodules.messages import UserError, log, require
 from explainers.core.engine import Query
-from explainers.core.records import Explanation, threshold_note
+from explainers.core.records import AnyRow, Explanation, threshold_note
 from explainers.play import views
 from explainers.play.player import Player, Values
 
-MOST_UNSAVED = 50
+MAX_UNSAVED = 50
 
-Save = Callable[[Iterable[Explanation], Path], None]
+SaveResults = Callable[[Iterable[Explanation], Path], None]
 
 
 @dataclass
 class Tab:
-    turn: int = 0
-    """Goes up with each search, audit and stop. Work that began in an earlier turn ends."""
+    """The state of one browser tab: its current search, and the results that it has not saved."""
+
+    generation: int = 0
+    """A counter that each search, audit and stop raises. Work that began in an earlier generation ends."""
     example: int = -1
     shown: Explanation | None = None
     running: bool = False
-    offered: list[Any] = field(default_factory=list)
-    """Each counterfactual that was shown in this turn. It only grows, so that a late click still finds its own."""
-    unsaved: deque[Explanation] = field(default_factory=lambda: deque(maxlen=MOST_UNSAVED))
+    offered: list[object] = field(default_factory=list)
+    """Every counterfactual that this search has shown. The list only grows, so a late click still finds its result."""
+    unsaved: deque[Explanation] = field(default_factory=lambda: deque(maxlen=MAX_UNSAVED))
 
     def begin(self) -> int:
+        """Stop any search, clear the result, and return the new search's generation."""
         self.stop()
         self.shown, self.offered, self.running = None, [], True
-        return self.turn
+        return self.generation
 
     def stop(self) -> None:
-        """A search that is cut short is kept if it has found something."""
+        """End the current search. If it has found something already, that is kept for saving."""
         if self.running and self.shown and self.shown.counterfactuals:
             self.unsaved.append(self.shown)
-        self.turn, self.running = self.turn + 1, False
+        self.generation, self.running = self.generation + 1, False
 
     def finish(self) -> None:
+        """Mark the search as complete, and keep its result for saving unless the input was skipped."""
         if self.shown and self.shown.status != "skipped":
             self.unsaved.append(self.shown)
         self.running = False
 
-    def offer(self, found: Any) -> int:
+    def offer(self, found: object) -> int:
+        """Remember a shown counterfactual, and return the number that its button sends back."""
         self.offered.append(found)
         return len(self.offered) - 1
 
-    def save(self, save: Save, parent: Path) -> list[Path]:
-        """A folder holds explanations or audits, so there may be two."""
+    def save(self, save: SaveResults, parent: Path) -> list[Path]:
+        """Save the unsaved results, and return the new folders. Explanations and audits each get their own."""
         folders = []
         for name in ("explanations", "audit"):
-            if records := [one for one in list(self.unsaved) if one.folder_name == name]:
+            if records := [record for record in list(self.unsaved) if record.folder_name == name]:
                 try:
                     folders.append(_new_folder(parent, name))
                     save(records, folders[-1])
@@ -65,7 +70,7 @@ class Tab:
                         f"Cannot write in {parent} ({error.strerror}). Mend that, and save again."
                     ) from None
                 saved = set(map(id, records))
-                self.unsaved = deque((one for one in list(self.unsaved) if id(one) not in saved), MOST_UNSAVED)
+                self.unsaved = deque((record for record in list(self.unsaved) if id(record) not in saved), MAX_UNSAVED)
         return folders
 
 
@@ -78,26 +83,29 @@ def _new_folder(parent: Path, name: str) -> Path:
     return folder
 
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 RUNNER_UP = -1
-_SIGN_OF_LIFE = 1.0
-"""Seconds. Only when a search reports can it learn that its tab was closed."""
+"""The value of the target menu that stands for the second likeliest class."""
+_HEARTBEAT_SECONDS = 1.0
+"""The time between a search's updates. Only by sending one can it learn that its tab was closed."""
 
 
-class Actions:
-    def __init__(self, player: Player[Any], examples: Sequence[Any], output: Path, save: Save) -> None:
+class Actions(Generic[AnyRow]):
+    """What each of the page's controls does. An action returns HTML to show, or new values for the form."""
+
+    def __init__(self, player: Player[AnyRow], examples: Sequence[AnyRow], output: Path, save: SaveResults) -> None:
         self.player, self.examples, self.output, self._save = player, examples, output, save
         self.classes = player.engine.classes
         self._worker = ThreadPoolExecutor(1)
 
-    def _in_turn(self, work: Callable[..., Answer], *arguments: object) -> Answer:
-        """First come, first served, and on one thread: a user's function may not be safe for several."""
+    def _on_worker(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """Run `work` on the one worker thread, in order of arrival. A user's function may not be thread-safe."""
         return self._worker.submit(work, *arguments).result()
 
     def predict(self, values: Values) -> str:
         try:
-            return self._in_turn(self._prediction, values)
+            return self._on_worker(self._prediction, values)
         except UserError as error:
             return views.notice(error)
 
@@ -110,36 +118,38 @@ class Actions:
         return views.prediction(dict(zip(self.classes, answer, strict=True)), predicted, self.player.seen(row), note)
 
     def search(self, tab: Tab, target: int, locked: Sequence[object], values: Values) -> Iterator[str | None]:
-        def steps(row: Any) -> Iterator[Explanation]:
+        def steps(row: AnyRow) -> Iterator[Explanation]:
             query = Query(row, None if target in (None, RUNNER_UP) else target)
             return self.player.search(query, [str(part) for part in locked or ()])
 
-        return self._follow(tab, steps, values)
+        return self._stream(tab, steps, values)
 
     def audit(self, tab: Tab, values: Values) -> Iterator[str | None]:
         auditor = self.player.auditor
         assert auditor is not None
-        return self._follow(tab, lambda row: auditor.follow(Query(row)), values)
+        return self._stream(tab, lambda row: auditor.follow(Query(row)), values)
 
-    def _follow(self, tab: Tab, work: Callable[[Any], Iterator[Explanation]], values: Values) -> Iterator[str | None]:
-        """The result's HTML whenever it changes. None is a sign of life."""
-        turn, told = tab.begin(), time.monotonic()
+    def _stream(
+        self, tab: Tab, work: Callable[[AnyRow], Iterator[Explanation]], values: Values
+    ) -> Iterator[str | None]:
+        """Run a search or an audit, and yield the result's HTML whenever it changes. None is only a heartbeat."""
+        generation, last_update = tab.begin(), time.monotonic()
         yield views.notice("Working…")
         try:
-            steps = self._in_turn(lambda: work(self.player.row(str(turn), values)))
-            while (now := self._in_turn(next, steps, None)) and tab.turn == turn:
-                before, tab.shown = tab.shown, now
-                if before is None or len(now.counterfactuals) != len(before.counterfactuals):
-                    yield views.result(now, tab.offer, running=True) if now.target else None
-                elif time.monotonic() > told + _SIGN_OF_LIFE:
-                    told = time.monotonic()
+            steps = self._on_worker(lambda: work(self.player.row(str(generation), values)))
+            while (latest := self._on_worker(next, steps, None)) and tab.generation == generation:
+                before, tab.shown = tab.shown, latest
+                if before is None or len(latest.counterfactuals) != len(before.counterfactuals):
+                    yield views.result(latest, tab.offer, running=True) if latest.target else None
+                elif time.monotonic() > last_update + _HEARTBEAT_SECONDS:
+                    last_update = time.monotonic()
                     yield None
         except Exception as error:
-            if tab.turn == turn:
+            if tab.generation == generation:
                 yield self.stop(tab, error if isinstance(error, UserError) else "It failed. The terminal says why.")
             if not isinstance(error, UserError):
                 raise
-        if tab.turn == turn and tab.shown:
+        if tab.generation == generation and tab.shown:
             tab.finish()
             yield views.result(tab.shown, tab.offer, running=False)
         else:
@@ -150,14 +160,15 @@ class Actions:
         found = views.result(tab.shown, tab.offer, running=False) if tab.shown and tab.shown.counterfactuals else ""
         return found + views.notice(reason)
 
-    def take(self, tab: Tab, number: int) -> Values:
+    def use_as_input(self, tab: Tab, number: int) -> Values:
+        """The form's values for the shown counterfactual with this number."""
         require(0 <= number < len(tab.offered), "This tab has lost that result. Search again.")
         return self.player.values_after(tab.shown, tab.offered[number])
 
     def next_example(self, tab: Tab) -> Values:
         tab.example = (tab.example + 1) % len(self.examples)
         try:
-            return self._in_turn(self.player.values_of, example := self.examples[tab.example])
+            return self._on_worker(self.player.values_of, example := self.examples[tab.example])
         except UserError as error:
             raise UserError(f"Example {example.id}: {error}") from None
 

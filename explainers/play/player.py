@@ -1,4 +1,4 @@
-"""What the page needs to know of a kind of input."""
+"""The interface through which the page works with one kind of input."""
 
 import re
 from abc import abstractmethod
@@ -6,37 +6,39 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic
 
 from datamodules.messages import printable
-from explainers.audit.engine import AuditEngine
 from explainers.core.cards import Passage
-from explainers.core.engine import Engine, Query
+from explainers.core.engine import Query
 from explainers.core.interface import Interface
 from explainers.core.records import AnyRow, Explanation
+from explainers.runs.kind import AnyAuditEngine, AnyEngine
 
-_LIKE_A_KEY = re.compile(r"\w+\.[a-z][\w.]*", re.ASCII)
+_TRANSLATION_KEY = re.compile(r"\w+\.[a-z][\w.]*", re.ASCII)
 
 
 def safe_label(name: str) -> str:
-    """Gradio shows its own translation for a label such as `audio.play`, unless a zero-width space follows."""
-    return f"{name}\u200b" if _LIKE_A_KEY.fullmatch(name) else printable(name)
+    """A name as a label that Gradio shows unchanged.
+
+    Gradio replaces a label such as `audio.play` with its own translation, unless a zero-width space follows.
+    """
+    return f"{name}\u200b" if _TRANSLATION_KEY.fullmatch(name) else printable(name)
 
 
 def safe_choices(names: Iterable[str]) -> list[tuple[str, str]]:
+    """The choices of a dropdown: each name's safe label, with the name as its value."""
     return [(safe_label(name), name) for name in names]
 
 
 Values = Sequence[Any]
-"""One for each of a player's fields. They come from a browser, so each may be anything that JSON has."""
+"""The form's values, one for each field. They come from a browser, so each may be any JSON value."""
 
 
 class Player(Interface, Generic[AnyRow], abstract=True):
     """A loaded engine and the form for its input. Each kind's `play.py` has a subclass. All tabs share one."""
 
     parts: str | None = None
-    """What a user can lock, if anything, such as "words"."""
+    """The name of the parts that a user can lock against changes, such as "words". It is None if there are none."""
 
-    def __init__(
-        self, engine: Engine[AnyRow, Any, Any, Any], auditor: AuditEngine[AnyRow, Any, Any, Any] | None = None
-    ) -> None:
+    def __init__(self, engine: AnyEngine[AnyRow], auditor: AnyAuditEngine[AnyRow] | None = None) -> None:
         self.engine, self.auditor, self.noun = engine, auditor, engine.predictor.noun
 
     @abstractmethod
@@ -56,12 +58,13 @@ class Player(Interface, Generic[AnyRow], abstract=True):
         """The form's values for one of an explanation's counterfactuals."""
 
     def lockable(self, values: Values) -> list[str]:
+        """The parts of the form's input that a user can lock."""
         return []
 
     def seen(self, row: AnyRow) -> Passage:
-        """The input as the classifier gets it, if the form does not show that."""
+        """The input as the classifier gets it. It is empty if the form shows that already."""
         return ()
 
     def search(self, query: Query[AnyRow], locked: Sequence[str]) -> Iterator[Explanation]:
-        """The explanation so far, after each of any number of steps. Other tabs have their turn between two."""
+        """Yield the explanation so far after each step of a search. Other tabs' work runs between the steps."""
         return self.engine.follow(query)

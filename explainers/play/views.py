@@ -1,6 +1,6 @@
 """The page's HTML. Users' text reaches the page through these templates, or as the value of a field."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +10,8 @@ from datamodules.messages import printable
 from explainers.core.cards import Flip, Passage, png_address
 from explainers.core.records import Explanation
 
-_MOST_CLASSES = 5
-_MOST_OF_A_CHECK = 3
+_MAX_CLASSES = 5
+_MAX_FLIPS_PER_CHECK = 3
 
 _TEMPLATES = Environment(
     loader=PackageLoader("explainers.play", "page"),
@@ -26,36 +26,43 @@ _MACROS: Any = _TEMPLATES.get_template("macros.html").module
 
 @dataclass(frozen=True)
 class ResultSection:
-    """An explanation's counterfactuals, or one check's."""
+    """A section of the result: all counterfactuals of an explanation, or those of one check of an audit."""
 
     check: str | None
     verdict: str
     flips: list[tuple[int, Flip]]
-    """Each with the number by which it can be taken as the input."""
+    """The counterfactuals, each with the number that its "Use as input" button sends."""
 
 
 def notice(message: object) -> str:
+    """The HTML of a status message or an error."""
     return str(_MACROS.notice(str(message)))
 
 
 def prediction(probabilities: Mapping[str, float], predicted: str, seen: Passage, note: str | None) -> str:
-    """A few classes keep their order, so that the bars do not change places while one types."""
+    """The HTML of the probability bars. Of many classes, only the likeliest are shown.
+
+    A few classes keep their order, so that the bars do not change places while the user types.
+    """
     shown = list(probabilities.items())
-    if len(shown) > _MOST_CLASSES:
-        shown = sorted(shown, key=lambda one: -one[1])[:_MOST_CLASSES]
+    if len(shown) > _MAX_CLASSES:
+        shown = sorted(shown, key=lambda entry: -entry[1])[:_MAX_CLASSES]
     return str(_MACROS.prediction(shown, predicted, seen, note))
 
 
-def result(explanation: Explanation, offer: Callable[[Any], int], running: bool) -> str:
+def result(explanation: Explanation, offer: Callable[[object], int], running: bool) -> str:
+    """The HTML of an explanation or an audit. `offer` gives each shown counterfactual the number for its button."""
     card = replace(explanation, counterfactuals=()).card()
-    return str(_MACROS.result(card, explanation.target, list(_groups(explanation, offer)), running))
+    return str(_MACROS.result(card, explanation.target, list(_sections(explanation, offer)), running))
 
 
-def _groups(one: Explanation, offer: Callable[[Any], int]) -> Iterator[ResultSection]:
-    def flips(counterfactuals: Any) -> list[tuple[int, Flip]]:
-        return [(offer(found), replace(one, counterfactuals=(found,)).card().flips[0]) for found in counterfactuals]
+def _sections(explanation: Explanation, offer: Callable[[object], int]) -> Iterator[ResultSection]:
+    def flips(counterfactuals: Sequence[object]) -> list[tuple[int, Flip]]:
+        return [
+            (offer(found), replace(explanation, counterfactuals=(found,)).card().flips[0]) for found in counterfactuals
+        ]
 
-    for check, remark, counterfactuals in one.sections():
+    for check, remark, counterfactuals in explanation.sections():
         yield ResultSection(
-            check, remark, flips(counterfactuals if check is None else counterfactuals[:_MOST_OF_A_CHECK])
+            check, remark, flips(counterfactuals if check is None else counterfactuals[:_MAX_FLIPS_PER_CHECK])
         )

@@ -1,4 +1,4 @@
-"""`evaluate` for every kind of input, and the judge's answers, which it stores beside a run's records."""
+"""Runs `evaluate` for every kind of input, and stores the judge's answers beside a run's records."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from datamodules.messages import UserError, counted, log
 from explainers.core.digests import digest
 from explainers.core.judges import NO_ANSWER, Answers
 from explainers.core.metrics import Measurement, Metrics
-from explainers.core.records import FORMAT, Explanation
+from explainers.core.records import FORMAT, Explained, Explanation
 from explainers.reports.findings import Run
 from explainers.runs.kind import Evaluation, Results
 from explainers.runs.processes import ProcessGroup
@@ -18,12 +18,14 @@ from lightning_modules.training.shared_files import write_whole
 
 @dataclass(frozen=True)
 class Measured:
+    """The metrics of a set of counterfactuals, as metrics.json holds them."""
+
     metrics: dict[str, Any]
     reasons: Mapping[str, str]
-    """Why a metric is null, if it is."""
+    """For each metric that is null, the reason why."""
 
 
-def evaluate(results: Results[Any], evaluation: Evaluation, group: ProcessGroup) -> Measured | None:
+def evaluate(results: Results[Explained], evaluation: Evaluation, group: ProcessGroup) -> Measured | None:
     """Measure a folder's counterfactuals and store the judge's answers. Only the first process gets the metrics."""
     metrics = evaluation.metrics(results, group.hardware)
     searched = (explanation for explanation in results.explanations() if explanation.status != "skipped")
@@ -35,38 +37,57 @@ def evaluate(results: Results[Any], evaluation: Evaluation, group: ProcessGroup)
     return summarised(metrics, measured, results.folder.read_timing())
 
 
-def summarised(metrics: Metrics[Any], measured: Sequence[Measurement], timing: Mapping[str, float]) -> Measured:
+def summarised(metrics: Metrics[Explained], measured: Sequence[Measurement], timing: Mapping[str, float]) -> Measured:
+    """Combine the inputs' measurements into metrics, and warn of texts for which the judge named no class."""
     if unanswered := sum(measurement.judged.count(NO_ANSWER) for measurement in measured):
         log.warning("The judge named no class for %s. Name them in --judge_prompt.", counted(unanswered, "text"))
     summary = metrics.summary(measured, timing)
     return Measured(summary, metrics.reasons_for(summary))
 
 
-def _key(one: Explanation) -> str:
-    """Ids may repeat, and a resumed run may write a row anew, so an answer is tied to what was judged."""
-    members = [(getattr(found, one.noun), found.probability) for found in one.counterfactuals]
-    return digest([ascii((one.id, getattr(one, one.noun), members)).encode()])
+def _record_digest(explanation: Explanation) -> str:
+    """A digest of a record's input and counterfactuals, under which the judge's answer is stored.
+
+    The id alone would not do, because ids may repeat and a resumed run may explain a row again.
+    """
+    counterfactuals = [(getattr(found, explanation.noun), found.probability) for found in explanation.counterfactuals]
+    return digest([ascii((explanation.id, getattr(explanation, explanation.noun), counterfactuals)).encode()])
 
 
-def store_answers(results: Results[Any], judge: str, answers: Iterable[Sequence[str]]) -> None:
-    """In the place of any earlier judge's.
+def store_answers(results: Results[Explained], judge: str, answers: Iterable[Sequence[str]]) -> None:
+    """Write the judge's answers to the folder, replacing those of any earlier judge.
 
     `answers` has an entry for each record that is not skipped, in order: the judge's class for the original, and
-    then for each counterfactual. That of a record without counterfactuals may be empty.
+    then for each counterfactual. The entry of a record without counterfactuals may be empty.
     """
 
-    def line(one: Any, classes: Sequence[str]) -> str:
-        original, *others = (name if name in one.probabilities else None for name in classes)
+    def line(explanation: Explanation, classes: Sequence[str]) -> str:
+        original, *others = (name if name in (explanation.probabilities or ()) else None for name in classes)
         answer = {"original": original, "counterfactuals": others}
-        return json.dumps({"format": FORMAT, "id": one.id, "record": _key(one), "judge": judge, **answer}) + "\n"
+        return (
+            json.dumps(
+                {
+                    "format": FORMAT,
+                    "id": explanation.id,
+                    "record": _record_digest(explanation),
+                    "judge": judge,
+                    **answer,
+                }
+            )
+            + "\n"
+        )
 
-    searched = (one for one in results.explanations() if one.status != "skipped")
-    judged = zip(searched, answers, strict=False)  # A run that is under way has more records by now.
-    write_whole(results.folder.judge, "".join(line(one, classes) for one, classes in judged if one.counterfactuals))
+    searched = (explanation for explanation in results.explanations() if explanation.status != "skipped")
+    # A run that is still going has written more records since, and those have no answers.
+    judged = zip(searched, answers, strict=False)
+    write_whole(
+        results.folder.judge,
+        "".join(line(explanation, classes) for explanation, classes in judged if explanation.counterfactuals),
+    )
 
 
-def judged_run(results: Results[Any]) -> Run[Any]:
-    """The run with its stored answers, if it has any."""
+def judged_run(results: Results[Explained]) -> Run[Explained]:
+    """A folder's run as the reports read it, with the judge's stored answers if there are any."""
     path, judge, answers = results.folder.judge, None, {}
     for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), start=1):
         try:
@@ -76,4 +97,8 @@ def judged_run(results: Results[Any]) -> Run[Any]:
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged at line {number}. Delete it, and run evaluate --judge.") from None
     run = results.as_run()
-    return replace(run, judge=judge, answers=lambda one: answers.get(_key(one))) if answers else run
+    return (
+        replace(run, judge=judge, answers=lambda explanation: answers.get(_record_digest(explanation)))
+        if answers
+        else run
+    )

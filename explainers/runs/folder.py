@@ -1,4 +1,4 @@
-"""A results folder: its files, and whose run it holds."""
+"""A results folder: its files, and the check that it holds the run which is being resumed."""
 
 import json
 import os
@@ -18,13 +18,16 @@ from explainers.runs.journal import Journal
 from lightning_modules.training.shared_files import locked, write_json, write_whole
 
 REVISION = 2
-"""Of the way in which records are made. A folder of revision 1 does not state it, and may explain another model than
-the user's: one without its threshold, say, or with other spellings of its categories."""
+"""The version of the way in which records are made. A folder of revision 1 does not state its revision. Its records may
+describe a model that differs from the user's: one without its threshold, say, or with other spellings of categories."""
 _WAY_OUT = "Choose another --output, or delete that folder."
 
 
-def read_mapping(path: Path, way_out: str, parse: Callable[[bytes], Any] = json.loads) -> dict[str, Any]:
-    """Empty if there is no such file."""
+def read_mapping(path: Path, way_out: str, parse: Callable[[bytes], object] = json.loads) -> dict[str, Any]:
+    """The mapping in a JSON or YAML file, or an empty one if there is no such file.
+
+    `way_out` tells the user what to do if the file is damaged.
+    """
     try:
         content = parse(path.read_bytes()) if path.exists() else {}
     except (ValueError, yaml.YAMLError):
@@ -35,9 +38,10 @@ def read_mapping(path: Path, way_out: str, parse: Callable[[bytes], Any] = json.
 
 
 def refuse_overwriting(written: Iterable[Path], read: Iterable[Path], flag: str) -> None:
-    present = [path for path in written if path.exists()]
-    for source in read if present else ():
-        for path in present:
+    """Raise a `UserError` if a file that is about to be written is one that the run read."""
+    existing = [path for path in written if path.exists()]
+    for source in read if existing else ():
+        for path in existing:
             require(
                 not (source.exists() and path.samefile(source)),
                 f"{path} is the run's own input, and would be overwritten. Choose another {flag}.",
@@ -45,6 +49,8 @@ def refuse_overwriting(written: Iterable[Path], read: Iterable[Path], flag: str)
 
 
 class ResultsFolder:
+    """The files that a run writes to its --output."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.journal = Journal(self.path)
@@ -56,40 +62,42 @@ class ResultsFolder:
         self.unfinished = self.path / ".unfinished"
         self.timing = self.path / "timing.json"
         self.identity = self.path / "run.json"
-        """All that decides the records: the search's settings, and digests of the models and the input."""
+        """The file of all that determines the records: the search's settings, and digests of models and input."""
 
     @property
     def own_files(self) -> list[Path]:
+        """The files that a new run in this folder would overwrite."""
         return [self.identity, self.journal.path, self.config, self.report, self.metrics, self.timing]
 
     def read_identity(self) -> dict[str, Any]:
-        """Empty for a folder that holds no run."""
+        """The content of run.json, which is empty if the folder holds no run."""
         identity = read_mapping(self.identity, _WAY_OUT)
         if self.identity.exists():
             version = identity.get("format")
             require(
                 isinstance(version, int) and "subcommand" in identity, f"{self.identity} is not a run's. {_WAY_OUT}"
             )
-            self.require_known_format(version)
+            self.require_known_format(identity["format"])
         return identity
 
     @property
     def revision(self) -> int:
+        """The `REVISION` with which the folder's run began. A folder without a run has the current one."""
         identity = self.read_identity()
         return identity.get("revision", 1) if identity else REVISION
 
-    def refuse_resuming(self, cause: str) -> UserError:
+    def cannot_resume_error(self, cause: str) -> UserError:
         return UserError(
             f"{self.path} was begun by an earlier version, and cannot be resumed: {cause} Its records can still be "
             f"read, but they do not describe this --classifier. {_WAY_OUT}"
         )
 
     def read_run(self) -> dict[str, Any]:
-        """The identity, of a folder that must have one."""
+        """The content of run.json. Unlike `read_identity`, this raises a `UserError` if the file is missing."""
         require(self.identity.exists(), f"{self.path} lacks its {self.identity.name}. Copy the whole folder.")
         return self.read_identity()
 
-    def require_known_format(self, version: Any) -> None:
+    def require_known_format(self, version: int) -> None:
         require(version <= FORMAT, f"{self.path} has format {version}; this version reads up to {FORMAT}. Upgrade.")
 
     def read_config(self) -> dict[str, Any]:
@@ -101,51 +109,61 @@ class ResultsFolder:
     def read_timing(self) -> dict[str, float]:
         return read_mapping(self.timing, "Delete it.")
 
-    def add_timing(self, spent: Iterable[Mapping[str, float]]) -> None:
-        """Times are kept apart from the records, so that two runs' records are the same."""
+    def add_timing(self, timings: Iterable[Mapping[str, float]]) -> None:
+        """Add the processes' times to timing.json. Records hold no times, so that two runs' records are equal."""
         total = Counter(self.read_timing())
-        for times in spent:
+        for times in timings:
             total.update(times)
         if total:
             write_json(self.timing, total)
 
-    def refuse_another_run(self, identity: Mapping[str, Any], earlier: Mapping[str, Any], afresh: bool = False) -> None:
-        """Compares the entries given, so it can be called early with those that are known.
+    def refuse_another_run(
+        self, identity: Mapping[str, object], legacy_values: Mapping[str, object], restart: bool = False
+    ) -> None:
+        """Raise a `UserError` if the folder holds a run with another identity, or files that would be overwritten.
 
-        `earlier` has the value of each setting for a run that was stored before the setting existed. A run that starts
-        `afresh` keeps no answer, so its black box may answer otherwise by now.
+        Only the given entries of `identity` are compared, so this can be called early with those that are known.
+        `legacy_values` has the value of each setting for a run that was stored before the setting existed. A run that
+        will `restart` keeps no stored answer, so it does not matter if its black box now answers differently.
         """
         require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
-        before = self.read_identity()
-        if not before:
+        stored = self.read_identity()
+        if not stored:
             taken = [path.name for path in self.own_files if path.exists()]
             require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
             return
-        maker = before["subcommand"]
-        require(maker == identity["subcommand"], f"{self.path} holds the results of explain.py {maker}. {_WAY_OUT}")
-        before = json.loads(json.dumps({name: earlier[name] for name in identity.keys() & earlier})) | before
-        changed = [f"--{name}" for name in differences(before, identity, compare_answers=not afresh)]
-        doubt = (
+        subcommand = stored["subcommand"]
+        require(
+            subcommand == identity["subcommand"],
+            f"{self.path} holds the results of explain.py {subcommand}. {_WAY_OUT}",
+        )
+        stored = (
+            json.loads(json.dumps({name: legacy_values[name] for name in identity.keys() & legacy_values})) | stored
+        )
+        changed = [f"--{name}" for name in differences(stored, identity, compare_answers=not restart)]
+        hint = (
             " If you have changed nothing, the earlier version that began this run gave the model its inputs in "
             "another form, and the stored predictions are not the model's own."
         ) * (self.revision == 1 and {*changed} <= {"--classifier", "--train_data", "--input"} and "labels" in identity)
-        require(
-            not changed, f"{self.path} holds the results of a run with another {listed(changed)}.{doubt} {_WAY_OUT}"
-        )
+        require(not changed, f"{self.path} holds the results of a run with another {listed(changed)}.{hint} {_WAY_OUT}")
 
     @contextmanager
     def claimed(
-        self, identity: Mapping[str, Any], earlier: Mapping[str, Any], config: str, afresh: str | None = None
+        self,
+        identity: Mapping[str, object],
+        legacy_values: Mapping[str, object],
+        config: str,
+        restart_reason: str | None = None,
     ) -> Iterator[None]:
-        """The folder, locked for this run. With a reason to start `afresh`, its records are dropped."""
+        """Lock the folder for this run, and write its identity and config. A `restart_reason` deletes its records."""
         with locked(self.path, "--output"):
-            self.refuse_another_run(identity, earlier, bool(afresh))
-            if afresh and self.identity.exists():
-                log.info("%s So the records in %s are replaced.", afresh, self.path)
+            self.refuse_another_run(identity, legacy_values, bool(restart_reason))
+            if restart_reason and self.identity.exists():
+                log.info("%s So the records in %s are replaced.", restart_reason, self.path)
                 self.journal.clear()
                 for derived in (self.audit, self.metrics, self.report, self.judge):
                     derived.unlink(missing_ok=True)
-            if afresh or not self.identity.exists():
+            if restart_reason or not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, "revision": REVISION, **identity})
             write_whole(self.config, config)
             yield

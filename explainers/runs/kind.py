@@ -1,4 +1,4 @@
-"""A kind of input: all that runs, reports and evaluation need to know of it."""
+"""The interface of a kind of input: all that runs, reports and evaluation need to know about it."""
 
 import os
 from abc import abstractmethod
@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
 
 from datamodules.files.folders import existing_path
 from datamodules.messages import log
+from explainers.audit.engine import AuditEngine
 from explainers.core.classes import ClassOptions
+from explainers.core.engine import Engine
 from explainers.core.interface import Interface
-from explainers.core.judges import ComparedModel, Judge
+from explainers.core.judges import ComparedModel, Judge, Options
 from explainers.core.metrics import Metrics
-from explainers.core.records import Explained, Record
+from explainers.core.records import AnyRow, Explained, Record
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
 from explainers.reports.findings import Run
@@ -23,13 +25,17 @@ from explainers.runs.folder import ResultsFolder
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
 
+AnyEngine = Engine[AnyRow, Any, Any, Any]
+"""An engine for one type of row, whatever its inputs, settings and records are."""
+AnyAuditEngine = AuditEngine[AnyRow, Any, Any, Any]
+
 
 @dataclass(frozen=True)
 class Evaluation(Interface, abstract=True):
     """Models and data.
 
     Args:
-        judge: A second classifier, of any kind that --classifier takes. It adds transfer.
+        judge: A second classifier, of any kind that --classifier takes. It adds the transfer metric.
         classifier: The explained classifier, for another tool's table or for a run whose classifier has moved.
         train_data: The training set, for the metrics that compare with it. Default: the run's.
     """
@@ -43,14 +49,19 @@ class Evaluation(Interface, abstract=True):
         """Load the judge and whatever else measures these results."""
 
     def load_judge(
-        self, load: Callable[[Any], ComparedModel[Explained]], options: ClassOptions, results: "Results[Explained]"
+        self, load: Callable[[Options], ComparedModel[Explained]], options: Options, results: "Results[Explained]"
     ) -> Judge[Explained] | None:
-        """The --judge of a folder, if there is one. `load` gets the `options`, and the run's --focus if it had one."""
+        """Load the --judge, or return None if there is none.
+
+        `load` is called with the `options`, and with the run's --focus if it had one.
+        """
         if self.judge is None:
             return None
         run, labels = results.folder.read_run(), results.folder.read_config().get("labels")
-        found = (results.restored(explanation) for explanation in results.explanations() if explanation.counterfactuals)
-        return Judge.load(load, options, self.judge, run["labels"], found, run.get("focus"), labels)
+        flipped = (
+            results.restored(explanation) for explanation in results.explanations() if explanation.counterfactuals
+        )
+        return Judge.load(load, options, self.judge, run["labels"], flipped, run.get("focus"), labels)
 
     @property
     def judge_name(self) -> str:
@@ -67,7 +78,7 @@ def warn_of_changed_training_data(source: str) -> None:
 
 
 class EpochOptions(Protocol):
-    """The training callback's arguments."""
+    """The arguments of the callback that explains examples during training."""
 
     mask_model: str
     embedder: str
@@ -79,26 +90,32 @@ class Kind(Interface, Generic[Explained], abstract=True):
     """A kind of input, or the audit of one. `explainers.kinds` lists them. Importing one loads no model library."""
 
     name: str
-    """Its subcommand."""
+    """The name of its subcommand."""
     record: type[Explained]
     view: View[Explained]
     evaluation: type[Evaluation]
-    """Its fields are flags of `evaluate`."""
+    """The dataclass whose fields are this kind's flags of `evaluate`."""
     classifier_options: type[ClassOptions] = ClassOptions
-    """Its fields are flags of `compare`."""
+    """The dataclass whose fields are this kind's flags of `compare`."""
     audit: "Kind[Any] | None" = None
     """The kind of its audits, if it can be audited."""
     keeps_unanswered = False
     """Whether --only keeps a row that cannot be classified. An audit does, so that the row counts as an error."""
 
     def parse(self, record: Record) -> Explained:
-        """A stored record. A program may have saved audits among explanations, so each record says what it is."""
+        """The explanation or audit in a stored record.
+
+        A program may have saved audits among explanations, so the record's own fields decide which it is.
+        """
         return cast(
             Explained, (self.audit.record if self.audit and "checks" in record else self.record).from_record(record)
         )
 
     def key(self, explanation: Explained) -> str:
-        """What tells an explanation's input from others. An image's id is its file, which the run's digest covers."""
+        """A string that tells an explanation's input from others.
+
+        The id is enough for an image, because it names a file whose content is part of the run's digest.
+        """
         return explanation.id
 
     @abstractmethod
@@ -106,11 +123,11 @@ class Kind(Interface, Generic[Explained], abstract=True):
         """The files that are read for this --input or --train_data."""
 
     def stored(self, folder: Path, explanation: Explained, number: int) -> Explained:
-        """Saves what the record refers to, and returns the explanation as it is recorded."""
+        """Save the files that an explanation refers to, and return the explanation as it is recorded."""
         return explanation
 
     def restored(self, folder: Path, explanation: Explained) -> Explained:
-        """With all that `stored` saved in memory again."""
+        """A recorded explanation, with the files that `stored` saved loaded into memory again."""
         return explanation
 
     @abstractmethod
@@ -123,18 +140,21 @@ class Kind(Interface, Generic[Explained], abstract=True):
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[Explained]] | None:
-        """What explains validation examples with a module in training, if that is a classifier of this kind."""
+        """A function that explains validation examples with a module in training.
+
+        It is None if the module is not a classifier of this kind.
+        """
 
 
 @dataclass(frozen=True)
 class Results(Generic[Explained]):
-    """A results folder, read as its kind."""
+    """A results folder, together with the kind of input that can read its records."""
 
     folder: ResultsFolder
     kind: Kind[Explained]
 
     def explanations(self) -> Iterator[Explained]:
-        """Those that are finished, in input order and as they are recorded."""
+        """The finished explanations in input order, without loading the files that they refer to."""
         return self.folder.journal.records(self._read)
 
     def _read(self, record: Record) -> Explained:
@@ -142,24 +162,26 @@ class Results(Generic[Explained]):
         return self.kind.parse(record)
 
     def restored(self, explanation: Explained) -> Explained:
+        """One of the folder's explanations, with the files that it refers to loaded into memory."""
         return self.kind.restored(self.folder.path, explanation)
 
     def files_read(self) -> Iterator[Path]:
-        """The files that the run read, as far as they are still there."""
+        """The files that the run read and that still exist."""
         for name, value in self.folder.read_config().items():
-            if isinstance(value, str) and (path := existing_path(value) or self._moved(Path(value))):
+            if isinstance(value, str) and (path := existing_path(value) or self._moved_to(Path(value))):
                 yield from self.kind.files_of(str(path)) if name in ("input", "train_data") else [path]
 
-    def _moved(self, path: Path) -> Path | None:
-        """Where a file is now, if it has moved along with this folder."""
-        places = (
+    def _moved_to(self, path: Path) -> Path | None:
+        """The new path of a file that was moved together with this folder, or None if it is not found."""
+        candidates = (
             Path(parent, *path.parts[start:])
             for start in range(1, len(path.parts) * path.is_absolute())
             for parent in self.folder.path.absolute().parents
         )
-        return next(filter(os.path.isfile, places), None)
+        return next(filter(os.path.isfile, candidates), None)
 
     def as_run(self) -> Run[Explained]:
+        """The folder's records, settings and metrics as the reports read them."""
         config = self.folder.read_config()
         settings = {name: value for name, value in config.items() if value not in (None, []) and name != "text"}
         finished = not self.folder.unfinished.exists()

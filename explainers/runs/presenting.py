@@ -1,9 +1,9 @@
-"""A results folder for people: its report and its TensorBoard events."""
+"""Writes what people read of a results folder: its report and its TensorBoard events."""
 
 from dataclasses import replace
-from typing import Any
 
 from datamodules.messages import log
+from explainers.core.records import Explained
 from explainers.reports.findings import Findings
 from explainers.reports.html import Page
 from explainers.reports.tensorboard import write_events
@@ -12,11 +12,11 @@ from explainers.runs.kind import Results
 from lightning_modules.training.shared_files import write_whole
 
 
-def present(results: Results[Any]) -> Findings:
+def present(results: Results[Explained]) -> Findings:
     """Write the folder's report, its TensorBoard events and its view's own files, and return what they show."""
     folder, run = results.folder, judged_run(results)
     findings, view = Findings(run), run.view
-    if run.metrics.get("inputs") != findings.searched:  # They are those of fewer records.
+    if run.metrics.get("inputs") != findings.searched:  # The metrics were measured on fewer records.
         run = replace(run, metrics={})
     page = Page(run, [lambda _, explanation: view.notes(explanation), findings.notes], view.flips_first)
     view.save_overview(map(run.restored, run.explanations()), findings.own, folder.path)

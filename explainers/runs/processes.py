@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice, zip_longest
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from datamodules.messages import (
     UserError,
@@ -22,13 +22,16 @@ from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
 from lightning_modules.training.cluster import check_launch, environment_plugins
 
+if TYPE_CHECKING:
+    from lightning_fabric import Fabric
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ITEMS_AT_ONCE = 16
+_CHUNK_SIZE = 16
 
-PATIENCE = timedelta(days=365)
-"""For the others at the end. A process that dies closes its connections, which ends the wait at once."""
+_TIMEOUT = timedelta(days=365)
+"""How long a finished process waits for the others. One that dies closes its connections, which ends the wait."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class Processes:
     """Processes.
 
     Args:
-        devices: Processes on each node, each with a GPU if there are any. auto or -1 takes every GPU.
-        num_nodes: Nodes, under torchrun or srun. They must share the disk that holds the results.
+        devices: The number of processes on each node, each with a GPU if there are any. auto or -1 takes every GPU.
+        num_nodes: The number of nodes, under torchrun or srun. They must share the disk that holds the results.
     """
 
     devices: int | str = 1
@@ -53,87 +56,96 @@ class Processes:
 
 
 class ProcessGroup:
+    """The processes that share a command's work, as one of them sees the group."""
+
     def __init__(self, processes: Processes, hardware: Hardware) -> None:
-        """Takes this process's GPU, so it comes before any model is loaded."""
+        """Select this process's GPU. The group must therefore be made before any model is loaded."""
         import torch
 
         self.hardware = hardware
         on_gpus = hardware.device.type == "cuda"
-        every = torch.cuda.device_count() if on_gpus else 1
-        devices = every if processes.devices in ("auto", -1) else int(processes.devices)
+        available = torch.cuda.device_count() if on_gpus else 1
+        devices = available if processes.devices in ("auto", -1) else int(processes.devices)
         check_launch(devices, processes.num_nodes, "--")
         self.size, self.rank = devices * processes.num_nodes, 0
         if self.size > 1:
-            self.fabric = _fabric(hardware.device.type, devices, processes.num_nodes)
+            self.fabric = _build_fabric(hardware.device.type, devices, processes.num_nodes)
             self.rank = self.fabric.global_rank
             if on_gpus:
                 torch.cuda.set_device(self.fabric.device)
         leave_notices_to_the_first_process(self.rank)
         if self.rank:
-            threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+            threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
 
     @property
-    def leads(self) -> bool:
+    def is_first(self) -> bool:
         return self.rank == 0
 
     def start(self, plan: Any = None) -> Any:
-        """Starts or meets the other processes, and gives all of them the first one's plan."""
+        """Start or join the other processes, and return the first one's `plan` in all of them."""
         if self.size == 1:
             return plan
         self.fabric.launch()
         return self.fabric.broadcast(plan)
 
     def gather(self, work: Callable[[], Result]) -> list[Result | UserError]:
-        """Ends the team with each process's result, or the mistake that stopped it and not the others."""
+        """Run `work`, collect every process's result, and close the group.
+
+        A process that a `UserError` or a disk problem stops gives that error as its result, and the others go on.
+        """
         try:
-            own: Result | UserError = work()
+            outcome: Result | UserError = work()
         except (UserError, OSError) as error:
             if not (isinstance(error, UserError) or disk_problem(error)):
                 raise
-            own = UserError(disk_problem(error) or str(error))
+            outcome = UserError(disk_problem(error) or str(error))
         if self.size == 1:
-            return [own]
+            return [outcome]
         from torch import distributed
 
-        if isinstance(own, UserError):
-            log.error("Process %d stopped, and waits for the others. %s", self.rank, own)
+        if isinstance(outcome, UserError):
+            log.error("Process %d stopped, and waits for the others. %s", self.rank, outcome)
         results: list[Any] = [None] * self.size
-        distributed.all_gather_object(results, own)
+        distributed.all_gather_object(results, outcome)
         distributed.destroy_process_group()
         return results
 
     def map(self, work: Callable[[list[Item]], list[Result]], items: Iterable[Item]) -> list[Result] | None:
-        """`work` over chunks of the items, which every process goes through. The first gets all results, in order."""
+        """Apply `work` to chunks of the items, which the processes take in turn. Each must be given all the items.
+
+        The first process gets all results in order, and the others get None.
+        """
         self.start()
-        own = islice(chunks(items, _ITEMS_AT_ONCE), self.rank, None, self.size)
-        shares = self.gather(lambda: [self.hardware.within_memory(work, chunk) for chunk in own])
-        if not self.leads:
+        own_chunks = islice(chunks(items, _CHUNK_SIZE), self.rank, None, self.size)
+        shares = self.gather(lambda: [self.hardware.within_memory(work, chunk) for chunk in own_chunks])
+        if not self.is_first:
             return None
-        turns = zip_longest(*raise_first_error(shares), fillvalue=())
-        return [result for turn in turns for chunk in turn for result in chunk]
+        rounds = zip_longest(*raise_first_error(shares), fillvalue=())
+        return [result for round_chunks in rounds for chunk in round_chunks for result in chunk]
 
 
 def raise_first_error(results: list[Result | UserError]) -> list[Result]:
-    """Raises the first, if there is one."""
+    """Return the processes' results, or raise the first error among them."""
     for result in results:
         if isinstance(result, UserError):
             raise result
     return [result for result in results if not isinstance(result, UserError)]
 
 
-def _fabric(accelerator: str, devices: int, nodes: int) -> Any:
+def _build_fabric(accelerator: str, devices: int, nodes: int) -> "Fabric":
     from lightning_fabric import Fabric
     from lightning_fabric.strategies import DDPStrategy
     from lightning_fabric.utilities.exceptions import MisconfigurationException
 
     warnings.filterwarnings("ignore", ".*`srun` command is available")
     # No tensor is exchanged, and NCCL would keep a GPU spinning while it waits.
-    strategy = DDPStrategy(process_group_backend="gloo", timeout=PATIENCE)
+    strategy = DDPStrategy(process_group_backend="gloo", timeout=_TIMEOUT)
     try:
         fabric = Fabric(
             accelerator=accelerator, strategy=strategy, devices=devices, num_nodes=nodes, plugins=environment_plugins()
         )
-        environment: Any = strategy.cluster_environment
+        environment = strategy.cluster_environment
+        assert environment is not None
         environment.validate_settings(devices, nodes)
     except (MisconfigurationException, ValueError, RuntimeError) as error:
         raise UserError(f"--devices {devices} on --num_nodes {nodes} cannot be used: {first_line(error)}") from None
@@ -145,8 +157,11 @@ def _fabric(accelerator: str, devices: int, nodes: int) -> Any:
     return fabric
 
 
-def _end_with_parent(parent: int) -> None:
-    """After a SIGKILL of its launcher a process would work on, and keep the next run out of the folder."""
+def _exit_with_parent(parent: int) -> None:
+    """End this process once its launcher is gone.
+
+    After a SIGKILL of the launcher it would otherwise work on, and keep the next run out of the folder.
+    """
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)

@@ -1,4 +1,4 @@
-"""A run over an input's rows: shared among the processes, shown as it goes, and stored so that it can go on."""
+"""A run over an input's rows. It is shared among the processes, shown as it goes, and stored so that it can resume."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -6,24 +6,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from datamodules.messages import ClassifierFailed, log, require
-from explainers.core.engine import Engine
-from explainers.core.records import AnyRow, Explanation
+from explainers.core.records import AnyRow, Explained, Explanation
 from explainers.reports.terminal import RunSummary, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
-from explainers.runs.kind import Kind, Results
+from explainers.runs.kind import AnyEngine, Kind, Results
 from explainers.runs.presenting import present
 from explainers.runs.processes import ProcessGroup, raise_first_error
 from explainers.runs.resuming import RowKey, missing_numbers, refuse_corrected_predictions
 from explainers.runs.selection import Selection
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
 
-_PREVIEWED = 100
+_PREVIEW_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Job(Generic[AnyRow]):
+    """The work of a run: an engine, the input's rows, and the selection of those to explain."""
+
     kind: Kind[Any]
-    engine: Engine[AnyRow, Any, Any, Any]
+    engine: AnyEngine[AnyRow]
     rows: Sequence[AnyRow]
     selection: Selection = field(default_factory=Selection)
     seed: int = 0
@@ -32,124 +33,138 @@ class Job(Generic[AnyRow]):
         self.selection.check(self.rows, self.engine.classes)
 
     def choose(self) -> Sequence[int]:
-        """The places of the rows to explain. Only the first process is asked."""
+        """The indices of the rows to explain. The engine previews a sample. Only the first process calls this."""
         self.engine.predictor.check(self.rows)
         chosen = self.selection.choose(self.rows, self.engine.predictor, self.seed, self.kind.keeps_unanswered)
-        spread = chosen[:: max(1, len(chosen) // _PREVIEWED)][:_PREVIEWED]
-        with suppress(ClassifierFailed):  # The run itself names the row.
-            self.engine.preview([self.rows[place] for place in spread])
+        sample = chosen[:: max(1, len(chosen) // _PREVIEW_ROWS)][:_PREVIEW_ROWS]
+        with suppress(ClassifierFailed):  # The run reports the failure when it reaches that row.
+            self.engine.preview([self.rows[index] for index in sample])
         return chosen
 
-    def check_labels(self, tally: RunSummary) -> None:
-        """All of a run's predictions may show a slip in the class order that a sample did not."""
+    def check_labels(self, summary: RunSummary) -> None:
+        """Compare all predictions with the labels. They may reveal a wrong class order that a sample did not."""
         if self.selection.only is None:
-            pairs = [(label, self.engine.classes.index(name)) for label, name in tally.predictions.elements()]
+            pairs = [(label, self.engine.classes.index(name)) for label, name in summary.predictions.elements()]
             self.engine.predictor.label_check.on_predictions(pairs, f"{self.kind.view.noun}s")
 
-    def explain(self, places: Iterable[int]) -> Iterator[Explanation]:
+    def explain(self, indices: Iterable[int]) -> Iterator[Explanation]:
         classes = self.engine.classes
-        queries = (self.selection.query(self.rows[place], classes) for place in places)
+        queries = (self.selection.query(self.rows[index], classes) for index in indices)
         return self.engine.explain(queries)
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A run's results folder, with the identity and the config.yaml that are stored there."""
+
     folder: ResultsFolder
-    identity: Mapping[str, Any]
+    identity: Mapping[str, object]
     config: str
-    earlier: Mapping[str, Any] = field(default_factory=dict)
+    legacy_values: Mapping[str, object] = field(default_factory=dict)
     """Each setting's value in a run that was stored before the setting existed."""
-    afresh: str | None = None
-    """A reason to replace the folder's records."""
+    restart_reason: str | None = None
+    """The reason why the folder's records are replaced, or None to resume from them."""
 
     def check(self) -> None:
-        self.folder.refuse_another_run(self.identity, self.earlier, bool(self.afresh))
+        """Raise a `UserError` if the folder holds another run."""
+        self.folder.refuse_another_run(self.identity, self.legacy_values, bool(self.restart_reason))
 
-    def knowing(self, more: Mapping[str, Any]) -> "Destination":
-        known = replace(self, identity={**self.identity, **more})
-        known.check()
-        return known
+    def with_identity(self, entries: Mapping[str, object]) -> "Destination":
+        """A copy with more entries in its identity, which are checked against the folder."""
+        extended = replace(self, identity={**self.identity, **entries})
+        extended.check()
+        return extended
 
 
-def show(job: Job[Any]) -> None:
-    """A run that stores nothing."""
-    places, tally = job.choose(), RunSummary(job.kind.view)
-    show_explanations(job.kind.view, job.explain(places), len(places), tally.add)
-    show_summary(tally)
-    job.check_labels(tally)
+def run_in_terminal(job: Job[AnyRow]) -> None:
+    """Explain the chosen rows and print the results, without storing anything."""
+    indices, summary = job.choose(), RunSummary(job.kind.view)
+    show_explanations(job.kind.view, job.explain(indices), len(indices), summary.add)
+    show_summary(summary)
+    job.check_labels(summary)
 
 
 def run(
-    job: Job[Any], team: ProcessGroup, destination: Destination, conclude: Callable[[Results[Any]], object] = present
+    job: Job[AnyRow],
+    group: ProcessGroup,
+    destination: Destination,
+    on_finish: Callable[[Results[Any]], object] = present,
 ) -> None:
-    """`conclude` is called by the first process, once every row has its record."""
-    folder, tally, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
+    """Explain the chosen rows that have no record in the folder yet, and store the results.
+
+    The first process calls `on_finish` once every row has its record.
+    """
+    folder, summary, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
     results = Results(folder, job.kind)
-    claim = folder.claimed(destination.identity, destination.earlier, destination.config, destination.afresh)
-    if team.leads and not destination.afresh:
+    claim = folder.claimed(
+        destination.identity, destination.legacy_values, destination.config, destination.restart_reason
+    )
+    if group.is_first and not destination.restart_reason:
         refuse_corrected_predictions(results, job.engine.predictor, job.rows)
-    with claim if team.leads else nullcontext():
-        places, missing = team.start(_plan(job, results) if team.leads else None)
+    with claim if group.is_first else nullcontext():
+        indices, missing = group.start(_plan(job, results) if group.is_first else None)
 
         def work() -> tuple[int, Mapping[str, float]]:
             require(folder.identity.exists(), f"{folder.path} is not on a disk that all nodes share. Choose another.")
             destination.check()
-            _work(job, team, folder, places, missing[team.rank :: team.size], stop)
+            _explain_share(job, group, folder, indices, missing[group.rank :: group.size], stop)
             return stop.number, job.engine.timing()
 
         with stop.watched():
-            outcomes = team.gather(work)
-            if not team.leads:
+            outcomes = group.gather(work)
+            if not group.is_first:
                 return
-            folder.journal.settle()
+            folder.journal.merge_parts()
             signals, timings = zip(*raise_first_error(outcomes), strict=True)
             folder.add_timing(timings)
             if any(signals):
                 requeue_if_asked(max(signals))
                 exit_as_signalled(max(signals))
         for explanation in results.explanations():
-            tally.add(explanation)
-        show_summary(tally)
-        job.check_labels(tally)
+            summary.add(explanation)
+        show_summary(summary)
+        job.check_labels(summary)
         log.info("The records are in %s.", folder.journal.path)
         folder.unfinished.unlink(missing_ok=True)
-        conclude(results)
+        on_finish(results)
 
 
-def _plan(job: Job[Any], results: Results[Any]) -> tuple[Sequence[int], Sequence[int]]:
-    """The chosen rows, and the numbers among them that have no record yet."""
+def _plan(job: Job[AnyRow], results: Results[Explained]) -> tuple[Sequence[int], Sequence[int]]:
+    """The indices of the chosen rows, and the positions in that list of the rows that have no record yet."""
     results.folder.journal.require_no_writer()
-    places = job.choose()
+    indices = job.choose()
 
     def key_of(number: int) -> RowKey:
-        row = job.rows[places[number]]
+        row = job.rows[indices[number]]
         return job.engine.predictor.key(row), row.label
 
-    missing = missing_numbers(results, len(places), key_of)
+    missing = missing_numbers(results, len(indices), key_of)
     results.folder.unfinished.touch()
-    return places, missing
+    return indices, missing
 
 
-def _work(
-    job: Job[Any],
-    team: ProcessGroup,
+def _explain_share(
+    job: Job[AnyRow],
+    group: ProcessGroup,
     folder: ResultsFolder,
-    places: Sequence[int],
-    own: Sequence[int],
+    indices: Sequence[int],
+    numbers: Sequence[int],
     stop: StopSignal,
 ) -> None:
+    """Explain and store this process's share of the rows, whose `numbers` are positions in `indices`."""
+
     def written() -> Iterator[Explanation]:
-        explained = zip(own, job.explain(places[number] for number in own), strict=True)
-        with folder.journal.writing(alone=team.size == 1) as write:
+        explained = zip(numbers, job.explain(indices[number] for number in numbers), strict=True)
+        with folder.journal.writing(alone=group.size == 1) as write:
             for number, explanation in stop.until_signalled(explained):
                 stored = job.kind.stored(folder.path, explanation, number)
                 write(number, stored)
                 yield stored
 
-    if not team.leads:
+    if not group.is_first:
         for _ in written():
             pass
         return
-    if team.size > 1:
-        log.info("%d processes share the work. Shown here are the first one's results.", team.size)
-    show_explanations(job.kind.view, written(), len(own))
+    if group.size > 1:
+        log.info("%d processes share the work. Shown here are the first one's results.", group.size)
+    show_explanations(job.kind.view, written(), len(numbers))

@@ -12,7 +12,7 @@ from benchmarks.faults import same
 from datamodules.files.spool import Spool
 from explainers import CVC, UserError
 from explainers.runs.journal import Journal
-from explainers.runs.processes import _fabric
+from explainers.runs.processes import _build_fabric
 from tests import tiny
 from tests.cluster import faulty
 from tests.cluster.processes import fake_scontrol, launch, srun, succeed
@@ -111,17 +111,17 @@ def test_parts_are_merged_once_in_order_and_wait_behind_a_gap(tmp_path):
     (journal.parts_folder / "x.part").write_text('0\t"a"\n2\t"c"\n4\t"e"\n6\t"g')
     (journal.parts_folder / "y.part").write_text('1\t"b"\n2\t"c"\n')
     assert list(journal.records(str)) == [*"abce"]
-    journal.settle()
+    journal.merge_parts()
     assert (journal.path.read_text(), list(journal.records(str))) == ('"a"\n"b"\n"c"\n', [*"abce"])
 
 
 def test_a_surviving_process_of_another_run_keeps_a_new_one_out(tmp_path):
     with Journal(tmp_path).writing(alone=False), pytest.raises(UserError, match="Another run is using"):
-        Journal(tmp_path).settle()
+        Journal(tmp_path).merge_parts()
 
 
 def test_a_process_that_finishes_early_waits_for_months():
-    assert _fabric("cpu", 2, 1).strategy._timeout.days > 100
+    assert _build_fabric("cpu", 2, 1).strategy._timeout.days > 100
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from benchmarks.browser import chromium
-from explainers.commands.play import site
+from explainers.commands.play import build_server
 
 
 @contextmanager
 def serving(*arguments):
     """The address of `explain.py play` with these arguments."""
-    served = site("explain.py play", [*map(str, arguments), "--port", "0"])
+    served = build_server("explain.py play", [*map(str, arguments), "--port", "0"])
     served.server.config.timeout_graceful_shutdown = 0
     served.thread.start()
     yield served.address

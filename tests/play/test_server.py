@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from explainers.play.server import MOST_BYTES
+from explainers.play.server import MAX_REQUEST_BYTES
 from tests.commands import explain, refusal
 from tests.play.conftest import serving
 
@@ -70,7 +70,7 @@ def test_another_site_gets_no_answer(address):
 
 
 def test_an_oversized_request_is_refused_unread(address):
-    assert ask(address, JOIN, "", content_length=MOST_BYTES + 1).status == 413
+    assert ask(address, JOIN, "", content_length=MAX_REQUEST_BYTES + 1).status == 413
 
 
 def test_a_taken_port_is_refused_before_any_model_loads(capsys):
