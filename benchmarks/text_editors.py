@@ -15,7 +15,7 @@ from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
 from explainers.text.evaluation.fluency import LanguageModel
-from explainers.text.evaluation.judges import PromptedClassifier, compared
+from explainers.text.evaluation.judges import PromptedClassifier, as_compared_model
 from explainers.text.evaluation.metrics import TextMetrics
 from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL
@@ -38,7 +38,7 @@ def remembering(function: Callable[[list[Any]], Iterable[Any]]) -> Callable[[Seq
 
 def judge_of(probabilities: Callable[[list[Any]], Iterable[Any]], classes: Sequence[str]) -> Judge[TextExplanation]:
     classifier: Any = SimpleNamespace(probabilities=remembering(probabilities), decision=Decision(len(classes)))
-    return Judge(compared(classifier), classes)
+    return Judge(as_compared_model(classifier), classes)
 
 
 def flan_judge(classes: Sequence[str]) -> Judge[TextExplanation]:

@@ -11,7 +11,7 @@ from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.fluency import LanguageModel
-from explainers.text.evaluation.judges import compared_model
+from explainers.text.evaluation.judges import load_compared_model
 from explainers.text.evaluation.metrics import TextMetrics, position_diversity
 from explainers.text.records import texts_of
 from explainers.text.scoring.distance import SentenceEmbedder
@@ -35,7 +35,7 @@ def main() -> None:
     quiet_transformers()
     texts, exact = read_texts(flags.input)[: flags.limit], Hardware(precision=32)
     embedder, language_model = SentenceEmbedder(DEFAULT_EMBEDDER, exact), LanguageModel(DEFAULT_LANGUAGE_MODEL, exact)
-    load = partial(compared_model, flags.judge, "--judge", exact)
+    load = partial(load_compared_model, flags.judge, "--judge", exact)
     judge = Judge.load(load, TextClassifierOptions(), flags.judge, TIGTEC.load(flags.classifier).classes, [])
     print_header(["Added", "Found", *COLUMNS, "position_diversity"])
     for number, name in enumerate(["none", *IDEAS]):

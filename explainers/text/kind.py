@@ -1,4 +1,4 @@
-"""Texts, as a kind of input."""
+"""Texts as a kind of input, and their audits."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class TextKind(Kind[TextExplanation]):
+    """What runs, reports and evaluation need to know about texts."""
+
     name = "text"
     record: type[TextExplanation] = TextExplanation
     view = TextView()
@@ -35,9 +37,9 @@ class TextKind(Kind[TextExplanation]):
     def compared_model(
         self, source: str, options: TextClassifierOptions, results: Results[TextExplanation], hardware: Hardware
     ) -> ComparedModel[TextExplanation]:
-        from explainers.text.evaluation.judges import compared_model
+        from explainers.text.evaluation.judges import load_compared_model
 
-        return compared_model(source, "--classifier", hardware, options)
+        return load_compared_model(source, "--classifier", hardware, options)
 
     def each_epoch(
         self, module: "LightningModule", options: EpochOptions
@@ -55,17 +57,21 @@ class TextKind(Kind[TextExplanation]):
         settings["mask_model"] = load_mask_model(options.mask_model, hardware)
         settings["embedder"] = SentenceEmbedder(options.embedder, hardware).model
         return lambda examples: TIGTEC.load(module, **settings).explain_many(
-            [one["text"] for one in examples], pair=[one.get("pair") for one in examples]
+            [example["text"] for example in examples], pair=[example.get("pair") for example in examples]
         )
 
 
 class TextAuditView(AuditView, TextView):
+    """How the audit of a text classifier is shown."""
+
     def counts(self, explanation: TextExplanation) -> Mapping[str, int]:
-        """An audit's edits are not few by design, so they are not counted."""
+        """What the terminal's closing line sums. Edits are left out, since an audit does not try to keep them few."""
         return {"truncated": explanation.truncated}
 
 
 class TextAuditKind(TextKind):
+    """The kind of a results folder that holds an audit of texts."""
+
     record = AuditedText
     view = TextAuditView()
     keeps_unanswered = True

@@ -1,9 +1,8 @@
-"""Texts on the page of `explain.py play`."""
+"""The form for texts on the page of `explain.py play`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import gradio as gr
 import regex
@@ -17,19 +16,21 @@ from explainers.text.edits.words import editable_words, is_unspaced
 from explainers.text.engine import TextEngine
 from explainers.text.records import TextCounterfactual, TextExplanation
 
-_MOST_LOCKED = 1000
+_MAX_LOCKED = 1000
 
 
 class TextPlayer(Player[TextRow]):
+    """The form in which a user types a text, and locks words that the search may not edit."""
+
     parts = "words"
     engine: TextEngine
 
     def __init__(self, engine: TextEngine, auditor: TextAuditEngine, pair: str | None) -> None:
-        """With a `pair`, even an empty one, the form has a second text."""
+        """Set up the form. With a `pair`, even an empty one, it has a field for a second text."""
         super().__init__(engine, auditor)
         self.pair = pair
 
-    def fields(self) -> list[Any]:
+    def fields(self) -> list[gr.Textbox]:
         text = gr.Textbox(label="Text", lines=4, max_lines=12, autofocus=True, autoscroll=False, elem_id="text")
         if self.pair is None:
             return [text]
@@ -52,16 +53,16 @@ class TextPlayer(Player[TextRow]):
             words = editable_words(self.row("", values).text)
         except UserError:
             return []
-        return list(islice(dict.fromkeys(word.text for word in words), _MOST_LOCKED))
+        return list(islice(dict.fromkeys(word.text for word in words), _MAX_LOCKED))
 
     def search(self, query: Query[TextRow], locked: Sequence[str]) -> Iterator[TextExplanation]:
-        require(len(locked) <= _MOST_LOCKED, f"At most {_MOST_LOCKED:,} words can be locked.")
+        require(len(locked) <= _MAX_LOCKED, f"At most {_MAX_LOCKED:,} words can be locked.")
         settings = self.engine.settings
-        keep = (*settings.keep, *(_whole(phrase.strip()) for phrase in locked if phrase.strip()))
+        keep = (*settings.keep, *(_whole_phrase_pattern(phrase.strip()) for phrase in locked if phrase.strip()))
         return self.engine.with_settings(replace(settings, keep=keep)).follow(query)
 
 
-def _whole(phrase: str) -> str:
-    """A pattern for --keep, by which "a" does not lock "bad"."""
+def _whole_phrase_pattern(phrase: str) -> str:
+    """A pattern for --keep that matches only whole words, so that "a" does not lock "bad"."""
     literal = regex.escape(phrase)
     return literal if any(map(is_unspaced, phrase)) else rf"(?<![^\W_]){literal}(?![^\W_])"

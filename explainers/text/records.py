@@ -14,7 +14,7 @@ _LONGEST_PAIR = 300
 
 @dataclass(frozen=True, order=True)
 class Edit:
-    """`old`, at the code points from `start` to `end` of the original text, becomes `new`."""
+    """A replacement of `old`, at the code points from `start` to `end` of the original text, with `new`."""
 
     start: int
     end: int
@@ -24,27 +24,31 @@ class Edit:
 
 @dataclass(frozen=True)
 class TextCounterfactual:
+    """A text that the classifier gives the target class, and the edits that make it from the original."""
+
     text: str
     probability: float
-    """Of the target class."""
+    """The classifier's probability of the target class."""
     edits: tuple[Edit, ...]
 
 
 @dataclass(frozen=True)
 class TraceNode:
-    """A text that the search queued: its parent's, with one more edit. The original has neither."""
+    """A text that the search queued: its parent's text with one more edit. The original has no parent and no edit."""
 
     parent: int | None
     edit: Edit | None
     probability: float
     cost: float
     verified: bool
-    """Whether the figures are the real classifier's and not estimates."""
+    """Whether the probability and the cost come from the real classifier, and are not estimates."""
     outcome: Literal["accepted", "expanded", "waiting"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextExplanation(Explanation):
+    """A text, the classifier's prediction for it, and the counterfactuals that were found."""
+
     noun: ClassVar[str] = "text"
 
     text: str
@@ -59,8 +63,8 @@ class TextExplanation(Explanation):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        def edit(one: Record) -> Edit:
-            return from_known_fields(Edit, one)
+        def edit(stored: Record) -> Edit:
+            return from_known_fields(Edit, stored)
 
         counterfactuals = tuple(
             from_known_fields(TextCounterfactual, found, edits=tuple(map(edit, found["edits"])))
@@ -87,11 +91,11 @@ class TextExplanation(Explanation):
         return [*parts, self.text[position:]]
 
     def _caveat(self) -> str | None:
-        beside = (
+        about_pair = (
             self.pair is not None and f'beside "{self.pair[:_LONGEST_PAIR]}{"…" * (len(self.pair) > _LONGEST_PAIR)}"'
         )
-        cut = self.truncated and "on the part that it reads (the text is truncated)"
-        return ", ".join(remark for remark in (beside, cut) if remark) or None
+        about_truncation = self.truncated and "on the part that it reads (the text is truncated)"
+        return ", ".join(remark for remark in (about_pair, about_truncation) if remark) or None
 
 
 def texts_of(explanation: TextExplanation) -> list[str]:
@@ -99,13 +103,15 @@ def texts_of(explanation: TextExplanation) -> list[str]:
     return [explanation.text, *(found.text for found in explanation.counterfactuals)]
 
 
-def text_key(one: TextRow | TextExplanation) -> str:
-    """What tells a text from others of the same id."""
-    return ascii((one.id, one.text, one.pair))
+def text_key(source: TextRow | TextExplanation) -> str:
+    """A string that tells a text from others with the same id."""
+    return ascii((source.id, source.text, source.pair))
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextVariant(TextCounterfactual):
+    """A text after a check's edits, which keep its meaning, with the class that the classifier then gives it."""
+
     check: str
     value: str
     """What the check tried: a name, a place, or the word that it misspelled."""
@@ -114,14 +120,16 @@ class TextVariant(TextCounterfactual):
 
 @dataclass(frozen=True, kw_only=True)
 class AuditedText(Audited, TextExplanation):
+    """The audit of one text. Its counterfactuals are the variants that changed the classifier's prediction."""
+
     counterfactuals: tuple[TextVariant, ...] = ()
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        one = super().from_record(record)
-        both = zip(record["counterfactuals"], one.counterfactuals, strict=True)
-        variants = tuple(from_known_fields(TextVariant, stored, edits=found.edits) for stored, found in both)
-        return replace(one, counterfactuals=variants)
+        explanation = super().from_record(record)
+        pairs = zip(record["counterfactuals"], explanation.counterfactuals, strict=True)
+        variants = tuple(from_known_fields(TextVariant, stored, edits=found.edits) for stored, found in pairs)
+        return replace(explanation, counterfactuals=variants)
 
     @classmethod
     def named_among(cls, checks: list[str]) -> list[str]:

@@ -29,7 +29,8 @@ DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 MAX_CHARACTERS = 100_000
 IMPORTANCES = ("auto", "attention", "integrated_gradients", "shap", "lime", "occlusion", "random")
 
-Weigh: TypeAlias = Callable[[str, list[tuple[int, int]], str], Sequence[float]]
+ImportanceFunction: TypeAlias = Callable[[str, list[tuple[int, int]], str], Sequence[float]]
+"""A user's function from a text, its words' spans and the target class to a weight for each word."""
 
 
 @dataclass(frozen=True)
@@ -37,25 +38,25 @@ class TextSettings:
     """The search. The values shown are the preset's.
 
     Args:
-        count: At most this many distinct counterfactuals for each text.
+        count: The largest number of distinct counterfactuals for each text.
         importance: How words are ranked for editing: attention, integrated_gradients, shap, lime, occlusion, random,
-            or your own function as module:name or file.py:name. auto is attention where there is any, or occlusion.
+            or your own function as module:name or file.py:name. auto is attention if there is any, else occlusion.
         strategy: static ranks the words once; evolutive ranks them anew for each expanded text.
         distance: The embedding in which the distance to the original is taken: the embedder's or the classifier's.
         cost: Whether the cost rewards the target's probability, as the paper does, or its logit.
         alpha: The weight of the distance in the cost.
-        margin: A counterfactual's target has a probability of at least 1/classes + margin.
-        topk: Fillers that the mask model proposes for a word.
-        shortlist: Of those, try the ones that lean most toward the target on their own; null for all.
-        beam_width: Words masked in each expanded text.
-        mask_div: Fillers kept for a word.
+        margin: A counterfactual must give the target a probability of at least 1/classes + margin.
+        topk: The number of fillers (replacement words) that the mask model proposes for a word.
+        shortlist: Try only this many fillers, those that favour the target most on their own; null for all.
+        beam_width: The number of words that are masked in each expanded text.
+        mask_div: The number of fillers that are kept for a word.
         early_stop: Give up after masking this many words.
-        patience: Words masked plus candidates verified, after which a search with no result sets alpha to 0.
-        keep: Regular expressions, in any letter case. A word that a match touches is never edited.
-        context: Tokens that the mask model sees on each side of a word; null for its whole window.
+        patience: Set alpha to 0 if there is no result after this many masked words plus verified candidates.
+        keep: Never edit a word that a match of these regular expressions touches. Letter case is ignored.
+        context: The number of tokens that the mask model sees on each side of a word; null for its whole window.
         by_sentence: First flip each sentence that, on its own, gets the predicted class with this probability.
-        fluency: How much less an edit's progress counts for each nat by which it does not fit its sentence.
-        neighbours: Count toward that fit how well the words on both sides go with the edit.
+        fluency: How much an edit's progress is discounted for each nat by which it fits its sentence badly.
+        neighbours: Include in that fit how well the words on both sides go with the edit.
         grammar: Avoid doubled words. In English, keep a and an right, and function words to their own kind.
         like_for_like: In English, let no function word replace another kind of word. Copy no acronym's capitals.
         restructure: Also try deleting a word, inserting one, and negating a verb.
@@ -63,13 +64,13 @@ class TextSettings:
         spread: Look for results that edit different places, before any that differ in a filler only.
         screen: Estimate the fillers from cached keys and values, and classify and embed only the best in full.
         prune: Undo edits while the text stays accepted.
-        editor_tries: Times that an editor is asked for count rewrites of a text, until one is accepted.
+        editor_tries: How many times an editor is asked for count rewrites of a text, until one is accepted.
         trace: Record the search's tree, which the report then draws.
-        seed: With a text's content, decides its random choices.
+        seed: The seed that, together with a text's content, decides its random choices.
     """
 
     count: int = 3
-    importance: str | Weigh = setting("auto", path="code", type=str)
+    importance: str | ImportanceFunction = setting("auto", path="code", type=str)
     strategy: Literal["evolutive", "static"] = "evolutive"
     distance: Literal["sentence", "cls"] = "sentence"
     cost: Literal["logit", "probability"] = "logit"
@@ -131,7 +132,7 @@ class TextSettings:
                 ) from None
 
     def threshold(self, decision: Decision, target: int) -> float:
-        """The least probability that is accepted (equation 6)."""
+        """The lowest probability of the target at which a counterfactual is accepted (equation 6)."""
         least, classes = decision.least(target, self.margin), decision.classes
         require(
             least < 1,
@@ -141,7 +142,7 @@ class TextSettings:
         return least
 
 
-_PUBLISHED = TextSettings(
+_PAPER_SETTINGS = TextSettings(
     cost="probability",
     topk=50,
     shortlist=None,
@@ -163,18 +164,19 @@ _PUBLISHED = TextSettings(
 PRESETS = {
     "default": TextSettings(),
     "convincing": TextSettings(margin=0.3, beam_width=6, patience=None, by_sentence=0.6, fluency=0.5, spread=False),
-    "specific": replace(_PUBLISHED, importance="attention", strategy="evolutive"),
-    "agnostic": replace(_PUBLISHED, importance="shap", strategy="static"),
+    "specific": replace(_PAPER_SETTINGS, importance="attention", strategy="evolutive"),
+    "agnostic": replace(_PAPER_SETTINGS, importance="shap", strategy="static"),
 }
 
 
 MULTILINGUAL_MASK_MODEL = "FacebookAI/xlm-roberta-base"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-Name: TypeAlias = str | os.PathLike[str]
-MaskModelSource: TypeAlias = "Name | tuple[PreTrainedModel, PreTrainedTokenizerBase] | MaskModel"
-EmbedderSource: TypeAlias = "Name | SentenceTransformer"
-Propose: TypeAlias = Callable[[str, tuple[int, int], str], Sequence[str]]
+NameOrPath: TypeAlias = str | os.PathLike[str]
+MaskModelSource: TypeAlias = "NameOrPath | tuple[PreTrainedModel, PreTrainedTokenizerBase] | MaskModel"
+EmbedderSource: TypeAlias = "NameOrPath | SentenceTransformer"
+ProposerFunction: TypeAlias = Callable[[str, tuple[int, int], str], Sequence[str]]
+"""A user's function from a text, a word's span and the target class to replacements for the word."""
 
 
 @dataclass(frozen=True)
@@ -184,14 +186,14 @@ class TextModels:
     Args:
         mask_model: A checkpoint, a transformers folder or a Hub id. Default: distilbert/distilbert-base-uncased.
         embedder: A sentence-transformers folder or Hub id.
-        multilingual: For texts that are not English: XLM-R and a multilingual MiniLM, in the place of both defaults.
-        proposer: module:name or file.py:name of your own function, whose words take the place of the mask model's.
+        multilingual: Replace both defaults with XLM-R and a multilingual MiniLM, for texts that are not English.
+        proposer: Your own function, as module:name or file.py:name, that proposes words instead of the mask model.
     """
 
     mask_model: "MaskModelSource | None" = setting(None, path=True, type=str | None)
     embedder: EmbedderSource = setting(DEFAULT_EMBEDDER, path=True, type=str)
     multilingual: bool = False
-    proposer: str | Propose | None = setting(None, path="code", type=str | None)
+    proposer: str | ProposerFunction | None = setting(None, path="code", type=str | None)
 
     @property
     def chosen_mask_model(self) -> MaskModelSource:
@@ -202,7 +204,8 @@ class TextModels:
         return MULTILINGUAL_EMBEDDER if self.multilingual and self.embedder == DEFAULT_EMBEDDER else self.embedder
 
 
-Rewrite: TypeAlias = Callable[[str, str, str], Sequence[str]]
+EditorFunction: TypeAlias = Callable[[str, str, str], Sequence[str]]
+"""A user's function from a text, the predicted class and the target class to rewrites of the text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,21 +215,21 @@ class EditorOptions:
     Args:
         editor: A chat model's folder or Hub id, an OpenAI-compatible server's URL, or module:name of a function.
         editor_model: The model's name on that server. A key is read from OPENAI_API_KEY.
-        editor_prompt: In the place of the prompt. It has {text}, and may have {prediction}, {target}, {examples},
+        editor_prompt: Your own prompt. It must have {text}, and may have {prediction}, {target}, {examples},
             {words} and {pair}.
-        editor_timeout: Seconds to wait for a server's answer.
+        editor_timeout: How many seconds to wait for a server's answer.
         descriptions: What the prompt calls the classes, as in '{"LABEL_0": "a complaint"}'.
         train_data: A table or other source of labelled texts. The editor is shown the target class's nearest ones.
     """
 
-    editor: Name | Rewrite | None = setting(None, path=True, type=str | None)
+    editor: NameOrPath | EditorFunction | None = setting(None, path=True, type=str | None)
     editor_model: str | None = None
     editor_prompt: str | None = None
     editor_timeout: float = TIMEOUT
     descriptions: Mapping[str, str] | None = setting(None, type=dict[str, str] | None)
-    train_data: Name | None = setting(None, path=True, type=str | None)
+    train_data: NameOrPath | None = setting(None, path=True, type=str | None)
     layout: TextFormat = field(default_factory=TextFormat)
-    """Of `train_data`."""
+    """How `train_data` is read."""
 
     def __post_init__(self) -> None:
         for name in self.for_a_language_model:
@@ -240,5 +243,5 @@ class EditorOptions:
 
     @property
     def for_a_language_model(self) -> list[str]:
-        """The options that were given, and that a function has no use for."""
-        return [one.name for one in fields(self)[1:-1] if getattr(self, one.name) != one.default]
+        """The names of the options that were given and that only a language model, not a function, can use."""
+        return [option.name for option in fields(self)[1:-1] if getattr(self, option.name) != option.default]

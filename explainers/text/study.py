@@ -1,4 +1,4 @@
-"""The paper's study of the settings (sections 4.4 and 7.2), kept in an SQLite file, with its tables and plots."""
+"""The paper's hyperparameter study (sections 4.4 and 7.2), kept in an SQLite file, with its tables and plots."""
 
 import math
 import warnings
@@ -19,31 +19,33 @@ OBJECTIVES: dict[str, Literal["minimize", "maximize"]] = {
     "diversity": "maximize",
     "sparsity": "minimize",
 }
-_WORST = {"success": 0.0, "similarity": -1.0, "diversity": 0.0, "sparsity": 1.0}
+_WORST_SCORES = {"success": 0.0, "similarity": -1.0, "diversity": 0.0, "sparsity": 1.0}
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one trial."""
+    """The settings and the scores of one trial."""
 
     settings: dict[str, Any]
     scores: dict[str, float | None]
-    """None where too little was found to measure one."""
+    """Each objective's value, or None if too little was found to measure it."""
 
     def score(self, name: str) -> float:
+        """An objective's value, or its worst possible value if it could not be measured."""
         value = self.scores[name]
-        return _WORST[name] if value is None else value
+        return _WORST_SCORES[name] if value is None else value
 
 
 @dataclass(frozen=True)
 class Space:
-    """The choices that depend on the user's models. The ranges are the paper's."""
+    """The search space. Its fields are the choices that depend on the user's models, and the ranges are the paper's."""
 
     importances: Sequence[str]
     distances: Sequence[str]
     mask_models: Sequence[str]
 
     def suggest(self, trial: optuna.Trial, importance: str | None) -> dict[str, Any]:
+        """Draw a trial's settings. The importance method is drawn too, unless one is given."""
         return {
             "importance": importance or trial.suggest_categorical("importance", self.importances),
             "mask_model": trial.suggest_categorical("mask_model", self.mask_models),
@@ -58,7 +60,7 @@ class Space:
 
 
 class Study:
-    """One process at a time may hold it."""
+    """An Optuna study that can be resumed from its file. Only one process at a time may hold it."""
 
     def __init__(self, path: Path, space: Space, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -71,16 +73,20 @@ class Study:
             self.study.tell(killed.number, state=TrialState.FAIL)
 
     def outcomes(self) -> list[Outcome]:
+        """The outcomes of the completed trials."""
         return [Outcome(**trial.user_attrs) for trial in self.study.get_trials(states=[TrialState.COMPLETE])]
 
     def run(
         self, score: Callable[[Mapping[str, Any]], dict[str, float | None]], trials: int, shap_trials: int
     ) -> Iterator[Outcome]:
-        """Go on until there are so many trials. SHAP is too slow to search over, so it gets trials of its own."""
-        for importance, wanted in ((None, trials), ("shap", shap_trials)):
-            done = sum((one.settings["importance"] == "shap") == bool(importance) for one in self.outcomes())
-            for _ in range(done, wanted):
-                # Seeded for each trial, so that a resumed study does not draw its first settings again.
+        """Run trials until the study has the given numbers of them, and yield each new outcome.
+
+        SHAP is too slow to search over, so it gets trials of its own.
+        """
+        for importance, total in ((None, trials), ("shap", shap_trials)):
+            done = sum((outcome.settings["importance"] == "shap") == bool(importance) for outcome in self.outcomes())
+            for _ in range(done, total):
+                # Each trial has its own seed, so that a resumed study does not draw its first settings again.
                 self.study.sampler = optuna.samplers.TPESampler(seed=(self.seed + len(self.outcomes())) % 2**32)
                 trial = self.study.ask()
                 settings = self.space.suggest(trial, importance)
@@ -92,18 +98,21 @@ class Study:
 
 
 def best(outcomes: Sequence[Outcome]) -> Outcome:
-    """The most successful; of those the sparsest, and then the most similar."""
-    return max(outcomes, key=lambda one: (one.score("success"), -one.score("sparsity"), one.score("similarity")))
+    """The outcome with the highest success. Ties go to the sparsest, and then to the most similar."""
+    return max(
+        outcomes,
+        key=lambda outcome: (outcome.score("success"), -outcome.score("sparsity"), outcome.score("similarity")),
+    )
 
 
 REFERENCES = {"importance": "random", "strategy": "static", "mask_model": "pretrained", "beam_width": 2, "mask_div": 1}
-TESTED = ("success", "similarity", "sparsity")
+TESTED_METRICS = ("success", "similarity", "sparsity")
 CATEGORICAL = ("importance", "strategy", "mask_model", "distance")
 NUMERIC = ("alpha", "margin", "topk", "beam_width", "mask_div")
 
 
 def p_value(values: Sequence[float], reference: Sequence[float], metric: str) -> float | None:
-    """Welch's one-tailed t-test that the values are better than the reference's. None if it cannot be made."""
+    """The p-value of Welch's one-tailed t-test that the values beat the reference's, or None if it is undefined."""
     if min(len(values), len(reference)) < 2:
         return None
     better = "greater" if OBJECTIVES[metric] == "maximize" else "less"
@@ -112,8 +121,12 @@ def p_value(values: Sequence[float], reference: Sequence[float], metric: str) ->
     return None if math.isnan(p) else p
 
 
-def _scores(outcomes: Sequence[Outcome], setting: str, value: Any, metric: str) -> list[float]:
-    return [score for one in outcomes if one.settings[setting] == value and (score := one.scores[metric]) is not None]
+def _scores(outcomes: Sequence[Outcome], setting: str, value: object, metric: str) -> list[float]:
+    return [
+        score
+        for outcome in outcomes
+        if outcome.settings[setting] == value and (score := outcome.scores[metric]) is not None
+    ]
 
 
 def _cell(values: list[float], p: float | None) -> str:
@@ -125,7 +138,7 @@ def _cell(values: list[float], p: float | None) -> str:
 
 
 def ablation_tables(outcomes: Sequence[Outcome]) -> str:
-    """In Markdown."""
+    """The paper's Tables 2 and 3 in Markdown, which compare each setting's values with its reference value."""
     lines = [
         "# Ablation",
         "",
@@ -142,26 +155,32 @@ def ablation_tables(outcomes: Sequence[Outcome]) -> str:
             "|---" * 6 + "|",
         ]
         for setting in settings:
-            reference, tried = REFERENCES[setting], [one.settings[setting] for one in outcomes]
+            reference, tried = REFERENCES[setting], [outcome.settings[setting] for outcome in outcomes]
             for value in sorted({*tried}, key=lambda value: (value != reference, value)):
                 cells = [setting, f"{value}{' (reference)' * (value == reference)}", str(tried.count(value))]
-                for metric in TESTED:
-                    own, base = (_scores(outcomes, setting, one, metric) for one in (value, reference))
-                    cells.append(_cell(own, None if value == reference else p_value(own, base, metric)))
+                for metric in TESTED_METRICS:
+                    scores, reference_scores = (
+                        _scores(outcomes, setting, choice, metric) for choice in (value, reference)
+                    )
+                    cells.append(
+                        _cell(scores, None if value == reference else p_value(scores, reference_scores, metric))
+                    )
                 lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
 
 
 def plot(outcomes: Sequence[Outcome], settings: Sequence[str], path: Path) -> None:
-    """A column for each setting, a row for each metric, and a point for each trial."""
+    """Save a grid of scatter plots: a column for each setting, a row for each metric and a point for each trial."""
     figure = Figure(figsize=(2.6 * len(settings), 2 * len(OBJECTIVES)), layout="constrained")
     grid = figure.subplots(len(OBJECTIVES), len(settings), sharex="col", sharey="row")
     for metric, row in zip(OBJECTIVES, grid, strict=True):
-        measured = [one for one in outcomes if one.scores[metric] is not None]
+        measured = [outcome for outcome in outcomes if outcome.scores[metric] is not None]
         row[0].set_ylabel(metric)
         for setting, axes in zip(settings, row, strict=True):
             axes.scatter(
-                [one.settings[setting] for one in measured], [one.score(metric) for one in measured], alpha=0.5
+                [outcome.settings[setting] for outcome in measured],
+                [outcome.score(metric) for outcome in measured],
+                alpha=0.5,
             )
             axes.margins(x=0.3 if setting in CATEGORICAL else 0.08)
     for setting, axes in zip(settings, grid[-1], strict=True):

@@ -17,12 +17,12 @@ from explainers.text.settings import (
     DEFAULT_CLASSIFIER,
     DEFAULT_EMBEDDER,
     PRESETS,
+    EditorFunction,
     EditorOptions,
     EmbedderSource,
     MaskModelSource,
-    Name,
-    Propose,
-    Rewrite,
+    NameOrPath,
+    ProposerFunction,
     TextModels,
 )
 
@@ -44,9 +44,9 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
     @python_argument_names()
     def load(
         cls,
-        classifier: "Name | nn.Module | BaseEstimator | Callable[..., object]" = DEFAULT_CLASSIFIER,
+        classifier: "NameOrPath | nn.Module | BaseEstimator | Callable[..., object]" = DEFAULT_CLASSIFIER,
         *,
-        tokenizer: "Name | PreTrainedTokenizerBase | None" = None,
+        tokenizer: "NameOrPath | PreTrainedTokenizerBase | None" = None,
         max_length: int | None = None,
         labels: Sequence[str] | None = None,
         focus: str | None = None,
@@ -57,13 +57,13 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         mask_model: "MaskModelSource | None" = None,
         embedder: EmbedderSource = DEFAULT_EMBEDDER,
         multilingual: bool = False,
-        proposer: str | Propose | None = None,
-        editor: Name | Rewrite | None = None,
+        proposer: str | ProposerFunction | None = None,
+        editor: NameOrPath | EditorFunction | None = None,
         editor_model: str | None = None,
         editor_prompt: str | None = None,
         editor_timeout: float = EditorOptions.editor_timeout,
         descriptions: Mapping[str, str] | None = None,
-        train_data: Name | None = None,
+        train_data: NameOrPath | None = None,
         preset: str = "default",
         accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto",
         precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed", "int8"] = "auto",
@@ -77,7 +77,7 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         a pair of a model and its tokenizer, and `embedder` a `SentenceTransformer`. `importance`, `proposer` and
         `editor` may be functions.
         """
-        chosen = from_preset(PRESETS, preset, settings)
+        search_settings = from_preset(PRESETS, preset, settings)
         options = TextClassifierOptions(
             labels=labels,
             focus=focus,
@@ -98,18 +98,18 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
             train_data=train_data,
         )
         hardware = Hardware(accelerator, precision, batch_size)
-        return cls(TextEngine.load(classifier, options, sources, chosen, hardware, preset, editing))
+        return cls(TextEngine.load(classifier, options, sources, search_settings, hardware, preset, editing))
 
     @property
     def texts_asked(self) -> int | None:
-        """How many texts a black box has been asked about. None for another classifier."""
+        """The number of texts that a black box has been asked about, or None for any other classifier."""
         return self._engine.texts_asked
 
     @python_argument_names()
     def explain(
         self, text: str, target: str | None = None, *, pair: str | None = None, **settings: object
     ) -> TextExplanation:
-        """Counterfactuals of one text, toward the class `target` or else the runner-up.
+        """Find counterfactuals of one text, toward the class `target` or else the second likeliest class.
 
         `pair` is the classifier's second text, which is never edited. The `settings` hold for this call only.
         """
@@ -128,9 +128,10 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         labels: Iterable[object] | None = None,
         **settings: object,
     ) -> Iterator[TextExplanation]:
-        """An explanation for each text: lazily, in order, and batched across texts.
+        """An explanation for each text, computed lazily, in order and in batches across texts.
 
-        `pair` is one second text for all, or one for each. `ids` and `labels` are the texts' own, for their records.
+        `pair` is one second text for all, or one for each. `ids` and `labels` have a value for each text, which goes
+        into its record.
         """
         require(not isinstance(texts, str), "explain_many takes several texts. For one, use explain.")
         inputs = column(texts, "texts")
@@ -138,10 +139,10 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
 
 
 def text_queries(texts: Iterable[object], pair: str | Iterable[object] | None) -> Iterator[Query[TextRow]]:
-    """A query for each of a program's texts. One that is not a string is skipped with the reason."""
-    is_for_all = pair is None or isinstance(pair, str)
-    both = zip(texts, repeat(pair)) if is_for_all else zip_column(texts, texts, "texts", pair, "pairs")
-    return (_query(str(number), text, beside) for number, (text, beside) in enumerate(both))
+    """A query for each text that a program passed. A value that is not a string is skipped, with the reason."""
+    is_shared = pair is None or isinstance(pair, str)
+    with_pairs = zip(texts, repeat(pair)) if is_shared else zip_column(texts, texts, "texts", pair, "pairs")
+    return (_query(str(number), text, second) for number, (text, second) in enumerate(with_pairs))
 
 
 def _query(id: str, text: object, pair: object) -> Query[TextRow]:

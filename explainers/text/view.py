@@ -1,11 +1,11 @@
-"""Texts in the terminal, the report, TensorBoard and exports: the words that a model relies on, and a search's tree."""
+"""How texts are shown in the terminal, the report, TensorBoard and exports, with the words that a model relies on."""
 
 import heapq
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from math import log
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from explainers.core.cards import literal
 from explainers.reports.view import Direction, Group, View
@@ -16,124 +16,151 @@ if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
 
 
-MOST_WORDS = 8
-_MOST_EDITS = 8
-_FEWEST_FLIPS = 3
-_ENOUGH = log(100)
+MAX_WORDS = 8
+_MAX_EDITS = 8
+_MIN_FLIPS = 3
+_MIN_EVIDENCE = log(100)
 """A word is named if its flips are a hundred times as likely at its own rate as by chance."""
 
 
-def edited_words(one: TextExplanation) -> tuple[set[str], set[str]]:
-    """Those that the best counterfactual takes out, and those that it puts in, but for an article that it mends."""
-    edits = [(words_in(edit.old), words_in(edit.new)) for edit in one.counterfactuals[0].edits]
-    taken = set[str]().union(*(old - new for old, new in edits)) & words_in(one.text)
-    given = set[str]().union(*(new - old for old, new in edits))
-    return taken - {"a", "an"} or taken, given - {"a", "an"} or given
+def edited_words(explanation: TextExplanation) -> tuple[set[str], set[str]]:
+    """The words that the best counterfactual removes, and those that it adds.
+
+    "a" and "an" are left out unless they are the only ones, since they change along with the next word.
+    """
+    edits = [(words_in(edit.old), words_in(edit.new)) for edit in explanation.counterfactuals[0].edits]
+    removed = set[str]().union(*(old - new for old, new in edits)) & words_in(explanation.text)
+    added = set[str]().union(*(new - old for old, new in edits))
+    return removed - {"a", "an"} or removed, added - {"a", "an"} or added
 
 
-def _edit_groups(one: TextExplanation) -> Iterator[Group]:
-    if one.counterfactuals:
-        (taken, given), edits = edited_words(one), len(one.counterfactuals[0].edits)
-        yield "edits", min(edits, _MOST_EDITS + 1)
-        for word in taken:
-            yield "alone" if edits == len(taken) == 1 else "with others", one.prediction, word
-            yield "replaced", one.prediction, one.target, word
-        yield from (("put in", one.prediction, one.target, word) for word in given)
+def _edit_groups(explanation: TextExplanation) -> Iterator[Group]:
+    if explanation.counterfactuals:
+        (removed, added), edits = edited_words(explanation), len(explanation.counterfactuals[0].edits)
+        yield "edits", min(edits, _MAX_EDITS + 1)
+        for word in removed:
+            yield "alone" if edits == len(removed) == 1 else "with others", explanation.prediction, word
+            yield "replaced", explanation.prediction, explanation.target, word
+        yield from (("put in", explanation.prediction, explanation.target, word) for word in added)
 
 
-def _text_groups(one: TextExplanation, words: Iterable[str]) -> Iterator[Group]:
-    for word in words if one.prediction is not None else ():
-        yield "has", one.prediction, word
-        if one.status != "skipped":
-            yield "searched with", one.prediction, word
+def _text_groups(explanation: TextExplanation, words: Iterable[str]) -> Iterator[Group]:
+    for word in words if explanation.prediction is not None else ():
+        yield "has", explanation.prediction, word
+        if explanation.status != "skipped":
+            yield "searched with", explanation.prediction, word
 
 
-def word_groups(one: TextExplanation) -> Iterator[Group]:
-    yield from _edit_groups(one)
-    yield from _text_groups(one, words_in(one.text))
+def word_groups(explanation: TextExplanation) -> Iterator[Group]:
+    """The report's groups that an explanation belongs to, by its edits and by the words of its text."""
+    yield from _edit_groups(explanation)
+    yield from _text_groups(explanation, words_in(explanation.text))
 
 
 @dataclass(frozen=True)
-class Reliance:
-    """Of a class on a word. The counts are of texts that were predicted to be in the class."""
+class WordReliance:
+    """How much one class relies on one word. The counts are of texts that were predicted to be in the class."""
 
     word: str
     prediction: str
     alone: int
-    """Flipped with no other word replaced."""
+    """The number of texts that flipped with only this word replaced."""
     with_others: int
-    occurs: int
+    """The number of texts that flipped with this word replaced among other edits."""
+    occurrences: int
+    """The number of searched texts that have the word."""
     evidence: float
+    """The log-likelihood ratio of the word's flips against chance."""
 
 
 class WordFindings:
+    """What a run shows about words: those that the model relies on, and those most often replaced or put in."""
+
     def __init__(
         self, explanations: Callable[[], Iterable[TextExplanation]], directions: Collection[Direction]
     ) -> None:
         self.counts: Counter[Group] = Counter()
         credit: Counter[Group] = Counter()
-        for one in (one for one in explanations() if one.counterfactuals):
-            self.counts.update(_edit_groups(one))
-            taken, _ = edited_words(one)
-            share = 1 / max(len(taken), len(one.counterfactuals[0].edits), 1)  # A flip is shared among its edits.
-            credit.update({(one.prediction, word): share for word in taken})
+        for explanation in (explanation for explanation in explanations() if explanation.counterfactuals):
+            self.counts.update(_edit_groups(explanation))
+            removed, _ = edited_words(explanation)
+            share = 1 / max(
+                len(removed), len(explanation.counterfactuals[0].edits), 1
+            )  # A flip is shared among its edits.
+            credit.update({(explanation.prediction, word): share for word in removed})
         edited = {group[-1] for group in self.counts}
         chance: Counter[Group] = Counter()
-        for one in explanations():
-            words = words_in(one.text)
-            self.counts.update(_text_groups(one, words & edited))
-            if one.status != "skipped":
-                chance.update({(one.prediction, word): 1 / max(2, len(words)) for word in words & edited})
-        every = [self._reliance(key, credit[key], chance[key]) for key in sorted(credit)]
-        named = (one for one in every if one.alone + one.with_others >= _FEWEST_FLIPS and one.evidence >= _ENOUGH)
-        self.leading = heapq.nlargest(MOST_WORDS, named, key=lambda one: one.evidence)
+        for explanation in explanations():
+            words = words_in(explanation.text)
+            self.counts.update(_text_groups(explanation, words & edited))
+            if explanation.status != "skipped":
+                chance.update({(explanation.prediction, word): 1 / max(2, len(words)) for word in words & edited})
+        reliances = [self._reliance(key, credit[key], chance[key]) for key in sorted(credit)]
+        supported = (
+            reliance
+            for reliance in reliances
+            if reliance.alone + reliance.with_others >= _MIN_FLIPS and reliance.evidence >= _MIN_EVIDENCE
+        )
+        self.leading = heapq.nlargest(MAX_WORDS, supported, key=lambda reliance: reliance.evidence)
         """The words that the model relies on, as far as the run shows it."""
-        evidence: dict[Group, float] = {(one.prediction, one.word): one.evidence for one in every}
-        self.replaced = {
-            pair: self._commonest("replaced", pair, lambda group: evidence[group[1], group[3]]) for pair in directions
+        evidence: dict[Group, float] = {
+            (reliance.prediction, reliance.word): reliance.evidence for reliance in reliances
         }
-        self.put_in = {pair: self._commonest("put in", pair, self.counts.__getitem__) for pair in directions}
+        self.replaced = {
+            direction: self._commonest("replaced", direction, lambda group: evidence[group[1], group[3]])
+            for direction in directions
+        }
+        self.put_in = {
+            direction: self._commonest("put in", direction, self.counts.__getitem__) for direction in directions
+        }
 
-    def _reliance(self, key: Group, credit: float, chance: float) -> Reliance:
-        alone, with_others, occurs = (self.counts[name, *key] for name in ("alone", "with others", "searched with"))
+    def _reliance(self, key: Group, credit: float, chance: float) -> WordReliance:
+        alone, with_others, occurrences = (
+            self.counts[name, *key] for name in ("alone", "with others", "searched with")
+        )
         # The log-likelihood ratio of the word's own rate against that of a word picked at random from its texts.
         evidence = sum(
             seen * log(seen / expected)
-            for seen, expected in ((credit, chance), (occurs - credit, occurs - chance))
+            for seen, expected in ((credit, chance), (occurrences - credit, occurrences - chance))
             if seen > 0
         )
-        return Reliance(str(key[1]), str(key[0]), alone, with_others, occurs, evidence if credit > chance else 0)
+        return WordReliance(
+            str(key[1]), str(key[0]), alone, with_others, occurrences, evidence if credit > chance else 0
+        )
 
-    def _commonest(self, name: str, pair: Direction, rank: Callable[[Group], float]) -> list[str]:
-        """Of the words that were edited more than once."""
-        own = (group for group, count in self.counts.items() if count > 1 and group[:3] == (name, *pair))
-        return [str(group[3]) for group in heapq.nlargest(MOST_WORDS, sorted(own), key=rank)]
+    def _commonest(self, name: str, direction: Direction, rank: Callable[[Group], float]) -> list[str]:
+        """The highest-ranked words among those that were edited more than once in this direction."""
+        repeated = (group for group, count in self.counts.items() if count > 1 and group[:3] == (name, *direction))
+        return [str(group[3]) for group in heapq.nlargest(MAX_WORDS, sorted(repeated), key=rank)]
 
     @property
     def edit_counts(self) -> dict[int, tuple[str, int]]:
-        """By the number of edits, its name and the texts that take it."""
-        sizes = range(1, _MOST_EDITS + 2)
-        most = max((size for size in sizes if self.counts["edits", size]), default=0)
+        """The histogram of the number of edits: for each number, its bar's title and its count of texts."""
+        sizes = range(1, _MAX_EDITS + 2)
+        largest = max((size for size in sizes if self.counts["edits", size]), default=0)
         return {
-            size: (str(size) if size <= _MOST_EDITS else "more", self.counts["edits", size]) for size in sizes[:most]
+            size: (str(size) if size <= _MAX_EDITS else "more", self.counts["edits", size]) for size in sizes[:largest]
         }
 
 
-def tree(one: TextExplanation) -> list[dict[str, Any]]:
-    """Each node also says whether it is `on_path` to an accepted one, and whether all those paths `pruned` its edit."""
-    trace = one.trace or ()
+def search_tree(explanation: TextExplanation) -> list[dict[str, object]]:
+    """The nodes of a search's trace, as the report draws them.
+
+    Each node also says whether it is `on_path` to an accepted one, and whether all those paths `pruned` its edit.
+    """
+    trace = explanation.trace or ()
     nodes = [asdict(node) | {"on_path": False, "pruned": False} for node in trace]
-    results = [{*found.edits} for found in one.counterfactuals]
+    results = [{*found.edits} for found in explanation.counterfactuals]
     needed = set()
-    for end in (place for place, node in enumerate(trace) if node.outcome == "accepted"):
+    for end in (index for index, node in enumerate(trace) if node.outcome == "accepted"):
         path = [end]
         while (parent := trace[path[-1]].parent) is not None:
             path.append(parent)
-        edits = {trace[place].edit for place in path}
+        edits = {trace[index].edit for index in path}
         kept = max((result for result in results if result <= edits), key=len, default=edits)
-        needed |= {place for place in path if trace[place].edit is None or trace[place].edit in kept}
-        for place in path:
-            nodes[place] |= {"on_path": True, "pruned": place not in needed}
+        needed |= {index for index in path if trace[index].edit is None or trace[index].edit in kept}
+        for index in path:
+            nodes[index] |= {"on_path": True, "pruned": index not in needed}
     return nodes
 
 
@@ -141,6 +168,8 @@ _LONGEST_UNEDITED = 5_000
 
 
 class TextView(View[TextExplanation]):
+    """How the explanations of texts are shown."""
+
     noun = TextExplanation.noun
     package = "explainers.text"
     size_name = "edits"
@@ -150,44 +179,48 @@ class TextView(View[TextExplanation]):
         pair = {} if first.pair is None else {"pair": str}
         return pair | {"orig_text": str, "gen_text": str, "edits": str, "edit_count": int}
 
-    def cells(self, one: TextExplanation, found: TextCounterfactual | None) -> dict[str, object]:
-        original = {"pair": one.pair, "orig_text": one.text}
+    def cells(self, explanation: TextExplanation, found: TextCounterfactual | None) -> dict[str, object]:
+        original = {"pair": explanation.pair, "orig_text": explanation.text}
         if found is None:
             return {**original}
         edits = "; ".join(f"{edit.old} → {edit.new}" for edit in found.edits)
         return {**original, "gen_text": found.text, "edits": edits, "edit_count": len(found.edits)}
 
-    def training_row(self, one: TextExplanation, found: TextCounterfactual, label: str) -> dict[str, object]:
-        """Training keeps the original, and so the variant, out of validation."""
+    def training_row(self, explanation: TextExplanation, found: TextCounterfactual, label: str) -> dict[str, object]:
+        """A counterfactual as a training row.
+
+        It names its original, so that training can keep the original, and so the variant, out of validation.
+        """
         return {
             "text": found.text,
             "label": label,
-            **({} if one.pair is None else {"pair": one.pair}),
-            "orig_text": one.text,
+            **({} if explanation.pair is None else {"pair": explanation.pair}),
+            "orig_text": explanation.text,
         }
 
-    def groups(self, one: TextExplanation) -> Iterable[Group]:
-        return word_groups(one)
+    def groups(self, explanation: TextExplanation) -> Iterable[Group]:
+        return word_groups(explanation)
 
-    def example(self, one: TextExplanation) -> dict[str, object]:
-        top = max((weight for *_, weight in one.importance), default=0)
+    def example(self, explanation: TextExplanation) -> dict[str, object]:
+        top = max((weight for *_, weight in explanation.importance), default=0)
         return {
-            "text": one.text if one.prediction is not None else _opening(one.text),
-            "pair": one.pair and _opening(one.pair),
-            "truncated": one.truncated,
+            "text": explanation.text if explanation.prediction is not None else _shortened(explanation.text),
+            "pair": explanation.pair and _shortened(explanation.pair),
+            "truncated": explanation.truncated,
             "importance": [
                 (start, end, level)
-                for start, end, weight in one.importance
+                for start, end, weight in explanation.importance
                 if top > 0 and (level := round(4 * weight / top)) > 0
             ],
             "results": [
-                {"edits": [(edit.start, edit.end, edit.new) for edit in found.edits]} for found in one.counterfactuals
+                {"edits": [(edit.start, edit.end, edit.new) for edit in found.edits]}
+                for found in explanation.counterfactuals
             ],
-            "trace": tree(one),
+            "trace": search_tree(explanation),
         }
 
-    def size(self, one: TextExplanation) -> float:
-        return len(one.counterfactuals[0].edits)
+    def size(self, explanation: TextExplanation) -> float:
+        return len(explanation.counterfactuals[0].edits)
 
     def findings(
         self,
@@ -200,20 +233,24 @@ class TextView(View[TextExplanation]):
     def add_findings(self, writer: "SummaryWriter", findings: WordFindings, step: int) -> None:
         if words := findings.leading:
             rows = (
-                f"| {literal(one.word)} | {literal(one.prediction)} | {one.alone} | {one.with_others} | {one.occurs} |"
-                for one in words
+                f"| {literal(reliance.word)} | {literal(reliance.prediction)} | {reliance.alone} "
+                f"| {reliance.with_others} | {reliance.occurrences} |"
+                for reliance in words
             )
             table = ["| Word | Class | Flips it alone | With other edits | Texts with it |", "|---" * 5 + "|", *rows]
             writer.add_text("counterfactuals/words", "\n".join(table), step)
 
-    def counts(self, one: TextExplanation) -> Mapping[str, int]:
-        return {"truncated": one.truncated, "edits": sum(len(found.edits) for found in one.counterfactuals[:1])}
+    def counts(self, explanation: TextExplanation) -> Mapping[str, int]:
+        return {
+            "truncated": explanation.truncated,
+            "edits": sum(len(found.edits) for found in explanation.counterfactuals[:1]),
+        }
 
     def closing_remark(self, counts: Counter[str], found: int) -> str:
         remark, edits = f", {counts['truncated']:,} truncated." if counts["truncated"] else ".", counts["edits"]
         return remark + (f" Edits in the best counterfactual: {edits / found:.1f}." if edits else "")
 
 
-def _opening(text: str) -> str:
-    """Of a pair, or of a row that was refused, which may be of any length."""
+def _shortened(text: str) -> str:
+    """A text cut to a length that the report can show. A pair or a refused row may be of any length."""
     return text if len(text) <= _LONGEST_UNEDITED else f"{text[:_LONGEST_UNEDITED]} …"

@@ -8,7 +8,7 @@ import transformers
 from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.evaluation.fluency import LanguageModel, Surprisal
-from explainers.text.evaluation.judges import compared
+from explainers.text.evaluation.judges import as_compared_model
 from explainers.text.evaluation.metrics import TextMetrics
 from explainers.text.evaluation.other_tools import ImportedExplanation
 from tests import tiny
@@ -64,7 +64,7 @@ def test_each_metric_has_the_value_worked_out_by_hand():
         ImportedExplanation.of("good", "negative", [("bad", "positive")]),  # The judge disagrees on this original.
         ImportedExplanation.of("nothing found", "positive", []),
     ]
-    result = TextMetrics(ByHand(), 2, ByHand(), Judge(compared(Counting()), Counting.classes)).of(cases)
+    result = TextMetrics(ByHand(), 2, ByHand(), Judge(as_compared_model(Counting()), Counting.classes)).of(cases)
     assert (result["inputs"], result["success"], result["success_all"]) == (
         3,
         pytest.approx(2 / 3),

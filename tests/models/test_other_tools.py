@@ -8,7 +8,7 @@ from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
-from explainers.text.evaluation.judges import compared_model
+from explainers.text.evaluation.judges import load_compared_model
 from explainers.text.evaluation.other_tools import ImportedExplanation, checked_explanations, read_pairs
 from tests import tiny
 from tests.text.test_black_boxes import counting
@@ -27,7 +27,7 @@ def by_tags(texts):
 
 
 def load_judge(source, classes, explanations, focus=None):
-    load = partial(compared_model, source, "--judge", CPU)
+    load = partial(load_compared_model, source, "--judge", CPU)
     return Judge.load(load, TextClassifierOptions(), str(source), classes, explanations, focus)
 
 

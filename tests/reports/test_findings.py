@@ -20,7 +20,7 @@ def findings_of(explanations):
 def test_a_word_is_credited_alone_only_where_no_other_edit_was_needed():
     findings = findings_of(reviews())
     (word,) = findings.own.leading
-    assert (word.word, word.prediction, word.alone, word.with_others, word.occurs) == ("worst", "up", 4, 5, 10)
+    assert (word.word, word.prediction, word.alone, word.with_others, word.occurrences) == ("worst", "up", 4, 5, 10)
     assert findings.own.replaced["up", "down"][0] == "worst"
     assert findings.own.put_in["up", "down"] == ["hat", "best", "fine"]
 

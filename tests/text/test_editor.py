@@ -8,7 +8,7 @@ import transformers
 
 from explainers import UserError
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.chat.local import Avoiding, Following, LocalChat, Steering
+from explainers.text.chat.local import CopyBias, LocalChat, WordBan, WordSteering
 from explainers.text.chat.messages import ChatRequest
 from explainers.text.editor import LogitBias
 from tests import tiny
@@ -125,15 +125,15 @@ def test_convincing_finishes_a_sentence_that_the_editor_left_half_done(results):
 
 def test_a_local_model_follows_its_text_avoids_words_and_is_steered():
     scores = torch.zeros(2, 6)
-    following = Following([[3, 4, 3, 5], []], end=0)
+    following = CopyBias([[3, 4, 3, 5], []], end=0)
     assert following(torch.tensor([[1], [1]]), scores.clone()).argmax(dim=1).tolist() == [3, 0]
     assert following(torch.tensor([[1, 3, 4, 3]] * 2), scores.clone())[0].nonzero().tolist() == [[5]]
     assert following(torch.tensor([[1, 2, 2, 1, 2, 2]] * 2), scores.clone()).lt(0).nonzero().tolist() == [[0, 1]]
-    assert Avoiding([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
+    assert WordBan([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
 
     requests, words = [ChatRequest((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
     favour = partial(LogitBias(Counting(awful=-9)).of, {requests[0]: (1, 0)})
-    steered = Steering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
+    steered = WordSteering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
     assert steered.tolist() == [pytest.approx([0, -1, 1, 0, 3, 0], abs=1e-4), [0] * 6]
 
 

@@ -1,4 +1,4 @@
-"""A language model, from what a flag names."""
+"""Loads the language model that a flag names."""
 
 import os
 
@@ -9,6 +9,7 @@ from explainers.text.chat.server import ServerChat
 
 
 def load_chat(source: str | os.PathLike[str], model: str | None, flag: str, hardware: Hardware, timeout: float) -> Chat:
+    """The language model at `source`: a client if that is a server's URL, and otherwise a model on this machine."""
     check_address(source, model, flag)
     if names_a_server(source):
         return ServerChat(str(source), model or "", flag, timeout)

@@ -1,4 +1,4 @@
-"""What is asked of a language model, and the address at which one may be served."""
+"""Requests to a language model, the interface that answers them, and checks of a server's address."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import regex
 from datamodules.labels import class_index
 from datamodules.messages import require
 
-KEY = "OPENAI_API_KEY"
+API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT = 120.0
 
 
@@ -18,12 +18,13 @@ def names_a_server(source: object) -> bool:
 
 
 def check_address(source: object, model: str | None, flag: str) -> None:
+    """Raise a `UserError` unless a model is named exactly when `source` is a URL, and the URL holds no secret."""
     if not names_a_server(source):
         require(model is None, f"{flag}_model names a model on a server. Give its URL as {flag}, or leave it out.")
         return
     require(
         not any(sign in str(source) for sign in "@?"),
-        f"The address in {flag} has a password or a query, which would be stored. Put the key in {KEY}.",
+        f"The address in {flag} has a password or a query, which would be stored. Put the key in {API_KEY_VARIABLE}.",
     )
     require(model, f"{flag} {source} is a server. Name its model with {flag}_model.")
 
@@ -31,64 +32,78 @@ def check_address(source: object, model: str | None, flag: str) -> None:
 TEMPERATURE = 0.7
 MOST_FAVOUR = 3.0
 
-Favour = Callable[[list[tuple["ChatRequest", str]]], list[float]]
-"""For words that may come next in the answers to requests, the nats to add to each, up to `MOST_FAVOUR` either way."""
+WordBias = Callable[[list[tuple["ChatRequest", str]]], list[float]]
+"""A function from requests, each with a word that may come next in its answer, to the nats to add to each word's logit.
+
+It adds or subtracts at most `MOST_FAVOUR`.
+"""
 
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """A conversation for a language model to continue, and how its answer is to be decoded."""
+
     turns: tuple[str, ...]
-    """The user's and the model's in turn. The first and the last are the user's."""
+    """The user's and the model's messages, alternating. The first and the last are the user's."""
     size: int
-    """About as many bytes as the answer should have."""
+    """The expected length of the answer, in bytes."""
     seed: int | None = None
-    """Samples the answer. Without one, it is the likeliest."""
+    """The seed with which the answer is sampled. Without one, decoding is greedy."""
     avoided: tuple[str, ...] = ()
-    """Words that a model on this machine is kept from writing. Small ones would copy them."""
+    """The words that a local model may not write, since a small model would copy them."""
     followed: str = ""
-    """A text that such a model is nudged to go on copying, wherever it can."""
+    """A text that a local model is nudged to keep copying wherever it can."""
 
     @property
-    def room(self) -> int:
-        """The most tokens of an answer."""
+    def max_tokens(self) -> int:
+        """The largest number of tokens that the answer may have."""
         return self.size // 3 + 24
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        return [{"role": "assistant" if place % 2 else "user", "content": one} for place, one in enumerate(self.turns)]
+        """The turns in the format of chat templates and of OpenAI's API."""
+        return [
+            {"role": "assistant" if index % 2 else "user", "content": turn} for index, turn in enumerate(self.turns)
+        ]
 
 
 class Chat(Protocol):
+    """A language model that answers requests, on this machine or on a server."""
+
     @property
     def requests(self) -> int:
-        """Made so far."""
+        """The number of requests made so far."""
 
     @property
     def identity(self) -> str:
-        """What tells it from another model."""
+        """A string that tells this model from any other."""
 
-    def answer(self, requests: list[ChatRequest], favour: Favour | None = None) -> list[str | None]:
-        """None where there is no answer, or it was cut off. Only a model on this machine heeds `favour`."""
+    def answer(self, requests: list[ChatRequest], bias: WordBias | None = None) -> list[str | None]:
+        """The answer to each request, or None if there is none or it was cut off. Only a local model uses `bias`."""
 
     def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float]]:
-        """For each question, how likely each option is as its answer. All are 0 if it names none."""
+        """Each option's probability as the answer to each question. All are 0 if the model names no option."""
 
 
 def class_descriptions(classes: Sequence[str], descriptions: Mapping[str, str] | None) -> list[str]:
-    """The classes as a prompt names them."""
-    given = {
-        class_index(str(name), classes, "Check --descriptions."): str(one) for name, one in (descriptions or {}).items()
+    """What a prompt calls each class: the user's description, or else its name with spaces for underscores."""
+    described = {
+        class_index(str(name), classes, "Check --descriptions."): str(description)
+        for name, description in (descriptions or {}).items()
     }
-    return [given.get(number, name.replace("_", " ")) for number, name in enumerate(classes)]
+    return [described.get(number, name.replace("_", " ")) for number, name in enumerate(classes)]
 
 
-def named_in(answer: str | None, options: Sequence[str]) -> list[float]:
-    """1 for the option that the answer names first, the longest if several start there."""
+def first_named_option(answer: str | None, options: Sequence[str]) -> list[float]:
+    """A one-hot row for the option that the answer names first, or all zeros if it names none.
 
-    def place(option: str) -> tuple[float, int]:
+    If several options start at the same position, the longest wins.
+    """
+
+    def position(option: str) -> tuple[float, int]:
         pattern = r"[\s_-]+".join(map(regex.escape, regex.split(r"[\s_-]+", option)))
         match = regex.search(rf"(?<!\w){pattern}(?!\w)", answer or "", regex.IGNORECASE)
         return match.start() if match else float("inf"), -len(option)
 
-    first = min(options, key=place)
-    return [float(option == first and place(first)[0] < float("inf")) for option in options]
+    first = min(options, key=position)
+    return [float(option == first and position(first)[0] < float("inf")) for option in options]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from operator import itemgetter
 from random import Random
-from typing import Any, Self
+from typing import Literal, Self
 
 from datamodules.files.texts import TextRow
 from datamodules.messages import Unreadable, UserError, python_argument_names, require
@@ -17,7 +17,7 @@ from explainers.core.settings import overridden
 from explainers.text.checks.people import Names, gender
 from explainers.text.checks.phrases import Places, Swaps
 from explainers.text.checks.prose import Prose, VariantEdits
-from explainers.text.checks.settings import AuditSettings
+from explainers.text.checks.settings import AuditSettings, SwapsSource
 from explainers.text.checks.surface import Typos, case, punctuation
 from explainers.text.classifiers.inputs import Input, TextClassifierOptions, paired
 from explainers.text.classifiers.loading import load_text_classifier
@@ -30,38 +30,42 @@ from explainers.text.tigtec import text_queries
 from lightning_modules.pretrained import without_progress_bars
 
 Check = Callable[[Prose], Iterable[VariantEdits]]
+"""A function from a text to the edits of each of its variants."""
 
 
 def make_checks(settings: AuditSettings, sets: Sequence[Sequence[str]]) -> dict[str, Check]:
-    most = settings.variants
-    makers: dict[str, Callable[[], Check]] = {
+    """The checks that the settings enable, by name. `sets` are the rows of --swaps."""
+    limit = settings.variants
+    factories: dict[str, Callable[[], Check]] = {
         "gender": lambda: gender,
-        "names": lambda: Names(settings.seed, most or 12),
-        "places": lambda: Places(most or 40),
-        "typos": lambda: Typos(most or 6),
+        "names": lambda: Names(settings.seed, limit or 12),
+        "places": lambda: Places(limit or 40),
+        "typos": lambda: Typos(limit or 6),
         "case": lambda: case,
         "punctuation": lambda: punctuation,
-        "swaps": lambda: Swaps(sets, most or 40),
+        "swaps": lambda: Swaps(sets, limit or 40),
     }
-    return {name: makers[name]() for name in settings.chosen}
+    return {name: factories[name]() for name in settings.enabled}
 
 
 class TextAuditEngine(AuditEngine[TextRow, Input, AuditSettings, AuditedText]):
+    """The audit engine for texts, which gets its variants from the enabled checks."""
+
     record_type = AuditedText
     predictor: TextPredictor
 
     def __init__(self, predictor: TextPredictor, settings: AuditSettings, sets: Sequence[Sequence[str]]) -> None:
-        """`sets` are the phrases of --swaps, which may stand for each other."""
+        """Make the checks. `sets` are the rows of --swaps, each a set of interchangeable phrases."""
         self.checks = make_checks(settings, sets)
-        super().__init__(predictor, settings, self.checks, settings.named)
+        super().__init__(predictor, settings, self.checks, settings.requested)
         self.is_known_by_weights = isinstance(predictor.classifier, TransformerClassifier)
-        # A number was swapped inside a longer one.
+        # Folders of revision 1 also have swaps of a number inside a longer one.
         self.changed_since_revision_1 = any(re.search(r"^\d|\d$", phrase) for members in sets for phrase in members)
 
     @classmethod
     def load(
         cls,
-        source: Any,
+        source: object,
         options: TextClassifierOptions,
         settings: AuditSettings,
         sets: Sequence[Sequence[str]],
@@ -82,12 +86,15 @@ class TextAuditEngine(AuditEngine[TextRow, Input, AuditSettings, AuditedText]):
         return [variant for name in self.checks for variant in self._variants(name, prose, row.pair)]
 
     def _variants(self, check: str, prose: Prose, pair: str | None) -> Iterator[Variant[Input]]:
-        """Each check draws on its own, so that adding one does not change another's variants."""
+        """One check's distinct variants of a text, without those that edit only what the classifier does not read.
+
+        Each check is seeded on its own, so that adding one does not change another's variants.
+        """
         prose.random.seed(content_seed(self.settings.seed, f"{check} {prose.text}".encode()))
         seen = {prose.text}
         for value, edits in islice(filter(itemgetter(1), self.checks[check](prose)), self.settings.variants):
             text = Draft(prose.text, edits).text
-            overlap = any(one.end > other.start for one, other in pairwise(edits))
+            overlap = any(edit.end > following.start for edit, following in pairwise(edits))
             if text not in seen and not overlap and any(map(prose.is_read, edits)):
                 seen.add(text)
                 yield Variant(
@@ -102,27 +109,28 @@ class TextAudit(Explainer[TextRow, AuditedText]):
     @python_argument_names()
     def load(
         cls,
-        classifier: Any = DEFAULT_CLASSIFIER,
+        classifier: object = DEFAULT_CLASSIFIER,
         *,
         checks: Sequence[str] | None = None,
-        swaps: Any = None,
+        swaps: SwapsSource | None = None,
         variants: int | None = None,
         seed: int = 0,
-        accelerator: Any = "auto",
+        accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto",
         batch_size: int | None = None,
-        **options: Any,
+        **options: object,
     ) -> Self:
-        """The arguments are the flags of `explain.py audit`, and `classifier` is any that `TIGTEC.load` takes.
+        """Load the classifier, which may be any that `TIGTEC.load` takes.
 
-        `swaps` may be a table's path, or a list of lists. The `options` are the classifier's, such as `labels`.
+        The arguments are the flags of `explain.py audit`. `swaps` may be a table's path, or a list of lists. The
+        `options` are the classifier's, such as `labels`.
         """
         settings, hardware = AuditSettings(checks, swaps, variants, seed), Hardware(accelerator, 32, batch_size)
-        about = overridden(TextClassifierOptions(), options)
-        return cls(TextAuditEngine.load(classifier, about, settings, settings.read_swaps(), hardware))
+        classifier_options = overridden(TextClassifierOptions(), options)
+        return cls(TextAuditEngine.load(classifier, classifier_options, settings, settings.read_swaps(), hardware))
 
     @python_argument_names()
     def audit(self, text: str, *, pair: str | None = None) -> AuditedText:
-        """The variants of one text that change its class, and what all the others did."""
+        """The audit of one text: the variants that change its class, and the effect of all the others."""
         require(isinstance(text, str), f"audit takes one string, not a {type(text).__name__}. Use audit_many.")
         return self._explain(next(text_queries([text], pair)), None, {})
 
@@ -135,9 +143,10 @@ class TextAudit(Explainer[TextRow, AuditedText]):
         pair: str | Iterable[str | None] | None = None,
         ids: Iterable[object] | None = None,
     ) -> Iterator[AuditedText]:
-        """A record for each text: lazily, in order, and batched. `AuditSummary` and `save_results` take them.
+        """A record for each text, computed lazily, in order and in batches.
 
-        `ids` and `labels` are the texts' own, for their records. An export for training needs the labels.
+        `AuditSummary` and `save_results` take these records. `ids` and `labels` have a value for each text, which goes
+        into its record. An export for training needs the labels.
         """
         require(not isinstance(texts, str), "audit_many takes several texts. For one, use audit.")
         inputs = column(texts, "texts")

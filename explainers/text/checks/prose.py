@@ -1,4 +1,4 @@
-"""A text as the checks read it, and replacements that keep its letter case and its articles right."""
+"""A text split into words for the checks, and replacements that keep its letter case and its articles right."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -21,7 +21,8 @@ VariantEdits = tuple[str, Edits]
 _CLITIC = regex.compile(r"['’](?:s|d|ll|ve)$", regex.IGNORECASE)
 
 
-def public_list(name: str) -> Any:
+def read_word_list(name: str) -> Any:
+    """The content of one of the YAML files beside this module."""
     return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_bytes())
 
 
@@ -30,6 +31,7 @@ def word_set(words: str) -> frozenset[str]:
 
 
 def in_case_like(old: str, new: str) -> str:
+    """The new word in the letter case of the old one: upper case, lower case or capitalised."""
     if old.isupper() and len(old) > 1:
         return new.upper()
     return new.lower() if old.islower() else new[0].upper() + new[1:]
@@ -37,19 +39,21 @@ def in_case_like(old: str, new: str) -> str:
 
 @dataclass(frozen=True)
 class Prose:
+    """A text under audit, with its words and the random generator from which a check draws."""
+
     text: str
     reach: tuple[int, int]
-    """The part that the classifier reads."""
+    """The start and end of the part that the classifier reads."""
     random: Random
 
     @cached_property
     def whole_words(self) -> list[Word]:
-        """Without those in markup, URLs and addresses."""
+        """The words of the text, without those in markup, URLs and addresses."""
         return editable_words(self.text)
 
     @cached_property
     def words(self) -> list[Word]:
-        """Without the ending of "she's" or "Emily's" too."""
+        """The `whole_words` without endings such as those of "she's" and "Emily's"."""
         stems = ((word.start, _CLITIC.sub("", word.text)) for word in self.whole_words)
         return [Word(start, start + len(stem), stem) for start, stem in stems]
 
@@ -58,47 +62,50 @@ class Prose:
         return [word.start for word in self.words]
 
     def is_read(self, part: Word | Edit) -> bool:
+        """Whether a word or an edit lies wholly in the part that the classifier reads."""
         return self.reach[0] <= part.start and part.end <= self.reach[1]
 
-    def has_prose_in(self, part: Word) -> bool:
-        """Not so in markup, a URL or an address. A sign or an emoji has no word, and counts wherever it stands."""
-        number = bisect_left(self._starts, part.end)
-        return not any(map(str.isalnum, part.text)) or (number > 0 and self.words[number - 1].end > part.start)
+    def is_prose(self, part: Word) -> bool:
+        """Whether a match is outside markup, URLs and addresses. A sign or an emoji counts wherever it stands."""
+        index = bisect_left(self._starts, part.end)
+        return not any(map(str.isalnum, part.text)) or (index > 0 and self.words[index - 1].end > part.start)
 
     def touches_a_word(self, edit: Edit) -> bool:
-        """Whether it is in one, or follows it with at most a closing mark between."""
-        number = bisect_left(self._starts, edit.start)
-        return number > 0 and self.whole_words[number - 1].end >= edit.start - 1
+        """Whether an edit is inside a word, or follows one with at most a closing mark between them."""
+        index = bisect_left(self._starts, edit.start)
+        return index > 0 and self.whole_words[index - 1].end >= edit.start - 1
 
     def before(self, word: Word, between: tuple[str, ...] = (" ",)) -> Word | None:
-        """The word before, if only a space parts the two."""
-        number = bisect_left(self._starts, word.start)
-        other = self.words[number - 1] if number else None
+        """The previous word, if only one of the separators in `between` parts the two."""
+        index = bisect_left(self._starts, word.start)
+        other = self.words[index - 1] if index else None
         return other if other and self.text[other.end : word.start] in between else None
 
     def after(self, word: Word, between: tuple[str, ...] = (" ",)) -> Word | None:
-        number = bisect_left(self._starts, word.end)
-        other = self.words[number] if number < len(self.words) else None
+        """The next word, if only one of the separators in `between` parts the two."""
+        index = bisect_left(self._starts, word.end)
+        other = self.words[index] if index < len(self.words) else None
         return other if other and self.text[word.end : other.start] in between else None
 
     def opens_sentence(self, word: Word) -> bool:
         return starts_a_sentence(word, self.text)
 
-    def stands_out(self, word: Word | None) -> bool:
-        """Whether it has a capital that no start of a sentence explains."""
+    def looks_like_name(self, word: Word | None) -> bool:
+        """Whether a word is capitalised, as a name is, although it does not start a sentence."""
         return word is not None and word.text[0].isupper() and word.text[1:].islower() and not self.opens_sentence(word)
 
     def replacing(self, word: Word, new: str) -> Edit:
-        """An "a" or "an" before the word goes with it."""
+        """The edit that replaces a word. It also corrects an "a" or "an" before the word."""
         article, start = self.before(word), word.start
-        mended = english.article_for(new)
-        if article and article.text.lower() in english.ARTICLES - {mended}:
-            mended = (
-                mended.upper() if article.text.isupper() and new.isupper() else in_case_like(article.text[0], mended)
+        fitting = english.article_for(new)
+        if article and article.text.lower() in english.ARTICLES - {fitting}:
+            fitting = (
+                fitting.upper() if article.text.isupper() and new.isupper() else in_case_like(article.text[0], fitting)
             )
-            start, new = article.start, f"{mended} {new}"
+            start, new = article.start, f"{fitting} {new}"
         return Edit(start, word.end, self.text[start : word.end], new)
 
 
 def lower(word: Word | None) -> str:
+    """A word's text in lower case, or an empty string for None."""
     return word.text.lower() if word else ""

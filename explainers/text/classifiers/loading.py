@@ -1,4 +1,4 @@
-"""From whatever a user calls a text classifier to one that the search can ask."""
+"""Loads any kind of text classifier that a user can give into one that the search can use."""
 
 import copy
 import os
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, PreTrainedModel
+from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import find_adapter_config_file
 
 from datamodules.files.folders import existing_path
@@ -17,14 +17,14 @@ from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, names_in
 from explainers.text.classifiers.black_box import TextBlackBox
-from explainers.text.classifiers.inputs import Given, TextClassifierOptions, from_given
+from explainers.text.classifiers.inputs import ModelInput, TextClassifierOptions, from_model_input
 from explainers.text.classifiers.libraries import (
     from_onnx,
     from_setfit,
     is_setfit_folder,
     load_adapter,
     load_setfit,
-    merged,
+    merge_adapter,
 )
 from explainers.text.classifiers.pipelines import from_pipeline, from_zero_shot_pipeline, zero_shot
 from explainers.text.classifiers.transformer import Transformer, TransformerClassifier
@@ -34,22 +34,25 @@ from lightning_modules.checkpoint_files import names_a_checkpoint
 if TYPE_CHECKING:
     from lightning_modules.text_classifier import TextClassifier
 
-Loaded = TransformerClassifier | TextBlackBox
+TransformerOrBlackBox = TransformerClassifier | TextBlackBox
 
 
 def load_text_classifier(
-    source: Any, hardware: Hardware, options: TextClassifierOptions | None = None, flag: str = "--classifier"
-) -> Loaded:
-    """From a name or a model in memory, which is left as it is. docs/own_model.md lists the kinds."""
+    source: object, hardware: Hardware, options: TextClassifierOptions | None = None, flag: str = "--classifier"
+) -> TransformerOrBlackBox:
+    """Load a classifier from a name, or from a model in memory, which is left as it is.
+
+    docs/own_model.md lists the kinds of classifier.
+    """
     options = options or TextClassifierOptions()
     if names_a_function(source):
-        source = import_name(source, flag)
+        source = import_name(str(source), flag)
     if isinstance(source, str | os.PathLike):
         return _from_name(os.fspath(source), hardware, options, flag)
     return _from_memory(source, hardware, options, flag)
 
 
-def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, flag: str) -> Loaded:
+def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, flag: str) -> TransformerOrBlackBox:
     path = existing_path(name)
     if names_an_estimator(name):
         return _from_memory(load_estimator(name, flag), hardware, options, flag)
@@ -70,18 +73,18 @@ def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, fl
         return _from_trained(trained, trained.network, hardware, options, flag)
     if pretrained.from_folder_or_hub(find_adapter_config_file, name, flag):
         model = load_adapter(name, flag)
-        own_tokenizer = name if path and _has_tokenizer(path) else model.name_or_path
+        default_tokenizer = name if path and _has_tokenizer(path) else model.name_or_path
     else:
         model = pretrained.load_trained(AutoModelForSequenceClassification, name, flag, "classifier")
-        own_tokenizer = name
-    return _from_transformer(model, _tokenizer(own_tokenizer, options, flag), hardware, options)
+        default_tokenizer = name
+    return _from_transformer(model, _tokenizer(default_tokenizer, options, flag), hardware, options)
 
 
-def _from_memory(source: Any, hardware: Hardware, options: TextClassifierOptions, flag: str) -> Loaded:
+def _from_memory(source: Any, hardware: Hardware, options: TextClassifierOptions, flag: str) -> TransformerOrBlackBox:
     if is_a(source, "TextClassifier") and is_a(source, "CompleteModule"):
         return _from_trained(source, copy.deepcopy(source.network), hardware, options, flag)
+    model = merge_adapter(source) if is_a(source, "PeftModel") else source
     if isinstance(source, torch.nn.Module):
-        model = merged(source) if is_a(source, "PeftModel") else source
         require(
             isinstance(model, PreTrainedModel) and type(model).__name__.endswith("ForSequenceClassification"),
             f"A {type(model).__name__} is no transformers model for sequence classification. "
@@ -104,36 +107,40 @@ def _from_memory(source: Any, hardware: Hardware, options: TextClassifierOptions
 
 
 def _from_trained(
-    trained: "TextClassifier", network: Any, hardware: Hardware, options: TextClassifierOptions, flag: str
-) -> Loaded:
+    trained: "TextClassifier", network: PreTrainedModel, hardware: Hardware, options: TextClassifierOptions, flag: str
+) -> TransformerOrBlackBox:
     loaded = _from_transformer(network, _tokenizer(trained.tokenizer, options, flag), hardware, options)
     if isinstance(loaded, TransformerClassifier):
         loaded.trained_on_pairs = trained.paired
     return loaded
 
 
-def _from_transformer(model: Any, tokenizer: Any, hardware: Hardware, options: TextClassifierOptions) -> Loaded:
+def _from_transformer(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, hardware: Hardware, options: TextClassifierOptions
+) -> TransformerOrBlackBox:
     if options.zero_shot:
         return zero_shot(model, tokenizer, hardware, options)
     if getattr(tokenizer, "is_fast", False):
         return TransformerClassifier(model, tokenizer, hardware, options)
-    # A slow tokenizer does not say which tokens a word became, and every use of the model's insides needs that.
+    # A slow tokenizer does not say which tokens a word became, and every use of the model's layers needs that.
     network = Transformer(model, tokenizer, hardware, options)
 
-    def score(batch: list[Given]) -> torch.Tensor:
-        return network.logits([from_given(one, options.pair_last) for one in batch])
+    def score(batch: list[ModelInput]) -> torch.Tensor:
+        return network.logits([from_model_input(input, options.pair_last) for input in batch])
 
     scores = Scores(score, names_in(model.config), activation_in(model.config, options))
-    return TextBlackBox(scores, hardware, options, network.view)
+    return TextBlackBox(scores, hardware, options, network.token_window)
 
 
 def _has_tokenizer(folder: Path) -> bool:
     return any(any(folder.glob(name)) for name in ("tokenizer*", "vocab.*"))
 
 
-def _tokenizer(own: Any, options: TextClassifierOptions, flag: str) -> Any:
-    """The user's, or else the model's `own`. Either may be a name."""
-    flag, tokenizer = (flag, own) if options.tokenizer is None else ("--tokenizer", options.tokenizer)
+def _tokenizer(
+    default: "str | os.PathLike[str] | PreTrainedTokenizerBase", options: TextClassifierOptions, flag: str
+) -> PreTrainedTokenizerBase:
+    """The user's tokenizer, or else the model's `default` one. Either is loaded if it is a name."""
+    flag, tokenizer = (flag, default) if options.tokenizer is None else ("--tokenizer", options.tokenizer)
     require(tokenizer != "", "The model does not name its tokenizer. Pass tokenizer= too.")
     if isinstance(tokenizer, str | os.PathLike):
         return pretrained.load_tokenizer(tokenizer, flag, "Name the classifier's tokenizer with --tokenizer.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from datamodules.files.texts import TextRow, has_lone_surrogate
 from datamodules.messages import Skipped, Unreadable
@@ -16,15 +15,17 @@ from explainers.text.classifiers.transformer import LoadedTextClassifier, Transf
 from explainers.text.records import text_key
 from explainers.text.settings import MAX_CHARACTERS
 
-_COMPARED = 500
+_MAX_COMPARED = 500
 """The number of rows on which a black box's probabilities are compared with its own `predict`."""
 
 
 class TextPredictor(Predictor[TextRow, Input]):
+    """Reads rows of texts and classifies them, for the search and for the audit."""
+
     noun = "text"
 
     def __init__(self, classifier: LoadedTextClassifier, name: str, hardware: Hardware) -> None:
-        """`name` is what the user called the classifier."""
+        """Wrap a loaded classifier. `name` is what the user called it."""
         super().__init__(classifier, hardware)
         self.classifier, self.name, self.lock = classifier, name, classifier.lock
 
@@ -40,21 +41,21 @@ class TextPredictor(Predictor[TextRow, Input]):
     def key(self, row: TextRow) -> str:
         return text_key(row)
 
-    def row_fields(self, row: TextRow) -> dict[str, Any]:
+    def row_fields(self, row: TextRow) -> dict[str, object]:
         return {"text": row.text, "pair": row.pair}
 
-    def input_fields(self, input: Input) -> dict[str, Any]:
+    def input_fields(self, input: Input) -> dict[str, object]:
         start, end = self.classifier.reach(input)
         return {"truncated": end - start < len(text_of(input))}
 
     def check(self, rows: Sequence[TextRow]) -> None:
-        """A black box is first compared with its own `predict`."""
+        """Compare a black box's probabilities with its own `predict`, and then the predictions with the labels."""
         if isinstance(self.classifier, TextBlackBox) and self.classifier.box.has_predict:
             inputs: list[Input] = []
             for row in rows:
                 with suppress(Skipped):
                     inputs.append(self.read(row))
-                if len(inputs) == _COMPARED:
+                if len(inputs) == _MAX_COMPARED:
                     break
             self.classifier.compare_with_predict(inputs)
         super().check(rows)
@@ -76,7 +77,7 @@ class TextPredictor(Predictor[TextRow, Input]):
 
 
 def fault_of(text: str) -> str | None:
-    """The end of a sentence that says why a text is not given to the classifier, if it is not."""
+    """Why a text cannot be given to the classifier, as the end of a sentence, or None if it can."""
     if len(text) > MAX_CHARACTERS:
         return f"has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}."
     if not text.strip():

@@ -1,4 +1,4 @@
-"""How surprising a causal language model finds a text."""
+"""Measures how surprising a causal language model finds a text."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from lightning_modules import pretrained
 
 @dataclass(frozen=True)
 class Surprisal:
+    """A text's total negative log-likelihood in nats, and its number of tokens."""
+
     nats: float
     tokens: int
 
@@ -28,13 +30,17 @@ class Surprisal:
 
 @dataclass(frozen=True)
 class _Window:
-    owner: int
+    """A stretch of one text's tokens that fits the model's context."""
+
+    text_index: int
     ids: list[int]
     context: int
-    """The leading tokens, which are read and not scored."""
+    """The number of leading tokens, which are read but not scored."""
 
 
 class LanguageModel:
+    """The causal language model that measures fluency."""
+
     def __init__(self, source: str, hardware: Hardware) -> None:
         flag = "--language_model"
         model = pretrained.load_trained(AutoModelForCausalLM, source, flag, "causal language model")
@@ -45,33 +51,38 @@ class LanguageModel:
         self.hardware = hardware
 
     def surprisals(self, texts: Sequence[str]) -> list[Surprisal]:
-        """Every token is scored, after the start token. A long text is read in windows that overlap by half."""
+        """Each text's surprisal, over all its tokens after a start token.
+
+        A long text is read in windows that overlap by half.
+        """
         rows = self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
-        windows = [one for owner, ids in enumerate(rows["input_ids"]) for one in self._windows(owner, ids)]
+        windows = [window for index, ids in enumerate(rows["input_ids"]) for window in self._windows(index, ids)]
         lengths = [len(window.ids) for window in windows]
-        # Each token has logits for the whole vocabulary.
+        # The batches are smaller than usual, since each token has logits for the whole vocabulary.
         nats = map_by_length(self._score, windows, lengths, self.hardware.token_budget // 4)
         totals = [0.0] * len(texts)
         for window, part in zip(windows, nats, strict=True):
-            totals[window.owner] += part
+            totals[window.text_index] += part
         return [Surprisal(total, len(ids)) for total, ids in zip(totals, rows["input_ids"], strict=True)]
 
-    def _windows(self, owner: int, ids: list[int]) -> list[_Window]:
+    def _windows(self, text_index: int, ids: list[int]) -> list[_Window]:
         ids, windows, done = [self.tokenizer.bos_token_id, *ids], [], 1
         while done < len(ids):
             start = max(0, done - self.window // 2)
-            windows.append(_Window(owner, ids[start : start + self.window], done - start))
+            windows.append(_Window(text_index, ids[start : start + self.window], done - start))
             done = start + self.window
         return windows
 
     @torch.inference_mode()
     def _score(self, batch: list[_Window]) -> list[float]:
-        ids = padded([window.ids for window in batch], 0, self.hardware.device)  # Padding follows, so nothing sees it.
+        ids = padded([window.ids for window in batch], 0, self.hardware.device)  # No token attends to later padding.
         with self.hardware.exactly():
             logits = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return [
             cross_entropy(
-                row[one.context - 1 : len(one.ids) - 1], own[one.context : len(one.ids)], reduction="sum"
+                row[window.context - 1 : len(window.ids) - 1],
+                targets[window.context : len(window.ids)],
+                reduction="sum",
             ).item()
-            for one, row, own in zip(batch, logits, ids, strict=True)
+            for window, row, targets in zip(batch, logits, ids, strict=True)
         ]

@@ -19,7 +19,7 @@ class PromptedClassifier:
     """A language model that classifies a text by answering a question about it. It is asked about each text once."""
 
     def __init__(self, chat: Chat, question: str, classes: Sequence[str]) -> None:
-        """The `classes` are worded as an answer would name them."""
+        """Wrap a language model. The `classes` must be worded as an answer would name them."""
         self.chat, self.question, self.classes, self.decision = chat, question, list(classes), Decision(len(classes))
         self._answers: dict[Input, list[float]] = {}
 
@@ -35,16 +35,19 @@ class PromptedClassifier:
         return "\n\n".join(filter(None, [fields["pair"], fields["text"], self.question]))
 
 
-def compared(classifier: LoadedTextClassifier | PromptedClassifier) -> ComparedModel[TextExplanation]:
+def as_compared_model(classifier: LoadedTextClassifier | PromptedClassifier) -> ComparedModel[TextExplanation]:
+    """Wrap a classifier so that it classifies the original and the counterfactuals of each explanation."""
+
     def classify(explanations: Sequence[TextExplanation]) -> list[list[float]]:
-        inputs = [paired(text, each.pair) for each in explanations for text in texts_of(each)]
+        inputs = [paired(text, explanation.pair) for explanation in explanations for text in texts_of(explanation)]
         return classifier.probabilities(inputs)
 
     return ComparedModel(classifier, classify)
 
 
-def compared_model(
+def load_compared_model(
     source: object, flag: str, hardware: Hardware, options: TextClassifierOptions
 ) -> ComparedModel[TextExplanation]:
+    """Load the --judge of `evaluate`, or the --classifier of `compare`."""
     quiet_transformers()
-    return compared(load_text_classifier(source, hardware, options, flag))
+    return as_compared_model(load_text_classifier(source, hardware, options, flag))

@@ -20,8 +20,8 @@ from explainers.text.evaluation.judges import PromptedClassifier
 from explainers.text.records import TextExplanation, texts_of
 from explainers.text.scoring.distance import Embedder
 
-OF_AN_INPUT = ("success_all", "diversity", "position_diversity")
-OF_A_COUNTERFACTUAL = (
+INPUT_METRICS = ("success_all", "diversity", "position_diversity")
+COUNTERFACTUAL_METRICS = (
     "similarity",
     "sparsity",
     "perplexity_ratio",
@@ -30,18 +30,18 @@ OF_A_COUNTERFACTUAL = (
     "transfer",
     "leftover",
 )
-SURE = 0.95
-"""The judge's probability of the original class, from which a sentence is left over."""
-SENTENCE_WORDS = 4
+LEFTOVER_PROBABILITY = 0.95
+"""A sentence is left over if the judge gives it the original class with at least this probability."""
+MIN_SENTENCE_WORDS = 4
 
 
 def _sentences(text: str) -> list[str]:
-    every = (text[start:end].strip() for start, end in sentence_spans(text))
-    return [one for one in every if len(editable_words(one)) >= SENTENCE_WORDS]
+    sentences = (text[start:end].strip() for start, end in sentence_spans(text))
+    return [sentence for sentence in sentences if len(editable_words(sentence)) >= MIN_SENTENCE_WORDS]
 
 
 def diversity(embeddings: torch.Tensor) -> float:
-    """det(K), for unit vectors."""
+    """The diversity of unit embeddings: det(K), where K is 1 / (1 + d) and d is half their cosine distance."""
     distances = ((1 - embeddings.double() @ embeddings.double().T) / 2).fill_diagonal_(0)
     return max(0.0, torch.linalg.det(1 / (1 + distances)).item())
 
@@ -49,13 +49,16 @@ def diversity(embeddings: torch.Tensor) -> float:
 def position_diversity(original: str, texts: Sequence[str]) -> float:
     """The mean Jaccard distance between the sets of edited word positions."""
     edited = [{edit.src_pos for edit in Levenshtein.editops(original.split(), text.split())} for text in texts]
-    return fmean(len(one ^ other) / max(1, len(one | other)) for one, other in combinations(edited, 2))
+    return fmean(len(first ^ second) / max(1, len(first | second)) for first, second in combinations(edited, 2))
 
 
 class TextMetrics(Metrics[TextExplanation]):
-    """Each metric of a counterfactual is given for the closest one of an input, and as the mean over all of them."""
+    """The metrics of text explanations.
 
-    names = (*OF_AN_INPUT, *(f"{which}.{name}" for which in ("closest", "all") for name in OF_A_COUNTERFACTUAL))
+    Each metric of a counterfactual is given for an input's closest one, and as the mean over all of them.
+    """
+
+    names = (*INPUT_METRICS, *(f"{scope}.{name}" for scope in ("closest", "all") for name in COUNTERFACTUAL_METRICS))
 
     def __init__(
         self,
@@ -64,11 +67,11 @@ class TextMetrics(Metrics[TextExplanation]):
         language_model: LanguageModel | None = None,
         judge: Judge[TextExplanation] | None = None,
     ) -> None:
-        """`count` is the number of counterfactuals that were asked for."""
+        """Set up the metrics. `count` is the number of counterfactuals that were asked for."""
         super().__init__(judge)
         self.embedder, self.count, self.language_model = embedder, count, language_model
         wanted = f"inputs with all {count} counterfactuals" if count > 1 else "several counterfactuals for each input"
-        self.reasons |= dict.fromkeys(OF_AN_INPUT, f"It needs {wanted}.")
+        self.reasons |= dict.fromkeys(INPUT_METRICS, f"It needs {wanted}.")
         self.reasons["added_surprisal_without_deletions"] = "Every counterfactual deletes a word."
         self.reasons["leftover"] = "It needs --judge."
 
@@ -76,35 +79,41 @@ class TextMetrics(Metrics[TextExplanation]):
         texts = [text for explanation in explanations for text in texts_of(explanation)]
         surprisals = self.language_model.surprisals(texts) if self.language_model else [None] * len(texts)
         measured = zip(texts, self.embedder.embed(texts), surprisals, strict=True)
-        every = [self._quality(list(islice(measured, 1 + len(each.counterfactuals)))) for each in explanations]
+        per_input = [
+            self._quality(list(islice(measured, 1 + len(explanation.counterfactuals)))) for explanation in explanations
+        ]
         if self.judge:
-            for figures, is_left in zip(chain(*every), _leftovers(self.judge, explanations), strict=True):
-                figures["leftover"] = float(is_left)
-        return every
+            for figures, has_leftover in zip(chain(*per_input), _leftovers(self.judge, explanations), strict=True):
+                figures["leftover"] = float(has_leftover)
+        return per_input
 
     def _quality(self, measured: list[tuple[str, torch.Tensor, Surprisal | None]]) -> list[Figures]:
         """The figures of one input's counterfactuals. Each also has their diversity, if there are enough of them."""
-        (original, origin, before), *others = measured
-        words, shared, each = original.split(), {}, []
+        (original, original_embedding, before), *others = measured
+        words, shared, per_counterfactual = original.split(), {}, []
         if len(others) >= self.count > 1:
             shared["diversity"] = diversity(torch.stack([embedding for _, embedding, _ in others]))
             shared["position_diversity"] = position_diversity(original, [text for text, _, _ in others])
         for text, embedding, after in others:
             steps = [step.tag for step in Levenshtein.editops(words, text.split())]
-            figures = {"similarity": float(origin @ embedding), "sparsity": len(steps) / len(words), **shared}
+            figures = {
+                "similarity": float(original_embedding @ embedding),
+                "sparsity": len(steps) / len(words),
+                **shared,
+            }
             if before and after:
                 figures["perplexity_ratio"] = after.perplexity / before.perplexity
                 figures["added_surprisal"] = (after.nats - before.nats) / max(1, len(steps))
                 if "delete" not in steps:  # Deleting a rare word lowers the surprisal for free.
                     figures["added_surprisal_without_deletions"] = figures["added_surprisal"]
-            each.append(figures)
-        return each
+            per_counterfactual.append(figures)
+        return per_counterfactual
 
     def of_input(self, explanation: TextExplanation, counterfactuals: Sequence[Figures]) -> Figures:
         closest = max(counterfactuals, key=itemgetter("similarity"), default={})
-        figures = {name: closest[name] for name in OF_AN_INPUT if name in closest}
-        for which, own in (("closest", closest), ("all", means(counterfactuals))):
-            figures |= {f"{which}.{name}": value for name, value in own.items()}
+        figures = {name: closest[name] for name in INPUT_METRICS if name in closest}
+        for scope, values in (("closest", closest), ("all", means(counterfactuals))):
+            figures |= {f"{scope}.{name}": value for name, value in values.items()}
         return figures | {"success_all": float(len(counterfactuals) >= self.count)}
 
     def summary(self, measured: Sequence[Measurement], timing: Mapping[str, float]) -> dict[str, Any]:
@@ -114,17 +123,21 @@ class TextMetrics(Metrics[TextExplanation]):
 
 
 def _leftovers(judge: Judge[TextExplanation], explanations: Sequence[TextExplanation]) -> list[bool]:
-    """For each counterfactual, whether it has a sentence that the judge is sure to be of the original's class."""
-    asked = [
+    """Whether each counterfactual has a sentence that the judge confidently gives the original's class."""
+    sentences_by_counterfactual = [
         (explanation.prediction, [paired(sentence, explanation.pair) for sentence in _sentences(found.text)])
         for explanation in explanations
         for found in explanation.counterfactuals
     ]
-    inputs = list(dict.fromkeys(sentence for _, sentences in asked for sentence in sentences))
+    inputs = list(dict.fromkeys(sentence for _, sentences in sentences_by_counterfactual for sentence in sentences))
     classifier = cast(LoadedTextClassifier, judge.model.classifier)
     answers = dict(zip(inputs, classifier.probabilities(inputs), strict=True))
 
     def is_left_over(sentence: Input, original_class: str | None) -> bool:
-        return dict(zip(judge.names, answers[sentence], strict=True)).get(str(original_class), 0) >= SURE
+        return (
+            dict(zip(judge.names, answers[sentence], strict=True)).get(str(original_class), 0) >= LEFTOVER_PROBABILITY
+        )
 
-    return [any(is_left_over(sentence, name) for sentence in sentences) for name, sentences in asked]
+    return [
+        any(is_left_over(sentence, name) for sentence in sentences) for name, sentences in sentences_by_counterfactual
+    ]

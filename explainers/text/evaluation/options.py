@@ -1,4 +1,4 @@
-"""`evaluate` on texts: a run's, or another tool's. Models are imported only once they are needed."""
+"""The options of `evaluate` for texts, a run's or another tool's. Models are imported only once they are needed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ class TextEvaluation(Evaluation):
     """For texts.
 
     Args:
-        embedder: Measures similarity and diversity.
-        language_model: Measures fluency.
-        judge_prompt: A question that a class's name answers. --judge is then a chat or sequence-to-sequence model, or
-            an OpenAI-compatible server's URL.
+        embedder: The sentence-transformers model that measures similarity and diversity.
+        language_model: The causal language model that measures fluency.
+        judge_prompt: A question whose answer is a class's name. --judge is then a chat or sequence-to-sequence model,
+            or an OpenAI-compatible server's URL.
         judge_model: The model's name on that server.
     """
 
@@ -53,11 +53,11 @@ class TextEvaluation(Evaluation):
         return self.judge_model or super().judge_name
 
     def metrics(self, results: Results[TextExplanation], hardware: Hardware) -> "TextMetrics":
-        from explainers.text.evaluation.judges import compared_model
+        from explainers.text.evaluation.judges import load_compared_model
 
         run = results.folder.read_run()
         options = TextClassifierOptions(pair_last=bool(run.get("pair_last")))
-        load = partial(compared_model, self.judge, "--judge", hardware)
+        load = partial(load_compared_model, self.judge, "--judge", hardware)
         judge = self._prompted_judge(run["labels"], hardware, run) or self.load_judge(load, options, results)
         return self._metrics(run.get("count", 1), judge, hardware)
 
@@ -69,14 +69,14 @@ class TextEvaluation(Evaluation):
         require(self.classifier or not self.judge, "--judge needs --classifier too, since a table names no classes.")
 
         from explainers.text.classifiers.loading import load_text_classifier
-        from explainers.text.evaluation.judges import compared_model
+        from explainers.text.evaluation.judges import load_compared_model
         from lightning_modules.pretrained import quiet_transformers
 
         quiet_transformers()
         classifier = load_text_classifier(self.classifier, hardware, options) if self.classifier else None
         explanations, judge = checked_explanations(pairs, classifier), None
         if classifier and self.judge:
-            classes, load = classifier.classes, partial(compared_model, self.judge, "--judge", hardware)
+            classes, load = classifier.classes, partial(load_compared_model, self.judge, "--judge", hardware)
             judge = self._prompted_judge(classes, hardware, {}) or Judge.load(
                 load, TextClassifierOptions(), self.judge, classes, explanations, options.focus, options.labels
             )
@@ -87,10 +87,11 @@ class TextEvaluation(Evaluation):
     def _prompted_judge(
         self, classes: Sequence[str], hardware: Hardware, run: Mapping[str, Any]
     ) -> Judge[TextExplanation] | None:
+        """The judge that answers --judge_prompt, or None if there is no such prompt."""
         if not (self.judge and self.judge_prompt):
             return None
         from explainers.text.chat.loading import load_chat
-        from explainers.text.evaluation.judges import PromptedClassifier, compared
+        from explainers.text.evaluation.judges import PromptedClassifier, as_compared_model
         from lightning_modules.pretrained import quiet_transformers
 
         quiet_transformers()
@@ -98,7 +99,7 @@ class TextEvaluation(Evaluation):
         if run.get("editor") and run["editor"] == chat.identity:
             log.warning("The judge is the editor that wrote these texts, so transfer and leftover flatter them.")
         answers = class_descriptions(classes, run.get("descriptions"))
-        return Judge(compared(PromptedClassifier(chat, self.judge_prompt, answers)), classes)
+        return Judge(as_compared_model(PromptedClassifier(chat, self.judge_prompt, answers)), classes)
 
     def _metrics(self, count: int, judge: Judge[TextExplanation] | None, hardware: Hardware) -> "TextMetrics":
         from explainers.text.evaluation.fluency import LanguageModel

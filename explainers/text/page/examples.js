@@ -1,6 +1,6 @@
 const CONTEXT = 80;
 
-// Offsets count code points, which JavaScript's own do not.
+// Returns the text with each span drawn by `draw`. Offsets count code points, which JavaScript's own do not.
 function spliced(text, spans, draw, shorten = (stretch) => stretch) {
   const letters = Array.from(text);
   const parts = [];
@@ -12,6 +12,7 @@ function spliced(text, spans, draw, shorten = (stretch) => stretch) {
   return [parts, shorten(letters.slice(position), position > 0, false).join("")];
 }
 
+// Shortens a long unedited stretch to the parts next to an edit.
 function nearEdits(letters, afterEdit, beforeEdit) {
   if (letters.length < (afterEdit + beforeEdit + 1) * CONTEXT) return letters;
   const head = afterEdit ? letters.slice(0, CONTEXT).join("").replace(/\s+\S*$/, " ") : "";
@@ -19,16 +20,16 @@ function nearEdits(letters, afterEdit, beforeEdit) {
   return [head, "…", tail];
 }
 
-const weighed = (one) => passage(spliced(one.text, one.importance, (word, level) => element("span", { className: `weight-${level}` }, word)));
-const edited = (one, result) => passage(spliced(one.text, result.edits, change, nearEdits));
+const withImportance = (example) => passage(spliced(example.text, example.importance, (word, level) => element("span", { className: `weight-${level}` }, word)));
+const edited = (example, result) => passage(spliced(example.text, result.edits, change, nearEdits));
 
-const searchable = (one) => [one.text, one.pair ?? "", ...one.results.flatMap((result) => result.edits.map((edit) => edit[2]))];
+const searchable = (example) => [example.text, example.pair ?? "", ...example.results.flatMap((result) => result.edits.map((edit) => edit[2]))];
 
-// Accepted paths come first, so that they start beside the root.
+// Returns a node and its subtree as a list item. Accepted paths come first, so that they start beside the root.
 function branch(nodes, number) {
   const node = nodes[number];
   const places = nodes.flatMap((other, place) => (other.parent === number ? [place] : []));
-  const children = places.sort((one, other) => nodes[other].on_path - nodes[one].on_path).map((place) => branch(nodes, place));
+  const children = places.sort((first, second) => nodes[second].on_path - nodes[first].on_path).map((place) => branch(nodes, place));
   const figures = ` probability ${node.verified ? "" : "about "}${fixed(node.probability)}, cost ${fixed(node.cost)}`;
   const box = element("div", { className: `node ${node.outcome}${node.on_path ? " on-path" : ""}${node.pruned ? " pruned" : ""}` },
     node.outcome === "accepted" && "✓ ", node.edit ? element("bdi", {}, change(node.edit.old, node.edit.new)) : "original",
@@ -46,8 +47,8 @@ function searchTree(nodes) {
   return details;
 }
 
-function drawn(one, results, predicted, brief) {
-  const pair = one.pair !== null && row(aside("paired with, never edited"), element("div", { className: "pair", dir: "auto" }, one.pair));
-  const changed = results.map((result) => row(brief ? [predicted, flip(one, result)] : flip(one, result), edited(one, result)));
-  return brief ? [pair, changed] : [row(predicted, weighed(one)), pair, changed, one.trace.length > 0 && searchTree(one.trace)];
+function drawn(example, results, predicted, brief) {
+  const pair = example.pair !== null && row(aside("paired with, never edited"), element("div", { className: "pair", dir: "auto" }, example.pair));
+  const changed = results.map((result) => row(brief ? [predicted, flip(example, result)] : flip(example, result), edited(example, result)));
+  return brief ? [pair, changed] : [row(predicted, withImportance(example)), pair, changed, example.trace.length > 0 && searchTree(example.trace)];
 }
