@@ -21,7 +21,7 @@ from explainers.text.settings import DEFAULT_CLASSIFIER
 from lightning_modules.pretrained import quiet_transformers
 
 SHAPES = [(2, 80), (100, 3)]
-"""Texts and tokens: two reviews to verify, and words for their leanings."""
+"""Texts and tokens: two reviews to verify, and words for their word scores."""
 PROSE = "The plot drags and the jokes fall flat, yet the cast is charming and I left with a smile. " * 20
 
 Runtime = Callable[[torch.Tensor], torch.Tensor]
@@ -29,7 +29,7 @@ Runtime = Callable[[torch.Tensor], torch.Tensor]
 
 def in_torch(model: torch.nn.Module, hardware: Hardware) -> Runtime:
     def run(ids: torch.Tensor) -> torch.Tensor:
-        with torch.inference_mode(), hardware.approximately():
+        with torch.inference_mode(), hardware.reduced_precision():
             return model(ids).logits
 
     return run

@@ -40,7 +40,7 @@ class Meter:
 def bare_rate(hardware: Hardware) -> float:
     """Operations a second of one large linear layer."""
     layer, rows = for_inference(torch.nn.Linear(768, 3072), hardware), torch.randn(2048, 768)
-    with hardware.approximately():
+    with hardware.reduced_precision():
         return 2 * rows.numel() * 3072 / min(measured(lambda: layer(rows)).seconds for _ in range(10))
 
 

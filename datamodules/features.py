@@ -54,13 +54,13 @@ class TableDataModule(LabelledDataModule):
         return self.tables.splits
 
     def read(self, split: str) -> tuple[torch.Tensor, list[str]]:
-        raw = self.tables.read(split).named()
+        raw = self.tables.read(split).with_header()
         if self.layout.place("label_column", raw.header, raw.source) is None:
-            raise self.layout.no_column("label_column", raw.header, raw.source)
+            raise self.layout.missing_column_error("label_column", raw.header, raw.source)
         rows = raw.conformed(self.coding.schema) if self.coding else raw.for_training()
         if self.coding is None:
             self.coding = Coding.fit(rows.schema, rows.cells)
-            rows.schema.announce()
+            rows.schema.log_columns()
         labels = raw.names_in("label_column")
         labelled = [index for index, label in enumerate(labels) if label is not None]
         require(labelled, f"{raw.source} has no row with a label.")

@@ -12,7 +12,7 @@ from datamodules.base import LabelledDataModule
 from datamodules.labels import name_key
 from datamodules.messages import counted, listed, log, require
 from datamodules.vision.datasets import ImageScan, PhotoDataset, augmented, stack_images
-from datamodules.vision.decoding import LEAST_SIDE, MAX_SIDE, ImageFormat, Shape
+from datamodules.vision.decoding import MAX_SIDE, MIN_SIDE, ImageFormat, Shape
 from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource
 
 MAX_PHOTO_SIDE = 1024
@@ -62,8 +62,8 @@ class ImageDataModule(LabelledDataModule):
     ) -> None:
         super().__init__(source, batch_size, validation_share, split_seed, num_workers)
         require(
-            all(LEAST_SIDE <= side <= MAX_PHOTO_SIDE for side in size or ()),
-            f"--data.size must have sides from {LEAST_SIDE} to {MAX_PHOTO_SIDE}, not {size}.",
+            all(MIN_SIDE <= side <= MAX_PHOTO_SIDE for side in size or ()),
+            f"--data.size must have sides from {MIN_SIDE} to {MAX_PHOTO_SIDE}, not {size}.",
         )
         require(channels in (None, 1, 3), f"--data.channels must be 1 or 3, not {channels}.")
         require(batch_size >= 2, f"--data.batch_size must be at least 2 for batch normalization, not {batch_size}.")

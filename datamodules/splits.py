@@ -79,6 +79,6 @@ def stratified_split(labels: Sequence[Hashable], share: float, seed: int) -> tup
     return sorted(kept), sorted(held_out)
 
 
-def fixed_part(labels: Sequence[Hashable], split: str) -> list[int]:
+def fixed_split(labels: Sequence[Hashable], split: str) -> list[int]:
     """Return the row numbers of a split of an undivided data set. The same fifth is always test, and the rest train."""
     return stratified_split(labels, 0.2, seed=0)[split == "test"]

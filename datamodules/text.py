@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
 from datamodules.base import LabelledDataModule, SplitDataModule
-from datamodules.files.formats import TextFormat, places_named
+from datamodules.files.formats import TextFormat, indices_named
 from datamodules.files.source import TableSource
 from datamodules.files.texts import TextRow, TextSource, TextSplit, has_lone_surrogate
 from datamodules.labels import class_index, name_key
@@ -55,7 +55,7 @@ def read_extra_rows(path: str, paired: bool) -> list[ExtraRow]:
     source, name = TableSource(path, _ExtraFormat()), f"--data.extra {path}"
     require(WHOLE in source.splits, f"{name} has splits. Name one table.")
     table = source.splits[WHOLE]()
-    columns = [places_named(column, table.header) for column in ("text", "label", "pair", "orig_text")]
+    columns = [indices_named(column, table.header) for column in ("text", "label", "pair", "orig_text")]
     require(
         columns[0] and columns[1],
         f"{name} needs the columns text and label (it has: {listed(table.header)}). "

@@ -12,7 +12,7 @@ from explainers.reports.exports import counterfactual_frame
 from explainers.reports.findings import Run
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Kind, Results
-from explainers.runs.presenting import present
+from explainers.runs.presenting import write_reports
 from explainers.table.kind import TableKind
 from explainers.text.kind import TextKind
 from lightning_modules.training.shared_files import write_json
@@ -51,7 +51,7 @@ def open_results(path: str | os.PathLike[str]) -> Results[Any]:
 def load_results(folder: str | os.PathLike[str]) -> list[Explanation]:
     """The explanations of a results folder, in input order and with their pictures, as `explain` returns them."""
     results = open_results(folder)
-    return list(map(results.restored, results.explanations()))
+    return list(map(results.load_files, results.explanations()))
 
 
 @python_argument_names()
@@ -73,7 +73,7 @@ def save_results(explanations: Explanation | Iterable[Explanation], folder: str 
     """
     destination = ResultsFolder(folder)
     require(
-        not destination.path.is_file() and not any(path.exists() for path in destination.own_files),
+        not destination.path.is_file() and not any(path.exists() for path in destination.run_files),
         f"{destination.path} would be overwritten. Choose another folder, or delete that one.",
     )
     remaining = iter([explanations] if isinstance(explanations, Explanation) else explanations)
@@ -82,7 +82,7 @@ def save_results(explanations: Explanation | Iterable[Explanation], folder: str 
     assert first is not None
     kind = kind_of(first)
     identity = {"subcommand": kind.name, "labels": list(first.probabilities or ()), "count": 1}
-    with destination.claimed(identity, {}, "{}\n"), destination.journal.writing(alone=True) as write:
+    with destination.locked_for_run(identity, {}, "{}\n"), destination.journal.writing(alone=True) as write:
         destination.unfinished.touch()
         count, classes = 1, list[str]()
         for number, explanation in enumerate(chain([first], remaining)):
@@ -98,7 +98,7 @@ def save_results(explanations: Explanation | Iterable[Explanation], folder: str 
                 list(explanation.probabilities or classes) == classes,
                 "A folder holds explanations of one classifier, and these have other classes. Save the others apart.",
             )
-            write(number, kind.stored(destination.path, explanation, number))
+            write(number, kind.save_files(destination.path, explanation, number))
         write_json(destination.identity, {"format": FORMAT, **identity, "labels": classes, "count": count})
         destination.unfinished.unlink()
-    present(Results(destination, kind))
+    write_reports(Results(destination, kind))

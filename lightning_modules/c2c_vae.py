@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from datamodules.base import LabelledDataModule, SplitDataModule
 from datamodules.messages import require
-from lightning_modules.checkpoint_files import KEY, read_checkpoint
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, read_checkpoint
 from lightning_modules.networks.generative import ClassDensity, DeltaAutoencoder
 from lightning_modules.table_vae import TableVAE
 from lightning_modules.vae import VAE
@@ -61,7 +61,7 @@ class C2CVAE(VariationalModule):
 
     def prepare_for_new_model(self, data: LabelledDataModule) -> None:
         checkpoint = read_checkpoint(self.vae_path, *_VAES)
-        base: FeatureVAE = _VAES[checkpoint[KEY]["kind"]].restore(checkpoint)
+        base: FeatureVAE = _VAES[checkpoint[CHECKPOINT_KEY]["kind"]].restore(checkpoint)
         require(
             isinstance(data, base.data_class),
             f"--model.vae is a {base.kind}, which needs --data {base.data_class.__name__}.",

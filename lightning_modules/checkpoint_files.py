@@ -13,7 +13,7 @@ from datamodules.files.folders import existing_path
 from datamodules.messages import UserError, require
 
 FORMAT = 1
-KEY = "counterfoil"
+CHECKPOINT_KEY = "counterfoil"
 """The key under which a checkpoint describes its model."""
 
 _USE_A_CHECKPOINT = "Use a checkpoints/best.ckpt that train.py wrote."
@@ -91,7 +91,7 @@ def read_weights_file(path: str | os.PathLike[str], way_out: str = _USE_A_FUNCTI
         raise UserError(f"{file} {_why_unreadable(file, error)}. {way_out}") from None
 
 
-def names_a_checkpoint(source: object) -> bool:
+def is_checkpoint_path(source: object) -> bool:
     """Return whether a source is the path of a checkpoint, and not a transformers folder, a Hub id or an object."""
     if not isinstance(source, str | os.PathLike):
         return False
@@ -103,8 +103,11 @@ def read_checkpoint(path: str | os.PathLike[str], kind: str | None = None, *othe
     """Return the content of a checkpoint that train.py wrote. If kinds are given, it must be of one of them."""
     way_out = f"{_USE_A_CHECKPOINT} {_USE_A_FUNCTION}" if kind and kind.endswith("_classifier") else _USE_A_CHECKPOINT
     checkpoint = read_weights_file(path, way_out)
-    require(isinstance(checkpoint, dict) and KEY in checkpoint, f"{path} is not a Counterfoil checkpoint. {way_out}")
-    description = checkpoint[KEY]
+    require(
+        isinstance(checkpoint, dict) and CHECKPOINT_KEY in checkpoint,
+        f"{path} is not a Counterfoil checkpoint. {way_out}",
+    )
+    description = checkpoint[CHECKPOINT_KEY]
     require(
         description["format"] <= FORMAT,
         f"{path} has checkpoint format {description['format']}, and this version reads up to {FORMAT}. "

@@ -9,10 +9,10 @@ from torchmetrics import MeanMetric
 
 from datamodules.base import SplitDataModule
 from datamodules.messages import require
-from lightning_modules.checkpoint_files import FORMAT, KEY, read_checkpoint
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, FORMAT, read_checkpoint
 
 
-class CompleteModule(LightningModule):
+class SelfContainedModule(LightningModule):
     """A module whose network is built from its data, or from its checkpoint alone."""
 
     kind: ClassVar[str]
@@ -131,16 +131,16 @@ class CompleteModule(LightningModule):
         self.stop_if_diverged()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[KEY] = {"format": FORMAT, "kind": self.kind, "classes": self.classes, **self.describe()}
+        checkpoint[CHECKPOINT_KEY] = {"format": FORMAT, "kind": self.kind, "classes": self.classes, **self.describe()}
         if self._trainer is not None:
             self.stop_if_diverged()
             if (score := self.trainer.callback_metrics.get(self.monitor[0])) is not None:
-                checkpoint[KEY]["score"] = float(score)
+                checkpoint[CHECKPOINT_KEY]["score"] = float(score)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if not self.built:
-            self.classes, self.built = checkpoint[KEY]["classes"], True
-            self.rebuild(checkpoint[KEY])
+            self.classes, self.built = checkpoint[CHECKPOINT_KEY]["classes"], True
+            self.rebuild(checkpoint[CHECKPOINT_KEY])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

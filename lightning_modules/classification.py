@@ -7,10 +7,10 @@ from torch.nn import functional
 from torchmetrics import MetricCollection
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 
 
-class ClassifierModule(CompleteModule):
+class ClassifierModule(SelfContainedModule):
     """The base class of classifiers. A subclass's `forward` maps a batch's inputs to logits."""
 
     monitor = ("val/accuracy", "max")

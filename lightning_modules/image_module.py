@@ -11,10 +11,10 @@ from torchvision.utils import make_grid
 from datamodules.images import ImageDataModule
 from datamodules.messages import require
 from datamodules.vision.decoding import MAX_SIDE, Shape
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 
 
-class ImageModule(CompleteModule):
+class ImageModule(SelfContainedModule):
     """The base class of models whose networks are built for the shape of the training images."""
 
     data_class = ImageDataModule

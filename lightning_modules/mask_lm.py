@@ -13,7 +13,7 @@ from datamodules.base import SplitDataModule
 from datamodules.messages import log, printable, require
 from datamodules.text import TextBatch, UnlabelledTextDataModule
 from lightning_modules import pretrained as transformers_files
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 from lightning_modules.schedules import adamw_with_decay
 
 _FILLINGS_SHOWN = 8
@@ -37,7 +37,7 @@ class MaskedBatch(NamedTuple):
         return self.ids[self.rows, self.positions]
 
 
-class MaskLM(CompleteModule):
+class MaskLM(SelfContainedModule):
     """Fine-tunes a mask language model. Labels are not needed.
 
     Args:

@@ -4,10 +4,10 @@ from typing import Any
 
 from datamodules.features import TableDataModule
 from datamodules.tabular.coding import Coding
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 
 
-class TableModule(CompleteModule):
+class TableModule(SelfContainedModule):
     """The base class of models whose networks are built for the columns of the training table."""
 
     data_class = TableDataModule
@@ -25,7 +25,7 @@ class TableModule(CompleteModule):
         return self.coding.describe()
 
     def rebuild(self, description: dict[str, Any]) -> None:
-        self.coding = Coding.described(description)
+        self.coding = Coding.from_description(description)
         self.make_networks()
 
     def prepare_for_restored_model(self, data: TableDataModule) -> None:

@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, l1_loss
 
 from datamodules.images import ImageDataModule
 from datamodules.messages import require
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 from lightning_modules.image_module import ImageModule, log_grid
 from lightning_modules.networks.generative import ImageAutoencoder
 from lightning_modules.variational import Batch, FeatureVAE
@@ -76,7 +76,7 @@ class VAE(ImageModule, FeatureVAE):
     def features(self, examples: torch.Tensor) -> torch.Tensor:
         return self.network.features(examples.to(next(self.network.parameters()).dtype))
 
-    def log_class_changes(self, c2c_vae: CompleteModule, features: torch.Tensor) -> None:
+    def log_class_changes(self, c2c_vae: SelfContainedModule, features: torch.Tensor) -> None:
         images = self.network.images(features.flatten(0, 1))
         log_grid(c2c_vae, "val/carried_to_each_class", images, columns=features.shape[1])
 

@@ -10,14 +10,14 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from datamodules.messages import require
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoints import SelfContainedModule
 from lightning_modules.schedules import adamw_with_decay
 
 Batch = Sequence[torch.Tensor]
 """A batch is a tensor of examples and a tensor of their classes."""
 
 
-class VariationalModule(CompleteModule):
+class VariationalModule(SelfContainedModule):
     """The base class of models whose loss is a reconstruction error plus a weighted KL divergence."""
 
     monitor = ("val/loss", "min")
@@ -82,7 +82,7 @@ class FeatureVAE(VariationalModule):
         """Return the features (the paper's f) of a batch of examples, as the data module hands it to a step."""
         raise NotImplementedError
 
-    def log_class_changes(self, c2c_vae: CompleteModule, features: torch.Tensor) -> None:
+    def log_class_changes(self, c2c_vae: SelfContainedModule, features: torch.Tensor) -> None:
         """Log an example of each class, followed by that example moved to each class.
 
         `features` has the shape (classes, 1 + classes, features).

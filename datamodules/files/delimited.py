@@ -77,7 +77,7 @@ def read_delimited(path: Path, layout: FileFormat) -> RawTable:
     start = find_header_row([split(line)[0] for line in top], layout)
     names, delimiter = split(top[start])
     if layout.needed and not layout.header_score(names):
-        raise layout.no_column(layout.needed, names, str(path))
+        raise layout.missing_column_error(layout.needed, names, str(path))
     if "".join(top[:start]).strip():
         log.info("%s: the header is on line %d; the lines above it are ignored.", path, start + 1)
     spaced = delimiter + " " in top[start]

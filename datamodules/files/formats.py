@@ -79,13 +79,13 @@ class FileFormat:
         """
         if (name := getattr(self, field)) is None:
             return None
-        matches = places_named(name, header)
+        matches = indices_named(name, header)
         require(len(matches) <= 1, f'{source} has {len(matches)} columns named "{name}". Rename all but one.')
         if not matches and (field == self.needed or self.is_chosen(field)):
-            raise self.no_column(field, header, source)
+            raise self.missing_column_error(field, header, source)
         return matches[0] if matches else None
 
-    def no_column(self, field: str, header: Sequence[str], source: str) -> UserError:
+    def missing_column_error(self, field: str, header: Sequence[str], source: str) -> UserError:
         """Return the error that says that a field's column is missing."""
         return UserError(
             f'{source} has no column "{getattr(self, field)}" (it has: {listed(filter(None, header)) or "none"}). '
@@ -93,7 +93,7 @@ class FileFormat:
         )
 
 
-def places_named(name: str, header: Sequence[str]) -> list[int]:
+def indices_named(name: str, header: Sequence[str]) -> list[int]:
     """Return the indices of the columns with exactly that name, or else with it in another letter case or spacing."""
     if header.count(name) == 1:
         return [header.index(name)]

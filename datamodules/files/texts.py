@@ -73,7 +73,7 @@ class TextSource(TableSource):
         column = self.layout.place(field, table.header, name)
         if column is None:
             if needed:
-                raise self.layout.no_column(field, table.header, name)
+                raise self.layout.missing_column_error(field, table.header, name)
         elif needed or self.layout.is_chosen(field):
             way_out = f"Choose a column of strings with {self.layout.flag}{field}"
             table.require_plain(column, name, f"{way_out}, or name the bytes' {self.layout.flag}encoding.")

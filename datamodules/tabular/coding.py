@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datamodules.messages import listed, require
-from datamodules.tabular.columns import Categories, Cells, Column, Numbers, Schema, Value
+from datamodules.tabular.columns import CategoricalColumn, Cells, Column, NumericColumn, Schema, Value
 
 _QUANTILES = np.linspace(0, 1, 12)
 _MOST_CATEGORIES = 100
@@ -31,14 +31,14 @@ class Coding:
         return {"columns": self.schema.describe(), "levels": [list(levels) for levels in self.levels]}
 
     @classmethod
-    def described(cls, description: Mapping[str, Any]) -> Self:
+    def from_description(cls, description: Mapping[str, Any]) -> Self:
         """The coding that is restored from the result of `describe`."""
-        return cls(Schema.described(description["columns"]), description["levels"])
+        return cls(Schema.from_description(description["columns"]), description["levels"])
 
     @property
     def categorical(self) -> list[str]:
         """The names of the categorical columns."""
-        return [column.name for column in self.schema.columns if isinstance(column, Categories)]
+        return [column.name for column in self.schema.columns if isinstance(column, CategoricalColumn)]
 
     def check(self, schema: Schema, flag: str) -> None:
         """Refuse another table's schema unless it has each of our columns, with the same kind."""
@@ -58,7 +58,7 @@ class Coding:
         positions = np.full((len(cells), len(self.levels)), -1, np.float32)
         for output, (index, levels) in enumerate(self._levels_in(schema)):
             column, present = schema.columns[index], ~np.isnan(cells[:, index])
-            if isinstance(column, Numbers):
+            if isinstance(column, NumericColumn):
                 positions[present, output] = np.interp(cells[present, index], levels, np.arange(len(levels)))
             else:
                 ranks, shared = np.full(len(column.values), -1), ~np.isnan(levels)
@@ -81,7 +81,10 @@ class Coding:
         for index, levels in zip(map(schema.names.index, self.schema.names), self.levels, strict=True):
             column = schema.columns[index]
             located.append(
-                (index, np.array(levels if isinstance(column, Numbers) else [*map(column.index_of, levels)], float))
+                (
+                    index,
+                    np.array(levels if isinstance(column, NumericColumn) else [*map(column.index_of, levels)], float),
+                )
             )
         return located
 
@@ -89,7 +92,7 @@ class Coding:
 def levels_of(column: Column, cells: Cells) -> list[Value]:
     """A column's commonest categories, or at most 24 of its numbers in rising order."""
     present = cells[~np.isnan(cells)]
-    if isinstance(column, Numbers):
+    if isinstance(column, NumericColumn):
         # The second set covers the rest of a column in which nearly every row has 0.
         levels = np.union1d(
             *(np.quantile(sample, _QUANTILES, method="nearest") for sample in (present, np.unique(present)))

@@ -12,7 +12,7 @@ import pyarrow
 
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import listed, log, require
-from datamodules.tabular.columns import OBJECT_TYPES, Categories, Cells, Column, DType, Numbers, json_value
+from datamodules.tabular.columns import OBJECT_TYPES, CategoricalColumn, Cells, Column, DType, NumericColumn, json_value
 from datamodules.tabular.numerals import NumberReader, are_numbers, have_leading_zeros, have_units
 
 _MISSING_MARKS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
@@ -117,11 +117,11 @@ def numbers_of(series: pd.Series) -> Cells:
     return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
 
 
-def numbers_column(name: str, dtype: DType, numbers: Cells) -> Numbers:
+def numbers_column(name: str, dtype: DType, numbers: Cells) -> NumericColumn:
     """A numeric column with the range, decimals and standard deviation of these numbers."""
     finite = numbers[np.isfinite(numbers)]
     spread = float(finite.std()) or 1.0
-    return Numbers(name, dtype, float(finite.min()), float(finite.max()), _decimals(finite, spread), spread)
+    return NumericColumn(name, dtype, float(finite.min()), float(finite.max()), _decimals(finite, spread), spread)
 
 
 def infer_column(series: pd.Series, name: str, are_codes: bool) -> Column:
@@ -135,10 +135,10 @@ def infer_column(series: pd.Series, name: str, are_codes: bool) -> Column:
     if is_ordered := isinstance(series.dtype, pd.CategoricalDtype) and bool(series.dtype.ordered):
         values.sort(key=list(map(json_value, series.dtype.categories)).index)
     values.sort(key=looks_missing)
-    return Categories(name, dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
+    return CategoricalColumn(name, dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
 
 
-def with_category_order(column: Categories, spellings: Sequence[str], flag: str) -> Categories:
+def with_category_order(column: CategoricalColumn, spellings: Sequence[str], flag: str) -> CategoricalColumn:
     """The column with its categories in the order of `spellings`. A listed category that the data lacks is ignored."""
     indices = list(
         dict.fromkeys(index for spelling in spellings if (index := column.index_of(spelling.strip())) is not None)

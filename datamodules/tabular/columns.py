@@ -28,7 +28,7 @@ _MOST_ANNOUNCED = 50
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumericColumn:
     """A numeric column, with the range and the decimals that it has in the training data."""
 
     name: str
@@ -67,7 +67,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Categories:
+class CategoricalColumn:
     """A categorical column. Its cells are indices into `values`."""
 
     name: str
@@ -108,7 +108,7 @@ class Categories:
         spelling = cell(value)
         return self._indices.get(spelling, self._loose_indices.get(_loose_key(spelling)))
 
-    def including(self, values: Sequence[Value]) -> "Categories":
+    def including(self, values: Sequence[Value]) -> "CategoricalColumn":
         """This column with more categories, which are accepted but never suggested."""
         return replace(self, values=(*self.values, *values)) if values else self
 
@@ -137,7 +137,7 @@ class Categories:
         return given.values
 
 
-Column = Numbers | Categories
+Column = NumericColumn | CategoricalColumn
 
 
 def json_value(value: object) -> Value:
@@ -175,23 +175,25 @@ class Schema:
     @cached_property
     def spreads(self) -> Cells:
         """Each column's standard deviation, or NaN for a categorical column."""
-        return np.array([column.spread if isinstance(column, Numbers) else np.nan for column in self.columns])
+        return np.array([column.spread if isinstance(column, NumericColumn) else np.nan for column in self.columns])
 
     @cached_property
     def codes(self) -> tuple[str, ...]:
         """The names of the columns whose categories are numbers."""
-        categories = (column for column in self.columns if isinstance(column, Categories))
+        categories = (column for column in self.columns if isinstance(column, CategoricalColumn))
         return tuple(column.name for column in categories if column.offered and type(column.values[0]) in (int, float))
 
     @cached_property
     def markers(self) -> dict[str, float]:
         """The number that stands for a missing value, for each column that has one."""
-        numbers = (column for column in self.columns if isinstance(column, Numbers))
+        numbers = (column for column in self.columns if isinstance(column, NumericColumn))
         return {column.name: column.marker for column in numbers if column.marker is not None}
 
     @cached_property
     def _offered(self) -> Cells:
-        return np.array([column.offered if isinstance(column, Categories) else np.inf for column in self.columns])
+        return np.array(
+            [column.offered if isinstance(column, CategoricalColumn) else np.inf for column in self.columns]
+        )
 
     def unoffered(self, cells: Cells) -> NDArray[np.bool_]:
         """A mask of the cells whose category is passed on to the classifier but never suggested."""
@@ -214,12 +216,12 @@ class Schema:
         scaled = np.abs(first - second) / self.spreads[columns]
         return np.where(np.isnan(scaled), (first != second) & ~(np.isnan(first) & np.isnan(second)), scaled)
 
-    def announce(self) -> None:
+    def log_columns(self) -> None:
         """Log the kind that was inferred for each column."""
         for column in self.columns[:_MOST_ANNOUNCED]:
             log.info("Column %s: %s", column.name, column)
         if rest := self.columns[_MOST_ANNOUNCED:]:
-            categories = [column.name for column in rest if isinstance(column, Categories)]
+            categories = [column.name for column in rest if isinstance(column, CategoricalColumn)]
             log.info("Of %d more columns, these are categories: %s", len(rest), listed(categories, 100) or "none")
 
     def describe(self) -> list[dict[str, Any]]:
@@ -228,6 +230,10 @@ class Schema:
         return [{key: column[key] for key in column if key not in ("marker", "verbatim")} for column in described]
 
     @classmethod
-    def described(cls, description: Sequence[Mapping[str, Any]]) -> "Schema":
+    def from_description(cls, description: Sequence[Mapping[str, Any]]) -> "Schema":
         """The schema that is restored from the result of `describe`."""
-        return cls(tuple(Categories(**column) if "values" in column else Numbers(**column) for column in description))
+        return cls(
+            tuple(
+                CategoricalColumn(**column) if "values" in column else NumericColumn(**column) for column in description
+            )
+        )

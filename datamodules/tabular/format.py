@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, Literal
 
-from datamodules.files.formats import FileFormat, places_named
+from datamodules.files.formats import FileFormat, indices_named
 from datamodules.labels import name_key
 from datamodules.messages import listed, require
 
@@ -50,11 +50,11 @@ class FeatureFormat(FileFormat):
         """1 if the cells name the label column, else 0. The id column does not count, since a cell may well say ID."""
         return name_key(self.label_column) in map(name_key, cells)
 
-    def named(self, field: str, names: Iterable[str], header: Sequence[str]) -> list[str]:
+    def columns_named(self, field: str, names: Iterable[str], header: Sequence[str]) -> list[str]:
         """The columns that a flag names, as the header spells them."""
         columns = []
         for name in names:
-            indices = places_named(name, header)
+            indices = indices_named(name, header)
             require(
                 len(indices) == 1,
                 f'{self.flag}{field} names "{name}", which is not one of the columns: {listed(header, 100)}.',
@@ -73,8 +73,8 @@ class FeatureFormat(FileFormat):
         for assignment in assignments:
             cuts = [index for index, character in enumerate(assignment) if character == "="]
             require(cuts, f'{self.flag}{field} takes the form {example}, not "{assignment}".')
-            cut = next((cut for cut in cuts if places_named(assignment[:cut], header)), cuts[0])
-            (name,) = self.named(field, [assignment[:cut]], header)
+            cut = next((cut for cut in cuts if indices_named(assignment[:cut], header)), cuts[0])
+            (name,) = self.columns_named(field, [assignment[:cut]], header)
             require(name not in values, f'{self.flag}{field} names "{name}" twice. Name it once.')
             values[name] = assignment[cut + 1 :]
         return values

@@ -12,7 +12,7 @@ import pyarrow
 from pyarrow import compute
 
 from datamodules.files.cells import cell
-from datamodules.files.formats import places_named
+from datamodules.files.formats import indices_named
 from datamodules.messages import UserError, listed, log, require
 from datamodules.tabular.column_kinds import (
     infer_column,
@@ -23,7 +23,7 @@ from datamodules.tabular.column_kinds import (
     with_category_order,
     with_inferred_dtype,
 )
-from datamodules.tabular.columns import Categories, Cells, Column, Numbers, Schema, json_value
+from datamodules.tabular.columns import CategoricalColumn, Cells, Column, NumericColumn, Schema, json_value
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.numerals import TEXT, NumberReader, are_numbers
 
@@ -59,7 +59,7 @@ class FeatureRows:
         """
         changed = {}
         for index, column in enumerate(self.schema.columns):
-            if isinstance(column, Numbers) and (marker := markers.get(column.name)) is not None:
+            if isinstance(column, NumericColumn) and (marker := markers.get(column.name)) is not None:
                 marked = self.cells[:, index] == marker
                 cells = np.where(marked, np.nan, self.cells[:, index])
                 if (np.isnan(cells) if marker in masked else marked).any() and not np.isnan(cells).all():
@@ -84,7 +84,7 @@ class RawRows:
     def header(self) -> list[str]:
         return [str(name).strip() if self.is_text else str(name) for name in self.frame.columns]
 
-    def named(self, *headers: Sequence[str] | None) -> "RawRows":
+    def with_header(self, *headers: Sequence[str] | None) -> "RawRows":
         """This table with a header. If it has none, it takes the first of `headers` that names all its columns."""
         if self.has_header:
             return self
@@ -113,12 +113,12 @@ class RawRows:
         like ids. The `codes` that the table has are categorical, like the columns of --categorical.
         """
         if not self.has_header:
-            return self.named(needed).for_training(needed, kept, codes)
+            return self.with_header(needed).for_training(needed, kept, codes)
         header, layout = self.header, self.layout
         require(len(self.frame), f"{self.source} has no rows.")
-        present_codes = (header[index] for name in codes for index in places_named(name, header))
-        codes = {*layout.named("categorical", layout.categorical, header), *self._orders, *present_codes}
-        wanted = {*codes, *layout.named("keep", kept, header)}
+        present_codes = (header[index] for name in codes for index in indices_named(name, header))
+        codes = {*layout.columns_named("categorical", layout.categorical, header), *self._orders, *present_codes}
+        wanted = {*codes, *layout.columns_named("keep", kept, header)}
         names = self.features(needed)
         numbers = self._number_reader([name for name in names if name not in codes])
         advice = f"name it in {layout.flag}categorical" + " or --keep" * (layout.flag == FeatureFormat.flag)
@@ -131,9 +131,9 @@ class RawRows:
                 log.warning('Left out "%s", which looks like an id. If it is a feature, %s.', name, advice)
                 continue
             column = infer_column(series, name, name in codes or is_id)
-            if isinstance(column, Categories) and name in self._orders:
+            if isinstance(column, CategoricalColumn) and name in self._orders:
                 column = with_category_order(column, self._orders[name].split(","), layout.flag)
-            elif isinstance(column, Categories) and is_id:
+            elif isinstance(column, CategoricalColumn) and is_id:
                 log.warning('"%s" looks like an id, so it never changes.', name)
                 column = replace(column, offered=0)
             columns.append(column)
@@ -147,11 +147,11 @@ class RawRows:
     def _orders(self) -> dict[str, str]:
         return self.layout.assignments("order", self.layout.order, self.header, "grade=low,mid,high")
 
-    def verbatim_column(self, column: Categories) -> tuple[Categories, Cells]:
+    def verbatim_column(self, column: CategoricalColumn) -> tuple[CategoricalColumn, Cells]:
         """A training column and its cells, with the categories that `pandas.read_csv` gives it."""
         series = self._as_pandas_reads(column.name)
         read = infer_column(series, column.name, are_codes=True)
-        assert isinstance(read, Categories)
+        assert isinstance(read, CategoricalColumn)
         if column.ordered:  # Each spelling is ranked where its clean form is.
             values = sorted(read.values, key=lambda value: column.index_of(value) or 0)
             read = replace(read, values=tuple(values), ordered=True)
@@ -161,14 +161,16 @@ class RawRows:
     def conformed(self, schema: Schema) -> FeatureRows:
         """The table encoded in the given schema, which is extended by the categories that only these rows have."""
         if not self.has_header:
-            return self.named(schema.names).conformed(schema)
-        absent = [name for name in schema.names if not places_named(name, self.header)]
+            return self.with_header(schema.names).conformed(schema)
+        absent = [name for name in schema.names if not indices_named(name, self.header)]
         require(
             not absent,
             f"{self.source} lacks the training data's {listed(absent)} (it has: {listed(self.header, 100)}). Add them, "
             f"or name those that are no features in {self.layout.flag}label_column or {self.layout.flag}drop.",
         )
-        numbers = self._number_reader([column.name for column in schema.columns if not isinstance(column, Categories)])
+        numbers = self._number_reader(
+            [column.name for column in schema.columns if not isinstance(column, CategoricalColumn)]
+        )
         columns, cells = zip(
             *(self._encoded(column, self._cells_for(column, numbers), numbers) for column in schema.columns),
             strict=True,
@@ -181,16 +183,16 @@ class RawRows:
         header, layout = self.header, self.layout
         label, row_id = (layout.place(field, header, self.source) for field in ("label_column", "id_column"))
         excluded = {
-            *layout.named("drop", layout.drop, header),
+            *layout.columns_named("drop", layout.drop, header),
             *(header[index] for index in (label, row_id) if index is not None),
         }
         if needed is None:
             return [name for name in header if name not in excluded]
-        absent = [name for name in needed if not places_named(name, header)]
+        absent = [name for name in needed if not indices_named(name, header)]
         require(
             not absent, f"The classifier takes {listed(absent)}, which {self.source} lacks ({listed(header, 100)})."
         )
-        names = layout.named("classifier", needed, header)
+        names = layout.columns_named("classifier", needed, header)
         dropped = [name for name in names if name in excluded and header.index(name) != row_id]
         require(not dropped, f"The classifier takes {listed(dropped)} as a feature. To hold one still, use --keep.")
         if unused := [name for name in header if name not in excluded and name not in names]:
@@ -199,7 +201,7 @@ class RawRows:
 
     def raw_column(self, name: str) -> pd.Series:
         """The column of that name, untouched."""
-        indices = places_named(name, self.header)
+        indices = indices_named(name, self.header)
         require(len(indices) == 1, f'{self.source} has {len(indices)} columns named "{name}". Rename all but one.')
         return self._columns[indices[0]]
 
@@ -234,7 +236,7 @@ class RawRows:
     def _cells_for(self, column: Column, numbers: NumberReader) -> pd.Series:
         """A column's cells. A file's strings are converted to the type of the training data's categories."""
         series = self._series(column.name)
-        if not (self.is_text and isinstance(column, Categories)):
+        if not (self.is_text and isinstance(column, CategoricalColumn)):
             return series
         if column.verbatim:
             read = self._as_pandas_reads(column.name)
@@ -248,7 +250,7 @@ class RawRows:
 
     def spellings_in(self, name: str) -> set[str]:
         """A column's distinct cells, with numbers in their shortest form. The set is empty if the column is absent."""
-        if not places_named(name, self.header):
+        if not indices_named(name, self.header):
             return set()
         distinct = self._series(name).dropna().drop_duplicates()
         numbers = pd.to_numeric(distinct.astype(object), errors="coerce")
@@ -256,7 +258,7 @@ class RawRows:
 
     def names_in(self, field: str) -> list[str | None]:
         """Each row's label or id, or None where it has none. `field` is "label_column" or "id_column"."""
-        if not places_named(name := getattr(self.layout, field), self.header):
+        if not indices_named(name := getattr(self.layout, field), self.header):
             return [None] * len(self.frame)
         indices, values = pd.factorize(self._series(name))
         names = [*(cell(json_value(value)).strip() or None for value in values), None]
@@ -267,7 +269,7 @@ class RawRows:
 
     def _encoded(self, column: Column, series: pd.Series, numbers: NumberReader) -> tuple[Column, Cells]:
         """The column, extended by any unseen categories, and the series as that column's cells."""
-        if isinstance(column, Categories):
+        if isinstance(column, CategoricalColumn):
             codes, values = pd.factorize(series)
             given = list(map(json_value, values))
             unseen = [value for value in given if column.index_of(value) is None]

@@ -15,7 +15,7 @@ from datamodules.files.cells import RawTable, typed_table
 from datamodules.files.source import TableSource
 from datamodules.labels import name_key
 from datamodules.messages import UserError, first_line, listed, log, require
-from datamodules.splits import WHOLE, fixed_part
+from datamodules.splits import WHOLE, fixed_split
 from datamodules.tabular.column_kinds import looks_missing
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.numerals import TEXT, are_numbers
@@ -82,7 +82,7 @@ def _sklearn_split(name: str, split: str, layout: FeatureFormat) -> RawTable:
     data = getattr(datasets, f"load_{name}")()
     rows = (
         [*data.data[row].tolist(), data.target_names[data.target[row]]]
-        for row in fixed_part(data.target.tolist(), split)
+        for row in fixed_split(data.target.tolist(), split)
     )
     return typed_table([*map(str, data.feature_names), layout.label_column], rows, layout)
 

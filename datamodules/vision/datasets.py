@@ -14,7 +14,7 @@ from torchvision.transforms import v2
 
 from datamodules.files.spool import Spool
 from datamodules.messages import UserError, counted, log, require
-from datamodules.vision.decoding import LEAST_SIDE, MAX_SIDE, Bytes, Shape, has_colour, resized, to_bytes
+from datamodules.vision.decoding import MAX_SIDE, MIN_SIDE, ImageBytes, Shape, has_colour, resized, to_bytes
 from datamodules.vision.source import ImageRow
 
 
@@ -24,7 +24,7 @@ class ImageStack:
 
     rows: list[ImageRow]
     """The rows whose images could be read."""
-    pixels: Bytes
+    pixels: ImageBytes
     """The images, with the shape (rows, channels, height, width)."""
 
 
@@ -40,7 +40,7 @@ def stack_images(
     sizes: Counter[tuple[int, int]] = Counter()
     in_colour = False
 
-    def small_copies() -> Iterator[Bytes]:
+    def small_copies() -> Iterator[ImageBytes]:
         nonlocal in_colour
         for row in rows:
             try:
@@ -69,7 +69,7 @@ def stack_images(
 
 def _supported_size(height: int, width: int) -> tuple[int, int]:
     scale = min(1, MAX_SIDE / max(height, width))
-    return max(LEAST_SIDE, round(height * scale)), max(LEAST_SIDE, round(width * scale))
+    return max(MIN_SIDE, round(height * scale)), max(MIN_SIDE, round(width * scale))
 
 
 _MIN_CROP_AREA = 0.5

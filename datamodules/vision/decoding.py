@@ -55,10 +55,10 @@ HEIC_SUFFIXES = {".heic", ".heif"}
 """Users see these files as pictures, so they are reported as unsupported and not passed over as stray files."""
 DICOM_WAY_OUT = "Save each as a PNG, with the window that the classifier was trained on; pydicom reads them."
 MAX_PIXELS = 100_000_000
-LEAST_SIDE, MAX_SIDE = 8, 128
+MIN_SIDE, MAX_SIDE = 8, 128
 _MIN_CONTRAST = 16
 
-Bytes = NDArray[np.uint8]
+ImageBytes = NDArray[np.uint8]
 """An 8-bit image with the shape (channels, height, width), or a batch of such images."""
 
 
@@ -175,12 +175,12 @@ def resized(image: Image.Image, width: int, height: int) -> Image.Image:
     return image.resize((width, height), Image.Resampling.BICUBIC)
 
 
-def to_bytes(image: Image.Image, shape: Shape) -> Bytes:
+def to_bytes(image: Image.Image, shape: Shape) -> ImageBytes:
     """Return an image as an 8-bit array of the shape, resized and converted to grey or RGB as needed."""
     fitted = resized(image, shape.width, shape.height).convert("L" if shape.channels == 1 else "RGB")
     return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1).copy()
 
 
-def to_picture(pixels: Bytes) -> Image.Image:
+def to_picture(pixels: ImageBytes) -> Image.Image:
     """Return an 8-bit array of the shape (channels, height, width) as a Pillow image."""
     return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))

@@ -16,7 +16,7 @@ from datamodules.files.folders import existing_path, files_below, shortened, sub
 from datamodules.files.readers import is_table
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import UserError, counted, first_line, listed, log, require
-from datamodules.splits import WHOLE, by_split, fixed_part
+from datamodules.splits import WHOLE, by_split, fixed_split
 from datamodules.vision.decoding import (
     DICOM_WAY_OUT,
     HEIC_SUFFIXES,
@@ -86,7 +86,7 @@ def _digits(split: str) -> ImageSplit:
 
     digits = load_digits()
     pixels = np.rint(digits.images * 255 / 16).astype(np.uint8)
-    numbers = fixed_part(digits.target.tolist(), split)
+    numbers = fixed_split(digits.target.tolist(), split)
     return ImageSplit(
         [ImageRow(str(row), str(digits.target[row]), partial(Image.fromarray, pixels[row])) for row in numbers]
     )
@@ -109,7 +109,7 @@ def _torchvision(dataset_class: type["VisionDataset"], variant: str, root: str, 
             "with --data.root, or save its images in a sub-folder for each class."
         ) from None
     classes = _class_names(getattr(dataset, "classes", None) or range(max(targets) + 1))
-    numbers = range(len(targets)) if options.keys() & {"train", "split"} else fixed_part(targets, split)
+    numbers = range(len(targets)) if options.keys() & {"train", "split"} else fixed_split(targets, split)
     rows = [ImageRow(str(row), classes[targets[row]], partial(_picture, dataset, row, is_emnist)) for row in numbers]
     return ImageSplit(rows, [classes[target] for target in sorted({*targets})])
 

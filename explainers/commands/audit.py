@@ -20,7 +20,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.kinds import KINDS
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import AnyAuditEngine, Kind
-from explainers.runs.presenting import present
+from explainers.runs.presenting import write_reports
 from explainers.runs.processes import Processes
 from explainers.table.kind import TableAuditKind
 from explainers.text.checks.settings import AuditSettings
@@ -113,7 +113,7 @@ def _audit_table(program: str, arguments: list[str]) -> None:
     flags = parser.parse_run(arguments, "audit")
     options, (training, rows) = settings_of(ClassOptions, flags), table.read_tables(flags, flags.train_data)
     if training.has_header:  # A misspelled column is reported before the model loads.
-        FeatureFormat().named("columns", flags.columns, training.header)
+        FeatureFormat().columns_named("columns", flags.columns, training.header)
 
     def identity() -> dict[str, object]:
         return {"columns": flags.columns, "seed": flags.seed, **options.identity()}
@@ -125,7 +125,7 @@ def _audit_table(program: str, arguments: list[str]) -> None:
 
         predictor = TablePredictor(LoadedTableClassifier(flags.classifier, training, options, hardware))
         engine = TableAuditEngine(predictor, flags.columns)
-        predictor.schema.announce()
+        predictor.schema.log_columns()
         predictor.conformed(rows.table)
         return engine
 
@@ -162,7 +162,7 @@ def _audit_rows(
         rows,
         audit_identity,
         load,
-        lambda results: summaries.append(present(results).own),
+        lambda results: summaries.append(write_reports(results).own),
         restart_reason,
     )
     for summary in [engine.summary] if flags.output is None else summaries:

@@ -9,7 +9,7 @@ from explainers.kinds import KINDS, open_results
 from explainers.reports.terminal import show_metrics
 from explainers.runs.evaluating import evaluate
 from explainers.runs.kind import Evaluation
-from explainers.runs.presenting import present
+from explainers.runs.presenting import write_reports
 from explainers.runs.processes import Processes, ProcessGroup
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.options import TextEvaluation
@@ -55,4 +55,4 @@ def main(program: str, arguments: list[str]) -> None:
     write_json(destination, measured.metrics)
     log.info("The metrics are in %s.", destination)
     if results is not None:
-        present(results)
+        write_reports(results)

@@ -12,7 +12,7 @@ from explainers.core.records import Explained, Row
 from explainers.core.runtime.hardware import Hardware
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import AnyEngine, Kind, Results
-from explainers.runs.presenting import present
+from explainers.runs.presenting import write_reports
 from explainers.runs.processes import Processes, ProcessGroup
 from explainers.runs.run import Destination, Job, run, run_in_terminal
 from explainers.runs.selection import Selection
@@ -27,7 +27,7 @@ def explain_rows(
     rows: Sequence[Row],
     identity: Callable[[], Mapping[str, object]],
     load: Callable[[Hardware], LoadedEngine],
-    on_finish: Callable[[Results[Explained]], object] = present,
+    on_finish: Callable[[Results[Explained]], object] = write_reports,
     restart_reason: Callable[[LoadedEngine, ResultsFolder], str | None] = lambda *_: None,
 ) -> LoadedEngine:
     """Load an engine, explain the rows that the flags select, and return the engine.

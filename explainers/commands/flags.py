@@ -9,7 +9,7 @@ import docstring_parser
 from jsonargparse import ArgumentParser, DefaultHelpFormatter, Namespace
 
 from datamodules.messages import UserError, listed, require
-from explainers.core.plugins import from_any_folder, names_a_function
+from explainers.core.plugins import absolute_source, names_a_function
 from explainers.runs.folder import ResultsFolder
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Parser(ArgumentParser):
         for name in {"devices", "num_nodes"} & {*flags.keys()}:  # They belong to a launch, not to the run.
             flags[name] = 1
         for name in self.path_flags | {name for name in self.plugin_flags if names_a_function(flags[name])}:
-            flags[name] = flags[name] and from_any_folder(flags[name])
+            flags[name] = flags[name] and absolute_source(flags[name])
         return self.dump(flags, skip_none=False)
 
     def parse_run(

@@ -52,7 +52,7 @@ def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, Tab
     # An input without a header gets the training data's column names. A narrower one does not, since it may have just
     # the columns that the classifier takes.
     if training and training.has_header and not table.has_header and len(table.header) >= len(training.features()):
-        table = table.named(training.header, training.features())
+        table = table.with_header(training.header, training.features())
     return training or table, TableRows(table)
 
 

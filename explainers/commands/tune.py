@@ -91,8 +91,8 @@ def main(program: str, arguments: list[str]) -> None:
     from explainers.text.classifiers.transformer import TransformerClassifier
     from explainers.text.engine import TextEngine
     from explainers.text.evaluation.metrics import TextMetrics
-    from explainers.text.importance import Importances
-    from explainers.text.models import Models
+    from explainers.text.importance import ImportanceFactory
+    from explainers.text.models import LoadedTextModels
     from explainers.text.proposers.mask_model import load_mask_model
     from explainers.text.scoring.distance import SentenceEmbedder
     from explainers.text.study import Space, Study
@@ -113,7 +113,7 @@ def main(program: str, arguments: list[str]) -> None:
     identity["mask_model"] = [weights_digest(mask_model.model) for mask_model in mask_models.values()]
     identity["embedder"] = weights_digest(embedder.model)
     models = {
-        name: Models(classifier, TextModels(mask_model, embedder.model), hardware)
+        name: LoadedTextModels(classifier, TextModels(mask_model, embedder.model), hardware)
         for name, mask_model in mask_models.items()
     }
 
@@ -127,8 +127,8 @@ def main(program: str, arguments: list[str]) -> None:
         return {name: (metrics | metrics["all"])[name] for name in ("success", "similarity", "diversity", "sparsity")}
 
     distances = ["sentence", "cls"] if isinstance(classifier, TransformerClassifier) else ["sentence"]
-    choices = ["random", Importances(classifier).automatic], distances
-    with folder.claimed(identity, parser.legacy_values, parser.as_config(flags)):
+    choices = ["random", ImportanceFactory(classifier).automatic], distances
+    with folder.locked_for_run(identity, parser.legacy_values, parser.as_config(flags)):
         study = Study(folder.path / "study.db", Space(*choices, list(mask_models)), tuning.seed)
         done = len(study.outcomes())
         log.info("Tuning on %s. The study has %s so far.", counted(len(queries), "text"), counted(done, "trial"))

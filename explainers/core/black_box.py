@@ -23,7 +23,7 @@ _TOO_FEW_TO_TELL = 2
 """The number of disagreements that is always tolerated, since so few say little about their share."""
 
 
-def call(function: BatchFunction, batch: object) -> Any:
+def call_classifier(function: BatchFunction, batch: object) -> Any:
     """Call the user's classifier, and turn what it raises into `ClassifierFailed`.
 
     A `UserError` and running out of memory pass through, and `sys.exit` becomes a `UserError`.
@@ -40,7 +40,7 @@ def call(function: BatchFunction, batch: object) -> Any:
         raise ClassifierFailed(f"The classifier raised {type(error).__name__} ({first_line(error)}).") from error
 
 
-def finite(outputs: torch.Tensor) -> torch.Tensor:
+def require_finite(outputs: torch.Tensor) -> torch.Tensor:
     """Return the outputs, or raise `ClassifierFailed` if they hold NaN or infinity."""
     if not outputs.isfinite().all():
         raise ClassifierFailed("The classifier returned NaN or infinity.")
@@ -57,7 +57,7 @@ class BlackBox:
         """
         self.source, self.probe = source, probe
         if estimator_of(source) is not None:
-            source = scores_of(source, lambda method: call(method, probe))
+            source = scores_of(source, lambda method: call_classifier(method, probe))
         require(
             callable(source) or isinstance(source, Scores),
             f"A {type(source).__name__} gives no probabilities. Give a function from a batch to probabilities, "
@@ -66,11 +66,11 @@ class BlackBox:
         assert callable(source) or isinstance(source, Scores)
         scores = source if isinstance(source, Scores) else Scores(source)
         self.function = scores.function
-        answer = call(self.function, probe)
+        answer = call_classifier(self.function, probe)
         self.by_name = NamedScores.of(answer, options.labels)
         outputs = self._table(answer, len(probe))
-        self.own_names = self.by_name.names if self.by_name else scores.names
-        names = self.own_names or (likely_names if len(likely_names) == max(2, outputs.shape[1]) else ())
+        self.model_names = self.by_name.names if self.by_name else scores.names
+        names = self.model_names or (likely_names if len(likely_names) == max(2, outputs.shape[1]) else ())
         activation = scores.activation or _activation(outputs, options)
         self.readout = Readout(outputs.shape[1], names, options, activation, scores.decision)
         self.classes, self.decision = self.readout.classes, self.readout.decision
@@ -153,7 +153,7 @@ class BlackBox:
 
     def _answer_of_predict(self, batch: Sized) -> NDArray[np.generic]:
         """The answer of `predict`, as (inputs, 1) classes or as a yes or no for each label."""
-        return call(lambda inputs: np.asarray(self._predict(inputs)).reshape(len(inputs), -1), batch)  # type: ignore[misc]
+        return call_classifier(lambda inputs: np.asarray(self._predict(inputs)).reshape(len(inputs), -1), batch)  # type: ignore[misc]
 
     def _ask_predict(self, batch: Sized) -> list[int]:
         answer, readout = self._answer_of_predict(batch), self.readout
@@ -184,10 +184,10 @@ class BlackBox:
             raise
 
     def _ask(self, batch: Sized) -> torch.Tensor:
-        return self.readout(self._table(call(self.function, batch), len(batch)))
+        return self.readout(self._table(call_classifier(self.function, batch), len(batch)))
 
     def _table(self, answer: object, inputs: int) -> torch.Tensor:
-        return finite(as_table(self.by_name.rows(answer) if self.by_name else answer, inputs)).detach()
+        return require_finite(as_table(self.by_name.rows(answer) if self.by_name else answer, inputs)).detach()
 
 
 def _activation(outputs: torch.Tensor, options: ClassOptions) -> Activation:

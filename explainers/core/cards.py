@@ -99,7 +99,7 @@ class Card:
         return f"<div>{''.join(lines)}{remark}</div>"
 
 
-def png_address(picture: NDArray[np.floating]) -> str:
+def png_data_url(picture: NDArray[np.floating]) -> str:
     """A PNG data URL of a (C, H, W) picture with values in [0, 1]."""
     file = BytesIO()
     to_picture(np.rint(picture * 255).astype(np.uint8)).save(file, "PNG")
@@ -147,7 +147,7 @@ def _as_html(part: str | Change | Figure) -> str:
     if isinstance(part, Figure):
         return (
             f'<span style="display:inline-block;margin-right:1em;text-align:center"><img alt="{part.name}" '
-            f'style="height:96px;image-rendering:pixelated" src="{png_address(part.picture)}"><br>{part.name}</span>'
+            f'style="height:96px;image-rendering:pixelated" src="{png_data_url(part.picture)}"><br>{part.name}</span>'
         )
     return _escape_html(part)
 
@@ -155,7 +155,7 @@ def _as_html(part: str | Change | Figure) -> str:
 _LONGEST_MARKDOWN = 1000
 
 
-def literal(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Escape text for Markdown, and shorten it if it is long. Markdown reads no character reference as syntax."""
     if len(text) > _LONGEST_MARKDOWN:
         text = f"{text[: _LONGEST_MARKDOWN // 2]} … {text[-_LONGEST_MARKDOWN // 2 :]}"
@@ -164,19 +164,24 @@ def literal(text: str) -> str:
 
 def markdown(card: Card) -> str:
     """The card as Markdown for TensorBoard, without its pictures."""
-    predicted = f", predicted {literal(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
+    predicted = f", predicted {escape_markdown(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
     lines = [
-        f"**Input {literal(card.id)}**{predicted}{literal(card.after_prediction)}: {_as_markdown(card.original)}",
+        f"**Input {escape_markdown(card.id)}**{predicted}{escape_markdown(card.after_prediction)}: "
+        f"{_as_markdown(card.original)}",
         "",
     ]
     for flip in card.flips:
-        lines.append(f"- To {literal(flip.name)} {flip.before:.2f} → {flip.after:.2f}: {_as_markdown(flip.passage)}")
-    return "\n".join(lines + ([f"- Status {literal(card.remark)}"] if card.remark else []))
+        lines.append(
+            f"- To {escape_markdown(flip.name)} {flip.before:.2f} → {flip.after:.2f}: {_as_markdown(flip.passage)}"
+        )
+    return "\n".join(lines + ([f"- Status {escape_markdown(card.remark)}"] if card.remark else []))
 
 
 def _as_markdown(passage: Passage) -> str:
     return "".join(
-        f"<strong>{literal(f'[{part.old} → {part.new}]')}</strong>" if isinstance(part, Change) else literal(part)
+        f"<strong>{escape_markdown(f'[{part.old} → {part.new}]')}</strong>"
+        if isinstance(part, Change)
+        else escape_markdown(part)
         for part in passage
         if isinstance(part, str | Change)
     )

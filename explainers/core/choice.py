@@ -38,18 +38,18 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Chosen:
-    """An accepted choice. Undoing any one of its parts loses the class, or the probability `held_to`."""
+    """An accepted choice. Undoing any one of its parts loses the class, or the probability `min_probability`."""
 
     parts: Choice
     probability: float
-    held_to: float
+    min_probability: float
     """The probability that the choice must keep: the aim, or the best that was reached if that is less."""
     cost: float
 
     @property
     def rank(self) -> tuple[float, float]:
         """The key that sorts the best first: choices that reach the aim by cost, and then the others by probability."""
-        return -self.held_to, self.cost
+        return -self.min_probability, self.cost
 
 
 class Chooser:
@@ -74,14 +74,14 @@ class Chooser:
         self.costs, self._ask, self.surcharge = costs, ask, surcharge
         self.slots = range(len(costs)) if slots is None else slots
         self.most = len(costs) if most is None else most
-        self.known: dict[Choice, Verdict] = {}
+        self.cache: dict[Choice, Verdict] = {}
         """The verdicts so far. A caller may add those that it already has, such as the query's own."""
 
     async def verdicts(self, choices: Sequence[Choice]) -> list[Verdict]:
         """The verdict on each choice. The classifier is asked only about the new ones."""
-        if new := [choice for choice in dict.fromkeys(choices) if choice not in self.known]:
-            self.known.update(zip(new, await self._ask(new), strict=True))
-        return [self.known[choice] for choice in choices]
+        if new := [choice for choice in dict.fromkeys(choices) if choice not in self.cache]:
+            self.cache.update(zip(new, await self._ask(new), strict=True))
+        return [self.cache[choice] for choice in choices]
 
     async def verdict(self, choice: Choice) -> Verdict:
         return (await self.verdicts([choice]))[0]
@@ -103,7 +103,7 @@ class Chooser:
             found.append(await self.trim(await self.grow(aim, per_cost=False), aim))
         if not _meets(found[-1], aim):
             await self.verdicts(guides)
-            for guide in sorted(guides, key=lambda parts: (-min(self.known[parts].probability, aim), self.cost(parts))):
+            for guide in sorted(guides, key=lambda parts: (-min(self.cache[parts].probability, aim), self.cost(parts))):
                 if trimmed := await self.trim(guide, aim):
                     found.append(trimmed)
                     break
@@ -169,17 +169,19 @@ class Chooser:
         """
         if not (whole := await self.verdict(choice)).accepted:
             return None
-        held_to = min(aim, whole.probability)
+        min_probability = min(aim, whole.probability)
         while spare := [
-            part for part in await self._weakest_first(choice) if self.known[_without(choice, part)].reaches(held_to)
+            part
+            for part in await self._weakest_first(choice)
+            if self.cache[_without(choice, part)].reaches(min_probability)
         ]:
             for part in spare:
-                if (verdict := await self.verdict(_without(choice, part))).reaches(held_to):
-                    choice, held_to = _without(choice, part), aim if verdict.reaches(aim) else held_to
+                if (verdict := await self.verdict(_without(choice, part))).reaches(min_probability):
+                    choice, min_probability = _without(choice, part), aim if verdict.reaches(aim) else min_probability
         (extra,) = self._surcharges([choice])
         if len(choice) > self.most or extra == math.inf:
             return None
-        return Chosen(choice, self.known[choice].probability, held_to, self.cost(choice) + extra)
+        return Chosen(choice, self.cache[choice].probability, min_probability, self.cost(choice) + extra)
 
     async def _weakest_first(self, choice: Choice) -> list[int]:
         whole, *others = await self.verdicts([choice, *(_without(choice, part) for part in choice)])
@@ -195,11 +197,11 @@ class Chooser:
 
     def semifactual(self, path: Sequence[Choice]) -> Choice | None:
         """The last step of a `path` that changes the query and keeps its class."""
-        return next((step for step in reversed(path) if step and self.known[step].unchanged), None)
+        return next((step for step in reversed(path) if step and self.cache[step].unchanged), None)
 
 
 def _meets(found: Chosen | None, aim: float) -> bool:
-    return found is not None and found.held_to >= aim
+    return found is not None and found.min_probability >= aim
 
 
 def _without(choice: Choice, part: int) -> Choice:

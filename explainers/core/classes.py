@@ -70,7 +70,7 @@ class Decision:
             return probabilities.predicted, first
         return first, second
 
-    def least(self, target: int, margin: float) -> float:
+    def min_probability(self, target: int, margin: float) -> float:
         """The lowest probability of `target` that is `margin` past the decision boundary.
 
         With a threshold, the margin is scaled to cover the same share of the range beyond it as it would beyond 0.5.

@@ -32,7 +32,7 @@ class Query(Generic[AnyRow]):
     row: AnyRow
     target: int | None = None
     """The class to reach. None stands for the runner-up."""
-    refusal: str | None = None
+    skip_reason: str | None = None
     """The reason to skip the row, if one is known before it is read."""
 
 
@@ -170,8 +170,8 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         with self.predictor.lock:
             for place, query in enumerate(batch):
                 try:
-                    if query.refusal:
-                        raise Skipped(query.refusal)
+                    if query.skip_reason:
+                        raise Skipped(query.skip_reason)
                     inputs[place] = self.predictor.read(query.row)
                 except Skipped as cause:
                     started[place] = _Outcome(self.skip(self.blank_record(query.row), query.row, cause))

@@ -64,7 +64,7 @@ class Explainer(Generic[AnyRow, Explained]):
         return self._engine.with_settings(overridden(self._engine.settings, settings)) if settings else self._engine
 
 
-def column(values: Any, name: str) -> Iterable[object]:
+def column_values(values: Any, name: str) -> Iterable[object]:
     """The values of a list, a Series or a table of one column. Iterating over a table would give its column names."""
     require(not isinstance(values, Mapping), f"The {name} are a mapping. Give a list, such as one of its values.")
     require(not isinstance(values, str), f"The {name} are one string. Give a list, with one for each input.")
@@ -79,7 +79,7 @@ def zip_column(
     items: Iterable[Item], inputs: object, noun: str, values: object, name: str
 ) -> Iterator[tuple[Item, Any]]:
     """Pair each item with its value in a column, which must be as long as the `inputs` that the items came from."""
-    values = column(values, name)
+    values = column_values(values, name)
     if isinstance(inputs, Sized) and isinstance(values, Sized):
         sizes = f"{len(inputs)} {noun} and {len(values)} {name}"
         require(len(inputs) == len(values), f"There are {sizes}. Give one for each.")

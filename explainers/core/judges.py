@@ -95,7 +95,7 @@ class Judge(Generic[Explained]):
 
 
 @dataclass(frozen=True)
-class Answers:
+class JudgeAnswers:
     """The judge's stored classes for one explanation. None stands where a language model named no class."""
 
     original: str | None

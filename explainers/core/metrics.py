@@ -16,7 +16,7 @@ from explainers.core.runtime.batching import chunks
 RESAMPLES = 2000
 NOTHING_FOUND = "No counterfactual was found."
 
-Figures = dict[str, float]
+MetricValues = dict[str, float]
 """The values of metrics, by name. A metric that does not apply is left out."""
 
 
@@ -24,7 +24,7 @@ Figures = dict[str, float]
 class Measurement:
     """What was measured for one input."""
 
-    figures: Figures = field(default_factory=dict)
+    figures: MetricValues = field(default_factory=dict)
     judged: Sequence[str] = ()
     """The judge's class of the original and then of each counterfactual."""
     judge_agrees: bool = False
@@ -47,10 +47,10 @@ class Metrics(Interface, Generic[Explained], abstract=True):
         """The reason to show for each metric if it is null although counterfactuals were found."""
 
     @abstractmethod
-    def of_counterfactuals(self, explanations: Sequence[Explained]) -> list[list[Figures]]:
+    def of_counterfactuals(self, explanations: Sequence[Explained]) -> list[list[MetricValues]]:
         """The metrics of each counterfactual of each explanation. Every explanation has at least one."""
 
-    def of_input(self, explanation: Explained, counterfactuals: Sequence[Figures]) -> Figures:
+    def of_input(self, explanation: Explained, counterfactuals: Sequence[MetricValues]) -> MetricValues:
         """An input's metrics, from those of its counterfactuals. It may have no counterfactual."""
         return means(counterfactuals)
 
@@ -66,7 +66,9 @@ class Metrics(Interface, Generic[Explained], abstract=True):
             for explanation in explanations
         ]
 
-    def _measurement(self, explanation: Explained, per_counterfactual: list[Figures], judged: list[str]) -> Measurement:
+    def _measurement(
+        self, explanation: Explained, per_counterfactual: list[MetricValues], judged: list[str]
+    ) -> Measurement:
         if agrees := bool(judged) and judged[0] == explanation.prediction:
             for figures, found, name in zip(per_counterfactual, explanation.counterfactuals, judged[1:], strict=True):
                 figures["transfer"] = float(name == explanation.class_of(found))
@@ -109,7 +111,7 @@ class Metrics(Interface, Generic[Explained], abstract=True):
         )
 
 
-def means(all_figures: Sequence[Figures]) -> Figures:
+def means(all_figures: Sequence[MetricValues]) -> MetricValues:
     """Each metric's mean over the figures that have it."""
     names = {name for figures in all_figures for name in figures}
     return {name: fmean(figures[name] for figures in all_figures if name in figures) for name in names}

@@ -34,7 +34,7 @@ def as_table(answer: object, inputs: int) -> torch.Tensor:
     return table.float()
 
 
-def scores_among(answer: object, classes: int | None) -> Any:
+def class_scores(answer: object, classes: int | None) -> Any:
     """The part of a network's tuple or dict that scores the classes. `classes` is their number, if it is known."""
     answer = getattr(answer, "logits", answer)
     if not isinstance(answer, Mapping | tuple | list):
@@ -123,7 +123,7 @@ def sum_to_one(outputs: torch.Tensor, tolerance: float = _SUM_TOLERANCE) -> bool
     return bool(outputs.min() >= 0 and (outputs.sum(dim=-1) - 1).abs().max() <= tolerance)
 
 
-def for_logits(width: int, options: ClassOptions) -> Activation:
+def activation_for_logits(width: int, options: ClassOptions) -> Activation:
     """The activation for logits when no config names one. --focus implies that the model is multi-label."""
     return "sigmoid" if width == 1 or options.focus is not None else "softmax"
 
@@ -134,7 +134,7 @@ def activation_of(outputs: torch.Tensor, options: ClassOptions, configured: Acti
         return options.activation
     if outputs.shape[1] > 1 and sum_to_one(outputs, _ROUNDING):
         return "none"
-    fallback = for_logits(outputs.shape[1], options)
+    fallback = activation_for_logits(outputs.shape[1], options)
     if configured or not are_probabilities(outputs):
         return configured or fallback
     # Extreme inputs drive a sigmoid to 0 or 1, and a logit beyond.

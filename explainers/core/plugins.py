@@ -46,7 +46,7 @@ def names_a_function(source: object) -> bool:
     )
 
 
-def from_any_folder(source: str) -> str:
+def absolute_source(source: str) -> str:
     """Make a path, or the file in a function's name, absolute. Anything else stays as it is."""
     if not names_a_function(source):
         return str(path.absolute()) if (path := existing_path(source)) else source

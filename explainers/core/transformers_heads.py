@@ -30,7 +30,7 @@ def names_in(config: "PretrainedConfig") -> list[str]:
     return [str(config.id2label[index]) for index in range(config.num_labels)]
 
 
-def distinct(names: Sequence[str]) -> list[str]:
+def unique_names(names: Sequence[str]) -> list[str]:
     """The names made unique. One that several classes share, as "crane" in ImageNet, gets each class's number."""
     uses = Counter(map(name_key, names))
     return [name if uses[name_key(name)] == 1 else f"{name} ({number})" for number, name in enumerate(names)]

@@ -28,14 +28,14 @@ class ClassDifferences:
         """Draw (queries, samples, features) deltas by equation 1. A guide's features are the query's minus a delta."""
         draws = sigma * queries.normal_draws(samples, self.network.latent_size)
         pairs = (self.classes[classes].repeat_interleave(samples) for classes in (queries.sources, queries.targets))
-        size = self.hardware.share_of(_ROWS_OF_DELTAS * self.hardware.scale)
+        size = self.hardware.reduced_budget(_ROWS_OF_DELTAS * self.hardware.scale)
         batches = zip(*(rows.split(size) for rows in (draws.flatten(0, 1), *pairs)), strict=True)
-        with self.hardware.approximately(transformer=False):
+        with self.hardware.reduced_precision(transformer=False):
             return torch.cat([self.network.deltas(*batch) for batch in batches]).unflatten(0, draws.shape[:2])
 
-    def surprise(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    def negative_log_probability(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
         """Return the negative log-probability that each row of features is in its class, by the training examples."""
-        return self.density.surprise(features, self.classes[classes])
+        return self.density.negative_log_probability(features, self.classes[classes])
 
 
 MOST_DRAWS = 10
@@ -80,13 +80,13 @@ class NearestGuides:
         """Draw (queries, at most K, features) deltas, with the nearest guide's first. Nothing decoded is kept."""
         deltas = self.differences.draw(queries, self.samples, widening * self.sigma)
 
-        def surprise(guides: torch.Tensor, query_indices: torch.Tensor) -> torch.Tensor:
-            return self.differences.surprise(guides, queries.targets[query_indices])
+        def atypicality(guides: torch.Tensor, query_indices: torch.Tensor) -> torch.Tensor:
+            return self.differences.negative_log_probability(guides, queries.targets[query_indices])
 
         def distance(guides: torch.Tensor, query_indices: torch.Tensor) -> torch.Tensor:
             return self.codec.distance(self.codec.decoded(guides), self.codec.as_decoded(queries.inputs[query_indices]))
 
-        typical = self._sorted(deltas, features, surprise)[:, : math.ceil(self.typical_share * self.samples)]
+        typical = self._sorted(deltas, features, atypicality)[:, : math.ceil(self.typical_share * self.samples)]
         return self._sorted(typical, features, distance)
 
     def _sorted(

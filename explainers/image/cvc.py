@@ -37,13 +37,13 @@ class ImageCodec:
         return max(1, self.hardware.pixel_budget // math.prod(max(self.shape[1:], self.vae.shape[1:])))
 
     def features(self, pixels: torch.Tensor) -> torch.Tensor:
-        with self.hardware.exactly():
+        with self.hardware.full_precision():
             return torch.cat(
                 [self.vae.features(_resized(self.vae.shape, batch / 255)) for batch in pixels.split(self.batch_size)]
             )
 
     def decoded(self, features: torch.Tensor) -> torch.Tensor:
-        with self.hardware.approximately(transformer=False):
+        with self.hardware.reduced_precision(transformer=False):
             images = [
                 _resized(self.shape, self.vae.images(batch)) for batch in features.flatten(0, -2).split(self.batch_size)
             ]
@@ -108,7 +108,7 @@ class ClassToClass:
 
     def search(self, batch: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
         hardware = self.codec.hardware
-        size = max(1, hardware.share_of(_GUIDES_AT_ONCE * hardware.scale) // self.settings.samples)
+        size = max(1, hardware.reduced_budget(_GUIDES_AT_ONCE * hardware.scale) // self.settings.samples)
         by_regions = self.settings.by_regions or self.settings.keep_mask is not None
         search = self._by_regions if by_regions else self._along_paths
         return [found for chunk in chunks(batch, size) for found in search(chunk)]

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from datamodules.messages import printable
 from datamodules.vision.decoding import to_picture
-from explainers.core.cards import png_address
+from explainers.core.cards import png_data_url
 from explainers.image.records import VISIBLE_CHANGE, ImageExplanation, Picture
 
 LARGEST_SMALL_SIDE = 128
@@ -42,7 +42,7 @@ def shrunk(picture: Picture, side: int, steps: int = 1) -> Picture:
 def data_url(picture: Picture, side: int = 256, steps: int = 1) -> str:
     """Return a picture as a data URL. A photograph becomes a smaller JPEG, because PNGs would bloat the page."""
     if max(picture.shape[1], picture.shape[2] // steps) <= LARGEST_SMALL_SIDE:
-        return png_address(picture)
+        return png_data_url(picture)
     as_image(shrunk(picture, side, steps)).save(file := BytesIO(), "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 

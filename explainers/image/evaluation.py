@@ -104,7 +104,7 @@ def _domain_of(results: Results[ImageExplanation]) -> "Domain":
     if first is None:
         raise UserError(f"{results.folder.path} has no classified image yet. Run the explanation first.")
     return Domain(
-        str(results.folder.path), Shape(*results.restored(first).image.shape), list(first.probabilities or ())
+        str(results.folder.path), Shape(*results.load_files(first).image.shape), list(first.probabilities or ())
     )
 
 

@@ -14,9 +14,9 @@ from torch.nn.functional import adaptive_max_pool2d
 from datamodules.files.folders import existing_path, files_below
 from datamodules.messages import Unreadable, UserError, WarnOnce, log, require
 from datamodules.vision.decoding import (
-    LEAST_SIDE,
     MAX_PIXELS,
-    Bytes,
+    MIN_SIDE,
+    ImageBytes,
     ImageFormat,
     PictureReader,
     Shape,
@@ -77,14 +77,14 @@ class Resizer:
         shape = classifier.own_shape or (None if any_size else classifier.shape)
         return cls((shape or classifier.shape).channels, shape and (shape.height, shape.width), quiet)
 
-    def __call__(self, picture: Image.Image) -> Bytes:
+    def __call__(self, picture: Image.Image) -> ImageBytes:
         scale = min(1, LONGEST_SIDE / max(picture.size))
-        height, width = self.size or (max(LEAST_SIDE, round(side * scale)) for side in picture.size[::-1])
+        height, width = self.size or (max(MIN_SIDE, round(side * scale)) for side in picture.size[::-1])
         if picture.size != (width, height):
             self._warn_once(
                 f"Images of another size are resized to the models', {width} wide and {height} high."
                 if self.size
-                else f"Images are scaled so that each side has {LEAST_SIDE} to {LONGEST_SIDE:,} pixels."
+                else f"Images are scaled so that each side has {MIN_SIDE} to {LONGEST_SIDE:,} pixels."
             )
         if self.channels == 1 and has_colour(picture):
             self._warn_once("Colour images are turned grey, as the models read grey ones.")

@@ -31,7 +31,7 @@ class ImageKind(Kind[ImageExplanation]):
     def files_of(self, source: str) -> Iterable[Path]:
         return ImageSource(source).files
 
-    def stored(self, folder: Path, explanation: ImageExplanation, number: int) -> ImageExplanation:
+    def save_files(self, folder: Path, explanation: ImageExplanation, number: int) -> ImageExplanation:
         """Save an explanation's pictures as PNGs, and return it with their paths in their place.
 
         The files are named by the record's number, because an id may be any text.
@@ -45,7 +45,7 @@ class ImageKind(Kind[ImageExplanation]):
         (folder / "images").mkdir(exist_ok=True)
         return explanation.with_pictures(save)
 
-    def restored(self, folder: Path, explanation: ImageExplanation) -> ImageExplanation:
+    def load_files(self, folder: Path, explanation: ImageExplanation) -> ImageExplanation:
         def load(path: str, _name: str) -> Picture:
             try:
                 picture = PictureReader().read(folder / path)
@@ -60,7 +60,7 @@ class ImageKind(Kind[ImageExplanation]):
     ) -> ComparedModel[ImageExplanation]:
         return compared_model(source, "--classifier", results, hardware, options)
 
-    def each_epoch(
+    def epoch_explainer(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[ImageExplanation]] | None:
         from explainers.image.explainer import CVC

@@ -176,6 +176,6 @@ class PerceptualDistance:
     def _between(self, pair: ImagePair) -> float:
         both = [torch.from_numpy(picture) for picture in (pair.query, pair.counterfactual)]
         images = torch.stack([interpolated(image, scaled_size(image, _SIDE)).expand(3, -1, -1) for image in both])
-        with self.hardware.exactly():
+        with self.hardware.full_precision():
             stages = self.model(standardized(images.to(self.hardware.device)), output_hidden_states=True).hidden_states
         return fmean(normalize(stage, dim=1).diff(dim=0).square().sum(dim=1).mean().item() / 2 for stage in stages)

@@ -9,7 +9,7 @@ import torch
 from datamodules.labels import name_key
 from explainers.core.classes import classes_of_labels
 from explainers.core.judges import ComparedModel, Judge
-from explainers.core.metrics import Figures, Measurement, Metrics
+from explainers.core.metrics import Measurement, Metrics, MetricValues
 from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
 from explainers.image.inputs import probabilities_of
 from explainers.image.measures import (
@@ -70,7 +70,7 @@ class ImageMetrics(Metrics[ImageExplanation]):
         else:
             self.measures.append(NeighbourDistance(features, training.pixels))
 
-    def of_counterfactuals(self, explanations: Sequence[ImageExplanation]) -> list[list[Figures]]:
+    def of_counterfactuals(self, explanations: Sequence[ImageExplanation]) -> list[list[MetricValues]]:
         pairs = [pair for explanation in explanations for pair in self._pairs(explanation)]
         by_pair = zip(*(measure(pairs) for measure in self.measures), strict=True)
         merged = ({name: value for figures in parts for name, value in figures.items()} for parts in by_pair)

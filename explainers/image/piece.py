@@ -113,7 +113,7 @@ class Piece:
         return "The image that PIECE rendered is not in the target class."
 
     def search(self, queries: Sequence[ImageQuery]) -> list[list[ImageCounterfactual]]:
-        with torch.inference_mode(False), torch.enable_grad(), self.classifier.hardware.exactly():
+        with torch.inference_mode(False), torch.enable_grad(), self.classifier.hardware.full_precision():
             return [self._search(stacked([query])) for query in queries]
 
     def _search(self, query: Queries) -> list[ImageCounterfactual]:

@@ -11,7 +11,7 @@ import numpy as np
 from datamodules.messages import UserError, require
 from datamodules.vision.decoding import PictureReader
 from datamodules.vision.source import ImageRow
-from explainers.core.cards import Figure, Passage, png_address
+from explainers.core.cards import Figure, Passage, png_data_url
 from explainers.image.engine import ImageEngine
 from explainers.image.inputs import Resizer
 from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
@@ -46,12 +46,12 @@ class ImagePlayer(Player[ImageRow]):
         return ImageRow(id, None, lambda: picture)
 
     def values_of(self, row: ImageRow) -> Values:
-        return [png_address(self._resized(row))]
+        return [png_data_url(self._resized(row))]
 
-    def values_after(self, explanation: ImageExplanation, found: ImageCounterfactual) -> Values:
-        return [png_address(found.image)]
+    def values_of_counterfactual(self, explanation: ImageExplanation, found: ImageCounterfactual) -> Values:
+        return [png_data_url(found.image)]
 
-    def seen(self, row: ImageRow) -> Passage:
+    def classifier_input(self, row: ImageRow) -> Passage:
         return [Figure("", self._resized(row))]
 
     def _resized(self, row: ImageRow) -> Picture:

@@ -115,7 +115,9 @@ class Actions(Generic[AnyRow]):
         assert answer is not None
         predicted = self.classes[self.player.engine.decision.top_two(answer)[0]]
         note = threshold_note(**self.player.engine.decision.as_fields(self.classes))
-        return views.prediction(dict(zip(self.classes, answer, strict=True)), predicted, self.player.seen(row), note)
+        return views.prediction(
+            dict(zip(self.classes, answer, strict=True)), predicted, self.player.classifier_input(row), note
+        )
 
     def search(self, tab: Tab, target: int, locked: Sequence[object], values: Values) -> Iterator[str | None]:
         def steps(row: AnyRow) -> Iterator[Explanation]:
@@ -163,7 +165,7 @@ class Actions(Generic[AnyRow]):
     def use_as_input(self, tab: Tab, number: int) -> Values:
         """The form's values for the shown counterfactual with this number."""
         require(0 <= number < len(tab.offered), "This tab has lost that result. Search again.")
-        return self.player.values_after(tab.shown, tab.offered[number])
+        return self.player.values_of_counterfactual(tab.shown, tab.offered[number])
 
     def next_example(self, tab: Tab) -> Values:
         tab.example = (tab.example + 1) % len(self.examples)

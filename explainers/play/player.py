@@ -54,14 +54,14 @@ class Player(Interface, Generic[AnyRow], abstract=True):
         """The form's values for a row."""
 
     @abstractmethod
-    def values_after(self, explanation: Any, found: Any) -> Values:
+    def values_of_counterfactual(self, explanation: Any, found: Any) -> Values:
         """The form's values for one of an explanation's counterfactuals."""
 
     def lockable(self, values: Values) -> list[str]:
         """The parts of the form's input that a user can lock."""
         return []
 
-    def seen(self, row: AnyRow) -> Passage:
+    def classifier_input(self, row: AnyRow) -> Passage:
         """The input as the classifier gets it. It is empty if the form shows that already."""
         return ()
 

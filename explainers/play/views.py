@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from datamodules.messages import printable
-from explainers.core.cards import Flip, Passage, png_address
+from explainers.core.cards import Flip, Passage, png_data_url
 from explainers.core.records import Explanation
 
 _MAX_CLASSES = 5
@@ -20,7 +20,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"printable": printable, "png": png_address}
+_TEMPLATES.filters |= {"printable": printable, "png": png_data_url}
 _MACROS: Any = _TEMPLATES.get_template("macros.html").module
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from explainers.audit.records import Audited
 from explainers.audit.summary import FIGURES_FILE, NOTICEABLE, AuditSummary, by_value
-from explainers.core.judges import Answers
+from explainers.core.judges import JudgeAnswers
 from explainers.core.records import Explained, Explanation
 from explainers.reports.findings import Findings
 from explainers.reports.view import Direction, Group, Note, View, quoted
@@ -27,7 +27,7 @@ class AuditView(View[Any], abstract=True):
     def findings(
         self,
         explanations: Callable[[], Iterable[Any]],
-        restored: Callable[[Any], Any],
+        load_files: Callable[[Any], Any],
         directions: Collection[Direction],
     ) -> Any:
         return AuditSummary(explanations())
@@ -46,7 +46,7 @@ class AuditView(View[Any], abstract=True):
         check_cells = {"check": found.check, "value": found.value} if found else {}
         return check_cells | super().cells(explanation, found)  # type: ignore[safe-super]
 
-    def training_labels(self, explanation: Explanation, answers: Answers | None) -> Sequence[str | None]:
+    def training_labels(self, explanation: Explanation, answers: JudgeAnswers | None) -> Sequence[str | None]:
         """The original's label for each variant, since a variant keeps the meaning."""
         return [explanation.label] * len(explanation.counterfactuals)
 

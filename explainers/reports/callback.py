@@ -41,7 +41,7 @@ class ExplainEachEpoch(Callback):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Load the explainer's models before training, so that a mistyped path does not cost an epoch."""
         with torch.random.fork_rng(devices=[]):
-            fitting = [(kind, explain) for kind in KINDS.values() if (explain := kind.each_epoch(pl_module, self))]
+            fitting = [(kind, explain) for kind in KINDS.values() if (explain := kind.epoch_explainer(pl_module, self))]
         require(
             fitting and isinstance(trainer.logger, TensorBoardLogger),
             "ExplainEachEpoch needs a text or image classifier, and the TensorBoard logger. Leave it out of this run.",

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Generic
 
 from datamodules.labels import name_key
-from explainers.core.judges import ONLY_MODEL_FLIPS, Answers
+from explainers.core.judges import ONLY_MODEL_FLIPS, JudgeAnswers
 from explainers.core.records import Explanation
 from explainers.reports.view import Direction, Explained, Group, Note, View, quoted
 
@@ -21,13 +21,13 @@ class Run(Generic[Explained]):
 
     view: View[Explained]
     explanations: Callable[[], Iterable[Explained]]
-    restored: Callable[[Explained], Explained] = lambda explanation: explanation
+    load_files: Callable[[Explained], Explained] = lambda explanation: explanation
     """Returns an explanation with the files that its record refers to loaded into memory."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, Any] = field(default_factory=dict)
     finished: bool = True
     judge: str | None = None
-    answers: Callable[[Explained], Answers | None] = lambda explanation: None
+    answers: Callable[[Explained], JudgeAnswers | None] = lambda explanation: None
     """Returns the judge's answers for an explanation, or None if it was not judged."""
 
 
@@ -66,7 +66,7 @@ class Findings(Generic[Explained]):
         for explanation in run.explanations():
             self.counts.update(self._groups(explanation))
             if explanation.counterfactuals:
-                self._measure(run.restored(run.view.best_only(explanation)))
+                self._measure(run.load_files(run.view.best_only(explanation)))
         self.statuses = Counter({status: count for (status,), count in self.commonest("status")})
         self.all_pairs: dict[Direction, DirectionCounts] = {
             pair: DirectionCounts(count, self.counts["flipped", *pair]) for pair, count in self.commonest("searched")
@@ -77,7 +77,7 @@ class Findings(Generic[Explained]):
     @cached_property
     def own(self) -> Any:
         """The findings that are specific to the run's kind of input, as its view computes them."""
-        return self.run.view.findings(self.run.explanations, self.run.restored, self.pairs)
+        return self.run.view.findings(self.run.explanations, self.run.load_files, self.pairs)
 
     def commonest(self, name: str) -> list[tuple[Any, int]]:
         """The groups whose first part is `name`, largest first, each as its other parts and its size."""

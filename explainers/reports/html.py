@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from datamodules.messages import counted, printable
-from explainers.core.cards import png_address
+from explainers.core.cards import png_data_url
 from explainers.core.records import Explained
 from explainers.reports.findings import Run
 from explainers.reports.terminal import flat_metrics
@@ -39,7 +39,7 @@ class Page(Generic[Explained]):
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        pages.filters |= {"printable": lambda value: printable(str(value)), "quoted": quoted, "png": png_address}
+        pages.filters |= {"printable": lambda value: printable(str(value)), "quoted": quoted, "png": png_data_url}
         pages.filters |= {"counted": counted, "percent": _percent}
         pages.globals |= {
             "run": self.run,
@@ -94,7 +94,7 @@ class Page(Generic[Explained]):
         }
         example |= {"mistake": explanation.is_mistake, "sure": confidence, **notes_at(0)}
         example["remarks"][:0] = [(explanation.threshold_note, False)] * bool(explanation.threshold)
-        example |= self.run.view.example(self.run.restored(explanation) if restore else explanation)
+        example |= self.run.view.example(self.run.load_files(explanation) if restore else explanation)
         results = zip(example["results"], explanation.counterfactuals, strict=True)
         for place, (result, found) in enumerate(results, start=1):
             name = explanation.class_of(found)

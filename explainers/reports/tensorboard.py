@@ -19,7 +19,7 @@ def add_run(writer: "SummaryWriter", run: Run[Explained], findings: Findings[Exp
     """Add the examples and the figures, and return the scalars by their tags."""
     view = run.view
     shown = (record for record in run.explanations() if record.counterfactuals or not view.flips_first)
-    view.add_examples(writer, list(map(run.restored, islice(shown, MOST_EXAMPLES))), step)
+    view.add_examples(writer, list(map(run.load_files, islice(shown, MOST_EXAMPLES))), step)
     return view.add_figures(writer, findings, step)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from datamodules.messages import UserError, printable
 from explainers.core.cards import markdown
 from explainers.core.interface import Interface
-from explainers.core.judges import Answers
+from explainers.core.judges import JudgeAnswers
 from explainers.core.records import Explained
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class View(Interface, Generic[Explained], abstract=True):
         """Whether the terminal shows this explanation during a run."""
         return True
 
-    def training_labels(self, explanation: Explained, answers: Answers | None) -> Sequence[str | None]:
+    def training_labels(self, explanation: Explained, answers: JudgeAnswers | None) -> Sequence[str | None]:
         """The label of each counterfactual in `export --for_training`, given the judge's `answers`."""
         if answers is None:
             raise UserError(
@@ -114,7 +114,7 @@ class View(Interface, Generic[Explained], abstract=True):
     def findings(
         self,
         explanations: Callable[[], Iterable[Explained]],
-        restored: Callable[[Explained], Explained],
+        load_files: Callable[[Explained], Explained],
         directions: Collection[Direction],
     ) -> Any:
         """Compute the kind's own findings for the commonest directions. findings.html and `add_findings` show them."""

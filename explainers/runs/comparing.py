@@ -15,7 +15,7 @@ from explainers.runs.evaluating import judged_run
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import Results
 from explainers.runs.processes import ProcessGroup
-from lightning_modules.training.shared_files import write_json, write_whole
+from lightning_modules.training.shared_files import write_atomically, write_json
 
 COMPARISON_FILE = "comparison.json"
 
@@ -25,7 +25,7 @@ def check_destination(path: Path) -> None:
     folder = ResultsFolder(path)
     require(not path.is_file(), f"--output {path} is a file. Name a folder.")
     replaceable = [folder.report] if (path / COMPARISON_FILE).exists() else []
-    taken = [file.name for file in folder.own_files if file.exists() and file not in replaceable]
+    taken = [file.name for file in folder.run_files if file.exists() and file not in replaceable]
     require(not taken, f"{path} holds other results ({listed(taken)}). Choose another --output.")
 
 
@@ -63,7 +63,7 @@ def compare(
         return Answer(classes[top], probabilities[top])
 
     def classify(chunk: list[Explained]) -> list[list[Answer]]:
-        return [list(map(answer, answers)) for answers in model.answers(list(map(results.restored, chunk)))]
+        return [list(map(answer, answers)) for answers in model.answers(list(map(results.load_files, chunk)))]
 
     answers = group.map(classify, classified())
     if answers is None:
@@ -76,5 +76,5 @@ def compare(
 def save_comparison(comparison: Comparison, path: Path) -> None:
     path.mkdir(parents=True, exist_ok=True)
     write_json(path / COMPARISON_FILE, comparison.to_dict())
-    write_whole(report := ResultsFolder(path).report, comparison.page())
+    write_atomically(report := ResultsFolder(path).report, comparison.page())
     log.info("The report is %s.", report)

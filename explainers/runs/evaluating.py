@@ -7,17 +7,17 @@ from typing import Any
 
 from datamodules.messages import UserError, counted, log
 from explainers.core.digests import digest
-from explainers.core.judges import NO_ANSWER, Answers
+from explainers.core.judges import NO_ANSWER, JudgeAnswers
 from explainers.core.metrics import Measurement, Metrics
 from explainers.core.records import FORMAT, Explained, Explanation
 from explainers.reports.findings import Run
 from explainers.runs.kind import Evaluation, Results
 from explainers.runs.processes import ProcessGroup
-from lightning_modules.training.shared_files import write_whole
+from lightning_modules.training.shared_files import write_atomically
 
 
 @dataclass(frozen=True)
-class Measured:
+class MetricsSummary:
     """The metrics of a set of counterfactuals, as metrics.json holds them."""
 
     metrics: dict[str, Any]
@@ -25,24 +25,26 @@ class Measured:
     """For each metric that is null, the reason why."""
 
 
-def evaluate(results: Results[Explained], evaluation: Evaluation, group: ProcessGroup) -> Measured | None:
+def evaluate(results: Results[Explained], evaluation: Evaluation, group: ProcessGroup) -> MetricsSummary | None:
     """Measure a folder's counterfactuals and store the judge's answers. Only the first process gets the metrics."""
     metrics = evaluation.metrics(results, group.hardware)
     searched = (explanation for explanation in results.explanations() if explanation.status != "skipped")
-    measured = group.map(lambda chunk: metrics.measure(list(map(results.restored, chunk))), searched)
+    measured = group.map(lambda chunk: metrics.measure(list(map(results.load_files, chunk))), searched)
     if measured is None:
         return None
     if metrics.judge:
         store_answers(results, evaluation.judge_name, (measurement.judged for measurement in measured))
-    return summarised(metrics, measured, results.folder.read_timing())
+    return summarise(metrics, measured, results.folder.read_timing())
 
 
-def summarised(metrics: Metrics[Explained], measured: Sequence[Measurement], timing: Mapping[str, float]) -> Measured:
+def summarise(
+    metrics: Metrics[Explained], measured: Sequence[Measurement], timing: Mapping[str, float]
+) -> MetricsSummary:
     """Combine the inputs' measurements into metrics, and warn of texts for which the judge named no class."""
     if unanswered := sum(measurement.judged.count(NO_ANSWER) for measurement in measured):
         log.warning("The judge named no class for %s. Name them in --judge_prompt.", counted(unanswered, "text"))
     summary = metrics.summary(measured, timing)
-    return Measured(summary, metrics.reasons_for(summary))
+    return MetricsSummary(summary, metrics.reasons_for(summary))
 
 
 def _record_digest(explanation: Explanation) -> str:
@@ -80,7 +82,7 @@ def store_answers(results: Results[Explained], judge: str, answers: Iterable[Seq
     searched = (explanation for explanation in results.explanations() if explanation.status != "skipped")
     # A run that is still going has written more records since, and those have no answers.
     judged = zip(searched, answers, strict=False)
-    write_whole(
+    write_atomically(
         results.folder.judge,
         "".join(line(explanation, classes) for explanation, classes in judged if explanation.counterfactuals),
     )
@@ -93,7 +95,7 @@ def judged_run(results: Results[Explained]) -> Run[Explained]:
         try:
             stored = json.loads(line)
             judge = stored["judge"]
-            answers[stored["record"]] = Answers(stored["original"], tuple(stored["counterfactuals"]))
+            answers[stored["record"]] = JudgeAnswers(stored["original"], tuple(stored["counterfactuals"]))
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged at line {number}. Delete it, and run evaluate --judge.") from None
     run = results.as_run()

@@ -15,7 +15,7 @@ from explainers.audit.summary import FIGURES_FILE
 from explainers.core.identity import differences
 from explainers.core.records import FORMAT
 from explainers.runs.journal import Journal
-from lightning_modules.training.shared_files import locked, write_json, write_whole
+from lightning_modules.training.shared_files import locked, write_atomically, write_json
 
 REVISION = 2
 """The version of the way in which records are made. A folder of revision 1 does not state its revision. Its records may
@@ -65,7 +65,7 @@ class ResultsFolder:
         """The file of all that determines the records: the search's settings, and digests of models and input."""
 
     @property
-    def own_files(self) -> list[Path]:
+    def run_files(self) -> list[Path]:
         """The files that a new run in this folder would overwrite."""
         return [self.identity, self.journal.path, self.config, self.report, self.metrics, self.timing]
 
@@ -129,7 +129,7 @@ class ResultsFolder:
         require(not self.path.is_file(), f"--output {self.path} is a file. Name a folder.")
         stored = self.read_identity()
         if not stored:
-            taken = [path.name for path in self.own_files if path.exists()]
+            taken = [path.name for path in self.run_files if path.exists()]
             require(not taken, f"{self.path} has a {listed(taken)} that would be overwritten. {_WAY_OUT}")
             return
         subcommand = stored["subcommand"]
@@ -148,7 +148,7 @@ class ResultsFolder:
         require(not changed, f"{self.path} holds the results of a run with another {listed(changed)}.{hint} {_WAY_OUT}")
 
     @contextmanager
-    def claimed(
+    def locked_for_run(
         self,
         identity: Mapping[str, object],
         legacy_values: Mapping[str, object],
@@ -165,5 +165,5 @@ class ResultsFolder:
                     derived.unlink(missing_ok=True)
             if restart_reason or not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, "revision": REVISION, **identity})
-            write_whole(self.config, config)
+            write_atomically(self.config, config)
             yield

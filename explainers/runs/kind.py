@@ -59,7 +59,7 @@ class Evaluation(Interface, abstract=True):
             return None
         run, labels = results.folder.read_run(), results.folder.read_config().get("labels")
         flipped = (
-            results.restored(explanation) for explanation in results.explanations() if explanation.counterfactuals
+            results.load_files(explanation) for explanation in results.explanations() if explanation.counterfactuals
         )
         return Judge.load(load, options, self.judge, run["labels"], flipped, run.get("focus"), labels)
 
@@ -122,12 +122,12 @@ class Kind(Interface, Generic[Explained], abstract=True):
     def files_of(self, source: str) -> Iterable[Path]:
         """The files that are read for this --input or --train_data."""
 
-    def stored(self, folder: Path, explanation: Explained, number: int) -> Explained:
+    def save_files(self, folder: Path, explanation: Explained, number: int) -> Explained:
         """Save the files that an explanation refers to, and return the explanation as it is recorded."""
         return explanation
 
-    def restored(self, folder: Path, explanation: Explained) -> Explained:
-        """A recorded explanation, with the files that `stored` saved loaded into memory again."""
+    def load_files(self, folder: Path, explanation: Explained) -> Explained:
+        """A recorded explanation, with the files that `save_files` saved loaded into memory again."""
         return explanation
 
     @abstractmethod
@@ -137,7 +137,7 @@ class Kind(Interface, Generic[Explained], abstract=True):
         """Load the --classifier of `compare`, for the inputs of these results."""
 
     @abstractmethod
-    def each_epoch(
+    def epoch_explainer(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[Explained]] | None:
         """A function that explains validation examples with a module in training.
@@ -161,9 +161,9 @@ class Results(Generic[Explained]):
         self.folder.require_known_format(record["format"])
         return self.kind.parse(record)
 
-    def restored(self, explanation: Explained) -> Explained:
+    def load_files(self, explanation: Explained) -> Explained:
         """One of the folder's explanations, with the files that it refers to loaded into memory."""
-        return self.kind.restored(self.folder.path, explanation)
+        return self.kind.load_files(self.folder.path, explanation)
 
     def files_read(self) -> Iterator[Path]:
         """The files that the run read and that still exist."""
@@ -185,4 +185,4 @@ class Results(Generic[Explained]):
         config = self.folder.read_config()
         settings = {name: value for name, value in config.items() if value not in (None, []) and name != "text"}
         finished = not self.folder.unfinished.exists()
-        return Run(self.kind.view, self.explanations, self.restored, settings, self.folder.read_metrics(), finished)
+        return Run(self.kind.view, self.explanations, self.load_files, settings, self.folder.read_metrics(), finished)

@@ -62,7 +62,7 @@ def _disagreement(
             f'gives "{predicted}".'
         )
     for found in record.counterfactuals if decision.threshold is not None else ():
-        if found.probability < decision.least(classes.index(record.class_of(found)), 0) - allowed_gap:
+        if found.probability < decision.min_probability(classes.index(record.class_of(found)), 0) - allowed_gap:
             return f"a counterfactual of input {record.id} does not pass the model's own {rule}."
     return None
 

@@ -10,7 +10,7 @@ from explainers.core.records import AnyRow, Explained, Explanation
 from explainers.reports.terminal import RunSummary, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import AnyEngine, Kind, Results
-from explainers.runs.presenting import present
+from explainers.runs.presenting import write_reports
 from explainers.runs.processes import ProcessGroup, raise_first_error
 from explainers.runs.resuming import RowKey, missing_numbers, refuse_corrected_predictions
 from explainers.runs.selection import Selection
@@ -88,7 +88,7 @@ def run(
     job: Job[AnyRow],
     group: ProcessGroup,
     destination: Destination,
-    on_finish: Callable[[Results[Any]], object] = present,
+    on_finish: Callable[[Results[Any]], object] = write_reports,
 ) -> None:
     """Explain the chosen rows that have no record in the folder yet, and store the results.
 
@@ -96,7 +96,7 @@ def run(
     """
     folder, summary, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
     results = Results(folder, job.kind)
-    claim = folder.claimed(
+    claim = folder.locked_for_run(
         destination.identity, destination.legacy_values, destination.config, destination.restart_reason
     )
     if group.is_first and not destination.restart_reason:
@@ -157,7 +157,7 @@ def _explain_share(
         explained = zip(numbers, job.explain(indices[number] for number in numbers), strict=True)
         with folder.journal.writing(alone=group.size == 1) as write:
             for number, explanation in stop.until_signalled(explained):
-                stored = job.kind.stored(folder.path, explanation, number)
+                stored = job.kind.save_files(folder.path, explanation, number)
                 write(number, stored)
                 yield stored
 

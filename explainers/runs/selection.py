@@ -91,7 +91,7 @@ class Selection:
         if not self.target_from_label:
             return Query(row, target_index(self.target, classes))
         if row.label is None:
-            return Query(row, refusal="It has no label to aim at.")
+            return Query(row, skip_reason="It has no label to aim at.")
         return Query(row, _label_index(row.label, classes))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isnan
 
 from datamodules.tabular.coding import levels_of
-from datamodules.tabular.columns import Categories, Numbers
+from datamodules.tabular.columns import CategoricalColumn, NumericColumn
 from datamodules.tabular.format import FeatureFormat
 from explainers.audit.engine import AuditEngine, Variant
 from explainers.table.records import AuditedRow, CellChange, SwappedRow, shown
@@ -21,10 +21,10 @@ class TableAuditEngine(AuditEngine[TableRow, RowInput, None, AuditedRow]):
 
     def __init__(self, predictor: TablePredictor, columns: Sequence[str]) -> None:
         classifier, schema = predictor.classifier, predictor.schema
-        names = list(dict.fromkeys(FeatureFormat().named("columns", columns, schema.names)))
+        names = list(dict.fromkeys(FeatureFormat().columns_named("columns", columns, schema.names)))
         self.values = {
             index: column.values[: column.offered]
-            if isinstance(column := schema.columns[index], Categories)
+            if isinstance(column := schema.columns[index], CategoricalColumn)
             else levels_of(column, classifier.training.cells[:, index])
             for index in map(schema.names.index, names)
         }
@@ -41,9 +41,9 @@ class TableAuditEngine(AuditEngine[TableRow, RowInput, None, AuditedRow]):
             column, old = schema.columns[index], original[schema.names[index]]
             for value in (value for value in values if value != old and not isnan(cells[index])):
                 swapped = cells.copy()
-                swapped[index] = value if isinstance(column, Numbers) else column.index_of(value)
+                swapped[index] = value if isinstance(column, NumericColumn) else column.index_of(value)
                 changes = (CellChange(column.name, old, value),)
-                tried = shown(value) if isinstance(column, Numbers) else f"{shown(old)} → {shown(value)}"
+                tried = shown(value) if isinstance(column, NumericColumn) else f"{shown(old)} → {shown(value)}"
                 found = SwappedRow(schema.row(swapped), 0, changes, check=column.name, value=tried)
                 variants.append(Variant((schema, swapped), found))
         return variants

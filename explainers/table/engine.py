@@ -51,7 +51,7 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         codes = c2c_vae.base.coding.categorical if c2c_vae else ()
         self.classifier = LoadedTableClassifier(source, training, options, hardware, settings.keep, codes)
         self.schema, self.layout = self.classifier.schema, training.layout
-        self.schema.announce()
+        self.schema.log_columns()
         width = max(1, min(256, _CELLS_TOGETHER // len(self.schema.columns)))
         super().__init__(TablePredictor(self.classifier), settings, width)
         self._scorers: WeakValueDictionary[tuple[int, bool], RowScorer] = WeakValueDictionary()
@@ -78,7 +78,7 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
             return replace(record, status="not_found", reason=f"No column may change {_within(self.constraints)}")
         aim = settings.confidence
         if self.decision.threshold is not None:
-            aim = self.decision.least(target, aim - 0.5)
+            aim = self.decision.min_probability(target, aim - 0.5)
         verdict = Verdict(query.probabilities[target], accepted=False, unchanged=True)
         row = RowQuery(cells, query.source, target, verdict, aim, limits, self._scorer(schema, confirming=False))
         results = await search(row, self.guides, self.examples, settings)

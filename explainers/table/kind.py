@@ -65,7 +65,7 @@ class TableKind(Kind[TableExplanation]):
 
         return StoredTable(results).compared_model(source, "--classifier", hardware, options)
 
-    def each_epoch(
+    def epoch_explainer(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[TableExplanation]] | None:
         import numpy as np

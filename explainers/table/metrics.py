@@ -9,7 +9,7 @@ from datamodules.tabular.columns import Cells
 from datamodules.tabular.rows import FeatureRows
 from explainers.core.classes import classes_of_labels
 from explainers.core.judges import Judge
-from explainers.core.metrics import Figures, Metrics
+from explainers.core.metrics import Metrics, MetricValues
 from explainers.table import stored
 from explainers.table.records import TableExplanation
 from explainers.table.search.choosing import NEIGHBOUR_COUNT
@@ -41,14 +41,14 @@ class TableMetrics(Metrics[TableExplanation]):
         else:
             self.reasons["nn_distance"] = "It needs the --label_column that has the training rows' classes."
 
-    def of_counterfactuals(self, explanations: Sequence[TableExplanation]) -> list[list[Figures]]:
+    def of_counterfactuals(self, explanations: Sequence[TableExplanation]) -> list[list[MetricValues]]:
         rows = self.training and stored.originals_and_counterfactuals(explanations, self.training.schema)
         cells: Iterator[Cells] = iter(rows.cells if rows else ())
 
-        def figures_of(explanation: TableExplanation) -> Iterator[Figures]:
+        def figures_of(explanation: TableExplanation) -> Iterator[MetricValues]:
             original = next(cells, None)
             for found in explanation.counterfactuals:
-                figures: Figures = {"columns_changed": len(found.changes), "probability": found.probability}
+                figures: MetricValues = {"columns_changed": len(found.changes), "probability": found.probability}
                 if rows and original is not None:
                     changed = next(cells)
                     figures["distance"] = float(rows.schema.cell_distances(original, changed).sum())

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from datamodules.messages import require
-from datamodules.tabular.columns import Categories, Column, Value
+from datamodules.tabular.columns import CategoricalColumn, Column, Value
 from explainers.core.engine import Query
 from explainers.play.player import Player, Values, safe_choices, safe_label
 from explainers.table.audit import TableAuditEngine
@@ -45,12 +45,12 @@ class TablePlayer(Player[TableRow]):
         schema, cells = self.engine.predictor.read(row)
         return self._values(schema.row(cells))
 
-    def values_after(self, explanation: TableExplanation, found: TableCounterfactual) -> Values:
+    def values_of_counterfactual(self, explanation: TableExplanation, found: TableCounterfactual) -> Values:
         return self._values(found.row)
 
     def _values(self, row: Mapping[str, Value]) -> Values:
         return [
-            shown(row[column.name]) if isinstance(column, Categories) else row[column.name]
+            shown(row[column.name]) if isinstance(column, CategoricalColumn) else row[column.name]
             for column in self.schema.columns
         ]
 
@@ -64,7 +64,7 @@ class TablePlayer(Player[TableRow]):
 
 def _field(column: Column) -> gr.Dropdown | gr.Number:
     options: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
-    if isinstance(column, Categories):
+    if isinstance(column, CategoricalColumn):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
         return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **options)
     return gr.Number(step=10**-column.decimals, **options)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.messages import WarnOnce, listed, require
-from datamodules.tabular.columns import Categories, Cells, Schema
+from datamodules.tabular.columns import CategoricalColumn, Cells, Schema
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.digests import digest
@@ -113,7 +113,7 @@ class TablePredictor(Predictor[TableRow, RowInput]):
         if (rows := self._tables.get(table)) is None:
             rows = self._tables[table] = table.conformed(self.schema)
             for column, wider in zip(self.schema.columns, rows.schema.columns, strict=True):
-                if isinstance(wider, Categories) and wider is not column:
+                if isinstance(wider, CategoricalColumn) and wider is not column:
                     unseen = listed(wider.values[wider.offered :], 3)
                     message = f'The training data has no {unseen} in "{column.name}". That is passed on as it is.'
                     self._warn_once(message, topic=column.name)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.files.formats import places_named
+from datamodules.files.formats import indices_named
 from datamodules.messages import UserError, log, require, without_notices
 from datamodules.tabular.columns import Schema
 from datamodules.tabular.format import FeatureFormat
@@ -47,14 +47,14 @@ class StoredTable:
                 log.warning("The run's training data is left aside. %s", error)
         self.has_training_data = table is not None
         if table is not None:
-            table = table.named(self.names)
+            table = table.with_header(self.names)
             stored_digest = results.folder.read_identity().get("train_data")
             if stored_digest and stored_digest not in self._digests(
                 replace(table, layout=FeatureFormat(**stored)), config
             ):
                 warn_of_changed_training_data(table.source)
         table = table or _as_table(list(islice(results.explanations(), _STAND_IN_RECORDS)))
-        wanted = {index for name in (*self.names, chosen.label_column) for index in places_named(name, table.header)}
+        wanted = {index for name in (*self.names, chosen.label_column) for index in indices_named(name, table.header)}
         self.table = replace(table, frame=table.frame.iloc[:, sorted(wanted)])
 
     def _digests(self, table: RawRows, config: Mapping[str, Any]) -> list[str]:

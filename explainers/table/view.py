@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from datamodules.files.cells import cell
 from datamodules.messages import require
-from explainers.core.cards import literal
+from explainers.core.cards import escape_markdown
 from explainers.reports.view import Direction, Group, View
 from explainers.table.records import CellChange, TableCounterfactual, TableExplanation, shown
 
@@ -136,7 +136,8 @@ class TableView(View[TableExplanation]):
 
     def add_findings(self, writer: "SummaryWriter", findings: ColumnFindings, step: int) -> None:
         rows = [
-            f"| {literal(name)} | {findings.counts['changed', name]} | {findings.counts['changed alone', name]} |"
+            f"| {escape_markdown(name)} | {findings.counts['changed', name]} "
+            f"| {findings.counts['changed alone', name]} |"
             for name in findings.columns()
         ]
         if rows:

@@ -14,7 +14,7 @@ from explainers.text.classifiers.predictor import TextPredictor
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite, sites_of
 from explainers.text.edits.words import editable_words
-from explainers.text.models import Models
+from explainers.text.models import LoadedTextModels
 from explainers.text.records import TextCounterfactual, TextExplanation
 from explainers.text.scoring.candidates import PROGRESS, Goal
 from explainers.text.search.results import SearchResult
@@ -32,7 +32,7 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
     record_type = TextExplanation
     predictor: TextPredictor
 
-    def __init__(self, models: Models, settings: TextSettings, name: str = "") -> None:
+    def __init__(self, models: LoadedTextModels, settings: TextSettings, name: str = "") -> None:
         """`name` is what the user called the classifier."""
         self.models = models
         super().__init__(TextPredictor(models.classifier, name, models.hardware), settings, 8 * models.hardware.scale)
@@ -58,7 +58,7 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         with without_progress_bars():
             classifier = load_text_classifier(source, hardware, options)
         name = source if isinstance(source, str) else ""
-        engine = cls(Models(classifier, sources, hardware, editing or EditorOptions()), settings, name)
+        engine = cls(LoadedTextModels(classifier, sources, hardware, editing or EditorOptions()), settings, name)
         if engine.editor is None and preset == "convincing":
             log.warning("Swapping words often leaves a text that contradicts itself. An --editor does better.")
         if sources.mask_model is None and preset == "specific":

@@ -107,7 +107,11 @@ class AttentionImportance:
     def _attention(self, batch: list[Tokens]) -> torch.Tensor:
         classifier = self.classifier
         # The default implementation returns no weights.
-        with classifier.attending_with("eager"), classifier.hardware.approximately(), classifier.last_layer.only_at(0):
+        with (
+            classifier.attending_with("eager"),
+            classifier.hardware.reduced_precision(),
+            classifier.last_layer.only_at(0),
+        ):
             output = classifier.model(**classifier.tensors(batch), output_attentions=True, return_dict=True)
         last = output.attentions[-1]  # (texts, heads, tokens, tokens)
         if last.shape[-1] != last.shape[-2]:
@@ -249,7 +253,7 @@ class IntegratedGradients:
         self.classifier = classifier
 
     def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        with torch.inference_mode(False), self.classifier.hardware.exactly():
+        with torch.inference_mode(False), self.classifier.hardware.full_precision():
             return [self._weigh(passage) for passage in passages]
 
     def _weigh(self, passage: ImportanceQuery) -> list[float]:
@@ -311,7 +315,7 @@ def require_transformer(classifier: LoadedTextClassifier, wanted: str, instead: 
 
 
 @dataclass(frozen=True)
-class Importances:
+class ImportanceFactory:
     """Makes the importance methods for one classifier."""
 
     classifier: LoadedTextClassifier

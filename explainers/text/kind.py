@@ -41,7 +41,7 @@ class TextKind(Kind[TextExplanation]):
 
         return load_compared_model(source, "--classifier", hardware, options)
 
-    def each_epoch(
+    def epoch_explainer(
         self, module: "LightningModule", options: EpochOptions
     ) -> Callable[[list[Any]], Iterable[TextExplanation]] | None:
         from explainers.text.proposers.mask_model import load_mask_model

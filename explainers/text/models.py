@@ -14,7 +14,7 @@ from explainers.text.classifiers.transformer import LoadedTextClassifier, Transf
 from explainers.text.editor import Editor, load_editor
 from explainers.text.edits.english import seems_foreign
 from explainers.text.edits.words import Word
-from explainers.text.importance import CustomImportance, Importance, Importances, require_transformer
+from explainers.text.importance import CustomImportance, Importance, ImportanceFactory, require_transformer
 from explainers.text.proposers.fillers import MaskProposer
 from explainers.text.proposers.mask_model import MaskModel, load_mask_model
 from explainers.text.proposers.proposals import CustomProposer, Deletions, EditGenerator, Negations, Proposer
@@ -43,7 +43,7 @@ class SearchParts:
 
 
 @dataclass(frozen=True)
-class Models:
+class LoadedTextModels:
     """A text explainer's classifier and its other models, each of which is loaded on first use."""
 
     classifier: LoadedTextClassifier
@@ -110,8 +110,8 @@ class Models:
         return ClassifierEmbedder(require_transformer(self.classifier, "--distance cls", "--distance sentence"))
 
     @cached_property
-    def _importances(self) -> Importances:
-        return Importances(self.classifier)
+    def _importances(self) -> ImportanceFactory:
+        return ImportanceFactory(self.classifier)
 
     @cached_property
     def _custom_proposer(self) -> CustomProposer | None:

@@ -45,7 +45,7 @@ class TextPlayer(Player[TextRow]):
     def values_of(self, row: TextRow) -> Values:
         return [row.text] if self.pair is None else [row.text, row.pair]
 
-    def values_after(self, explanation: TextExplanation, found: TextCounterfactual) -> Values:
+    def values_of_counterfactual(self, explanation: TextExplanation, found: TextCounterfactual) -> Values:
         return self.values_of(TextRow(explanation.id, found.text, pair=explanation.pair))
 
     def lockable(self, values: Values) -> list[str]:

@@ -133,7 +133,7 @@ class TextSettings:
 
     def threshold(self, decision: Decision, target: int) -> float:
         """The lowest probability of the target at which a counterfactual is accepted (equation 6)."""
-        least, classes = decision.least(target, self.margin), decision.classes
+        least, classes = decision.min_probability(target, self.margin), decision.classes
         require(
             least < 1,
             f"--margin {self.margin} asks for a probability of {least:.3g}, which cannot be met. "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from datamodules.files.texts import TextRow
 from datamodules.messages import python_argument_names, require
 from explainers.core.engine import Query
-from explainers.core.explainer import Explainer, column, zip_column
+from explainers.core.explainer import Explainer, column_values, zip_column
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import from_preset
 from explainers.text.classifiers.inputs import TextClassifierOptions
@@ -134,7 +134,7 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         into its record.
         """
         require(not isinstance(texts, str), "explain_many takes several texts. For one, use explain.")
-        inputs = column(texts, "texts")
+        inputs = column_values(texts, "texts")
         return self._explain_many(inputs, text_queries(inputs, pair), target, ids, labels, settings)
 
 
@@ -147,7 +147,7 @@ def text_queries(texts: Iterable[object], pair: str | Iterable[object] | None) -
 
 def _query(id: str, text: object, pair: object) -> Query[TextRow]:
     if not isinstance(text, str):
-        return Query(TextRow(id, ""), refusal=f"It is a {type(text).__name__}, not a string.")
+        return Query(TextRow(id, ""), skip_reason=f"It is a {type(text).__name__}, not a string.")
     if pair is not None and not isinstance(pair, str):
-        return Query(TextRow(id, str(text)), refusal=f"Its pair is a {type(pair).__name__}, not a string.")
+        return Query(TextRow(id, str(text)), skip_reason=f"Its pair is a {type(pair).__name__}, not a string.")
     return Query(TextRow(id, str(text), pair=pair and str(pair)))

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from math import log
 from typing import TYPE_CHECKING
 
-from explainers.core.cards import literal
+from explainers.core.cards import escape_markdown
 from explainers.reports.view import Direction, Group, View
 from explainers.text.edits.words import words_in
 from explainers.text.records import TextCounterfactual, TextExplanation
@@ -233,7 +233,7 @@ class TextView(View[TextExplanation]):
     def add_findings(self, writer: "SummaryWriter", findings: WordFindings, step: int) -> None:
         if words := findings.leading:
             rows = (
-                f"| {literal(reliance.word)} | {literal(reliance.prediction)} | {reliance.alone} "
+                f"| {escape_markdown(reliance.word)} | {escape_markdown(reliance.prediction)} | {reliance.alone} "
                 f"| {reliance.with_others} | {reliance.occurrences} |"
                 for reliance in words
             )

@@ -38,7 +38,7 @@ def mlp(shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.Linear(256, classes))
 
 
-OWN = {"cnn": cnn, "mlp": mlp}
+OWN_ARCHITECTURES = {"cnn": cnn, "mlp": mlp}
 
 
 class NormalizedNetwork(nn.Module):
@@ -73,8 +73,8 @@ def torchvision_network(name: str, classes: int, flag: str) -> nn.Module:
 
 def classifier_network(architecture: str, shape: Shape, classes: int, flag: str) -> nn.Module:
     """Return an untrained `cnn`, `mlp` or torchvision classifier for images of the shape."""
-    if architecture.lower() in OWN:
-        return OWN[architecture.lower()](shape, classes)
+    if architecture.lower() in OWN_ARCHITECTURES:
+        return OWN_ARCHITECTURES[architecture.lower()](shape, classes)
     network = NormalizedNetwork(torchvision_network(architecture, classes, flag), channels=3)
     check_input_shape(network, shape, f"{flag} {architecture}")
     return network

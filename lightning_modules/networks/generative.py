@@ -154,7 +154,7 @@ class ClassDensity(nn.Module):
             self.means[number] = members.mean(dim=0)
             self.whitening[number] = torch.linalg.cholesky(covariance).inverse()
 
-    def surprise(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    def negative_log_probability(self, features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
         """Return each row's negative log-probability of being in its given class, in nats."""
         whitened = torch.einsum("cij,ncj->nci", self.whitening, features[:, None] - self.means)
         log_density = self.whitening.diagonal(dim1=1, dim2=2).log().sum(dim=1) - whitened.square().sum(dim=2) / 2

@@ -5,7 +5,7 @@ from torch import nn
 from torch.distributions import Normal
 
 from datamodules.tabular.coding import Coding
-from datamodules.tabular.columns import Numbers
+from datamodules.tabular.columns import NumericColumn
 from lightning_modules.networks.generative import gaussian, perceptron
 
 
@@ -23,7 +23,7 @@ class LevelEncoder(nn.Module):
         super().__init__()
         sizes = torch.tensor([max(1, len(levels)) for levels in coding.levels])
         self.shape, self.width = (len(sizes), int(sizes.max())), int(sizes.sum())
-        are_numbers = torch.tensor([isinstance(column, Numbers) for column in coding.schema.columns])
+        are_numbers = torch.tensor([isinstance(column, NumericColumn) for column in coding.schema.columns])
         self.register_buffer("columns", torch.repeat_interleave(sizes), persistent=False)
         self.register_buffer("ranks", torch.cat([torch.arange(int(size)) for size in sizes]), persistent=False)
         self.register_buffer("are_numbers", are_numbers[self.columns], persistent=False)

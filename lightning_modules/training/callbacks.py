@@ -15,7 +15,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from datamodules.messages import log, printable
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
 from lightning_modules.training.run_folder import RunFolder
-from lightning_modules.training.shared_files import write_whole
+from lightning_modules.training.shared_files import write_atomically
 
 
 class SaveConfig(Callback):
@@ -30,7 +30,7 @@ class SaveConfig(Callback):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             self.folder.unfinished.touch()
-            write_whole(self.folder.config, self.config)
+            write_atomically(self.folder.config, self.config)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:

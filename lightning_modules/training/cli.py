@@ -24,8 +24,8 @@ from datamodules.messages import (
     require,
 )
 from lightning_modules.c2c_vae import C2CVAE
-from lightning_modules.checkpoint_files import KEY, read_checkpoint
-from lightning_modules.checkpoints import CompleteModule
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, read_checkpoint
+from lightning_modules.checkpoints import SelfContainedModule
 from lightning_modules.conditional_mask_lm import ConditionalMaskLM
 from lightning_modules.gan import GAN
 from lightning_modules.image_classifier import ImageClassifier
@@ -52,7 +52,7 @@ from lightning_modules.training.run_folder import RunFolder
 from lightning_modules.training.shared_files import locked
 from lightning_modules.vae import VAE
 
-MODULES: dict[str, type[CompleteModule]] = {
+MODULES: dict[str, type[SelfContainedModule]] = {
     module.kind: module
     for module in (
         TextClassifier,
@@ -82,7 +82,7 @@ _NEEDLESS_WARNINGS = (
 class TrainingCommand(LightningCLI):
     """The command line of train.py. It sets up the run folder, and restores the model if there is a checkpoint."""
 
-    model: CompleteModule
+    model: SelfContainedModule
     stop: StopSignal
 
     @staticmethod
@@ -200,8 +200,8 @@ def _with_checkpoint_classes(arguments: list[str]) -> list[str]:
     if (path := checkpoint_without_config(arguments)) is None:
         return arguments
     checkpoint = read_checkpoint(path)
-    module = MODULES[checkpoint[KEY]["kind"]]
-    classes = class_flags(module, checkpoint["hyper_parameters"], module.data_class_of(checkpoint[KEY]))
+    module = MODULES[checkpoint[CHECKPOINT_KEY]["kind"]]
+    classes = class_flags(module, checkpoint["hyper_parameters"], module.data_class_of(checkpoint[CHECKPOINT_KEY]))
     return [arguments[0], *classes, *arguments[1:]]
 
 
@@ -213,7 +213,7 @@ def main(arguments: list[str] | None = None) -> None:
         for advice in _NEEDLESS_WARNINGS:
             warnings.filterwarnings("ignore", f".*{advice}")
         TrainingCommand(
-            CompleteModule,
+            SelfContainedModule,
             SplitDataModule,
             subclass_mode_model=True,
             subclass_mode_data=True,

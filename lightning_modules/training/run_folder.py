@@ -13,7 +13,7 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import TensorBoardLogger
 
 from datamodules.messages import UserError, listed, log, require
-from lightning_modules.checkpoint_files import KEY, read_checkpoint
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, read_checkpoint
 
 _WAY_OUT = "Choose another --trainer.default_root_dir, or delete that folder."
 _MAY_CHANGE = {"data.batch_size", "data.num_workers"}
@@ -34,7 +34,7 @@ class _MovableCheckpoint(ModelCheckpoint):
         if self.monitor is None or not path.exists():
             return
         try:  # The best checkpoint may have been saved after this state was.
-            score = read_checkpoint(path)[KEY].get("score", state_dict["best_model_score"])
+            score = read_checkpoint(path)[CHECKPOINT_KEY].get("score", state_dict["best_model_score"])
         except UserError:
             log.warning("%s is damaged, and the next validated model will replace it.", path)
             return

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from datamodules.messages import UserError
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """Write a file atomically. A lone surrogate has no UTF-8 form, and is written as an escape."""
     draft = path.with_name(f"{path.name}.tmp")
     draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
@@ -19,7 +19,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, content: object) -> None:
     """Write a value atomically as indented JSON. NaN and infinity are refused."""
-    write_whole(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+    write_atomically(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
 @contextmanager

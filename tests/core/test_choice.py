@@ -54,7 +54,7 @@ def test_under_a_cap_strong_parts_come_before_cheap_ones():
 def test_an_aim_out_of_reach_holds_the_result_to_the_best_that_was_reached():
     found = run(chooser_for(adding([2, 2, 0, -1]), [1] * 4).fewest(0.99))
     assert found.parts == (0, 1)
-    assert found.held_to == found.probability == pytest.approx(1 / (1 + math.exp(-1)))
+    assert found.min_probability == found.probability == pytest.approx(1 / (1 + math.exp(-1)))
 
 
 def test_a_whole_guide_is_trimmed_where_no_part_helps_alone():
@@ -96,8 +96,8 @@ def test_whatever_the_classifier_no_single_part_can_be_undone(seed):
     chooser = chooser_for(lambda choice: pairs[np.ix_(choice, choice)].sum() - 2, random.uniform(0.1, 1, 8))
     found = run(chooser.fewest(0.9, guides=[tuple(range(8))]))
     undone = [tuple(other for other in found.parts if other != part) for part in found.parts]
-    assert run(chooser.verdict(found.parts)).reaches(found.held_to)
-    assert not any(verdict.reaches(found.held_to) for verdict in run(chooser.verdicts(undone)))
+    assert run(chooser.verdict(found.parts)).reaches(found.min_probability)
+    assert not any(verdict.reaches(found.min_probability) for verdict in run(chooser.verdicts(undone)))
 
 
 def test_queries_share_their_calls_and_no_choice_is_asked_twice():

@@ -161,3 +161,10 @@ def test_another_tools_table_is_scored_and_checked_by_the_classifier(evaluate, c
     )
     table.write_text("before,after\na,b\n")
     assert "needs the columns orig_text and gen_text (it has: before, after)" in refusal(capsys, evaluate, table)
+
+
+@pytest.mark.parametrize(("threshold", "success"), [(0.5, 1.0), (0.99, 0.0)])
+def test_another_tools_table_is_evaluated_for_one_label_at_a_threshold(tmp_path, evaluate, threshold, success):
+    table = tiny.write_csv(tmp_path / "theirs.csv", [("bad", "good")], header=["orig_text", "gen_text"])
+    evaluate(table, "--classifier", "tests.models.test_other_tools:by_tags", "--focus=kind", "--threshold", threshold)
+    assert json.loads((tmp_path / "theirs.csv.metrics.json").read_text())["success"] == success

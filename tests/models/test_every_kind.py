@@ -6,6 +6,8 @@ import torch
 from PIL import Image
 
 from explainers import CVC
+from lightning_modules.image_classifier import ImageClassifier
+from tests.commands import fit
 from tests.models import image_kinds, text_kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
@@ -50,3 +52,12 @@ def test_a_record_has_the_models_own_probabilities(input, name, tmp_path, load, 
     assert record.probabilities == pytest.approx(own, abs=1e-4)
     reached = [one.probability for one in record.counterfactuals]
     assert reached == pytest.approx([answer[record.target] for answer in changed], abs=1e-4)
+
+
+def test_a_trained_image_classifier_in_memory_keeps_its_class_names(pictures, tmp_path):
+    checkpoint = fit("image_classifier", pictures, tmp_path, "--trainer.max_steps=1")
+    in_memory, from_file = (
+        CVC.load(source, method=lambda *_: [], accelerator="cpu")
+        for source in (ImageClassifier.load(checkpoint), checkpoint)
+    )
+    assert in_memory.classes == from_file.classes == sorted(image_kinds.CLASSES)

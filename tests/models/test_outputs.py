@@ -66,7 +66,7 @@ def test_a_cut_decides_the_prediction_and_scales_the_margin():
     decision = Decision(2, threshold=0.2)
     assert (decision.top_two([0.7, 0.3]), decision.top_two([0.9, 0.1])) == ((1, 0), (0, 1))
     assert decision.wins(torch.tensor([[0.7, 0.3]] * 2), torch.tensor([0, 1])).tolist() == [False, True]
-    assert (decision.least(1, 0.25), decision.least(0, 0.25)) == pytest.approx((0.6, 0.9))
+    assert (decision.min_probability(1, 0.25), decision.min_probability(0, 0.25)) == pytest.approx((0.6, 0.9))
 
 
 def test_a_counterfactual_crosses_the_cut_without_being_the_likelier_class(load):

@@ -76,7 +76,7 @@ def test_an_exact_pass_uses_all_bits_and_leaves_the_programs_choice(choice, usua
     else:
         torch.backends.fp32_precision = choice
     before = precisions()
-    with Hardware("cpu").exactly():
+    with Hardware("cpu").full_precision():
         assert precisions() == ["ieee"] * 3
     assert precisions() == before
     assert choice not in ("high", "medium") or torch.get_float32_matmul_precision() == choice
@@ -87,13 +87,13 @@ def test_a_thread_that_ends_its_exact_pass_does_not_end_anothers(usual_precision
     entered, leave = threading.Event(), threading.Event()
 
     def other():
-        with Hardware("cpu").exactly():
+        with Hardware("cpu").full_precision():
             entered.set()
             leave.wait()
 
     (thread := threading.Thread(target=other)).start()
     entered.wait()
-    with Hardware("cpu").exactly():
+    with Hardware("cpu").full_precision():
         leave.set()
         thread.join()
         assert precisions() == ["ieee"] * 3

@@ -14,7 +14,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.edits.words import editable_words
-from explainers.text.importance import ImportanceQuery, Importances
+from explainers.text.importance import ImportanceFactory, ImportanceQuery
 from explainers.text.settings import TextSettings
 from lightning_modules.text_classifier import TextClassifier
 from tests import tiny
@@ -56,7 +56,7 @@ def test_every_importance_method_ranks_the_deciding_word_first(method):
     classifier = load_text_classifier(
         hand_built(tokenizer), Hardware("cpu", 32), TextClassifierOptions(tokenizer=tokenizer)
     )
-    importance = Importances(classifier).chosen(TextSettings(importance=method))
+    importance = ImportanceFactory(classifier).chosen(TextSettings(importance=method))
     texts = ["the xyz film, is good really with music", "good film", "good"]
     passages = [
         ImportanceQuery(text, [(word.start, word.end) for word in editable_words(text)], target=0) for text in texts

@@ -19,7 +19,7 @@ def test_a_frozen_layer_answers_as_the_plain_one_does(bias, precision):
     plain, hardware = torch.nn.Sequential(torch.nn.Linear(128, 5, bias=bias)), Hardware("cpu", precision)
     frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 4, 128)
     for some in (states, states[:, 0], states[:, ::2], states[:0]):
-        with hardware.approximately():
+        with hardware.reduced_precision():
             torch.testing.assert_close(frozen(some), plain(some))
         torch.testing.assert_close(frozen(some), plain(some))
 
@@ -31,10 +31,10 @@ def test_eight_bits_come_close_whatever_the_batch_and_never_reach_an_exact_pass(
     plain, hardware = torch.nn.Linear(256, 64, bias=bias).requires_grad_(False), Hardware("cpu", "int8")
     frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 4, 256)
     states[1] *= 1000
-    with hardware.approximately():
+    with hardware.reduced_precision():
         rough = frozen(states)
         torch.testing.assert_close(frozen(states[0]), rough[0])
-        with hardware.exactly():
+        with hardware.full_precision():
             torch.testing.assert_close(frozen(states[0]), plain(states[0]))
     errors = (rough - plain(states)).norm(dim=-1) / plain(states).norm(dim=-1)
     assert 1e-4 < errors.min() <= errors.max() < 0.02
@@ -46,7 +46,7 @@ def test_a_torch_without_the_private_operators_computes_in_float32(monkeypatch, 
     monkeypatch.setattr(inference, "int8_works", cache(inference.int8_works.__wrapped__))
     plain, hardware = torch.nn.Linear(128, 8).requires_grad_(False), Hardware("cpu", "int8")
     frozen, states = for_inference(copy.deepcopy(plain), hardware), torch.randn(3, 128)
-    with hardware.approximately():
+    with hardware.reduced_precision():
         for _ in range(2):
             torch.testing.assert_close(frozen(states), plain(states))
     assert caplog.text.count("cannot multiply in 8 bits") == 1
@@ -80,7 +80,7 @@ def test_the_kernels_meet_few_shapes_since_onednn_remembers_each(precision):
     hardware = Hardware("cpu", precision)
     frozen = for_inference(torch.nn.Sequential(torch.nn.Linear(128, 8), GELUActivation()), hardware)
     inference.int8_works()
-    with hardware.approximately(), Shapes() as shapes:
+    with hardware.reduced_precision(), Shapes() as shapes:
         for length in range(1, 100):
             assert frozen(torch.ones(3, length, 128)).shape == (3, length, 8)
     assert len(shapes.seen) == 2 * 17

@@ -138,7 +138,7 @@ def test_a_class_of_one_image_is_learned_as_a_source_and_as_a_target(tmp_path, c
     assert '"light" has 1' in capsys.readouterr().err
     c2c = C2CVAE.load(fit("c2c_vae", source, tmp_path / "c2c", "--model.vae", vae, *BRIEFLY))
     assert c2c.classes == ["dark", "light"]
-    assert c2c.density.surprise(c2c.density.means, torch.arange(2)).isfinite().all()
+    assert c2c.density.negative_log_probability(c2c.density.means, torch.arange(2)).isfinite().all()
     c2c.partners, c2c.sizes = torch.tensor([[0.0], [1.0]]), torch.tensor([1, 1])
     deltas, sources, targets = c2c.pairs((torch.zeros(4, 1), torch.zeros(4, dtype=torch.long)))
     assert sources.tolist() == [0, 1, 0, 1]

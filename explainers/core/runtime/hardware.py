@@ -82,19 +82,19 @@ class Hardware:
     @property
     def token_budget(self) -> int:
         """The most tokens in one forward pass, padding included."""
-        return self.share_of(2048 * self.scale)
+        return self.reduced_budget(2048 * self.scale)
 
     @property
     def pixel_budget(self) -> int:
         """The most pixels in one forward pass. A CPU is fastest while the activations fit its cache."""
-        return self.share_of(2**17 * self.scale**2)
+        return self.reduced_budget(2**17 * self.scale**2)
 
     @cached_property
     def _halvings(self) -> list[int]:
         """The number of times that memory ran out, in a list because the dataclass is frozen."""
         return [0]
 
-    def share_of(self, budget: int) -> int:
+    def reduced_budget(self, budget: int) -> int:
         """The `budget`, halved once for each time that memory ran out."""
         return max(1, budget >> self._halvings[0])
 
@@ -123,12 +123,12 @@ class Hardware:
             return "32"
         return "bf16-mixed" if torch.cpu._is_amx_tile_supported() else "int8"
 
-    def approximately(self, transformer: bool = True) -> AbstractContextManager[None]:
+    def reduced_precision(self, transformer: bool = True) -> AbstractContextManager[None]:
         """A context that computes in --precision, for passes whose outcome is never reported."""
         return self._computing_in(self.transformer_precision if transformer else str(self.precision))
 
     @contextmanager
-    def exactly(self) -> Iterator[None]:
+    def full_precision(self) -> Iterator[None]:
         """A context that computes in float32, even inside a caller's autocast, and without a GPU's TensorFloat-32."""
         from explainers.core.runtime.float32 import full_float32
 

@@ -153,7 +153,7 @@ class LastLayer:
     def __init__(self) -> None:
         self.linears: list[nn.Linear] = []
 
-    def adopt(self, model: "PreTrainedModel", probe: Callable[[], torch.Tensor]) -> None:
+    def attach(self, model: "PreTrainedModel", probe: Callable[[], torch.Tensor]) -> None:
         """Find the model's final linear layers, and keep them only if `probe`, which uses `only_at`, answers as before.
 
         It may not, since a model may pool all positions, or share its layers.

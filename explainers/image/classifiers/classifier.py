@@ -45,7 +45,7 @@ class LoadedImageClassifier:
             f"The classes disagree. {request.name} has {self.class_count} ({listed(self.classes)}), but {domain.name} "
             f"has {len(domain.classes)} ({listed(domain.classes)}). Both need the same ones.",
         )
-        model_names = self._black_box.own_names if self.readout.column is None else ()
+        model_names = self._black_box.model_names if self.readout.column is None else ()
         names = model_names or self.classes
         # Labels that share no name with the domain rename its classes. Sharing only some is a mistake.
         shared = {*map(name_key, names)} & {*map(name_key, domain.classes)}
@@ -113,7 +113,7 @@ class PenultimateFeatures:
 
         if (shape := self.classifier.own_shape) and shape[1:] != images.shape[2:]:
             images = nn.functional.interpolate(images, shape[1:], mode="bilinear", antialias=True)
-        with self.head.register_forward_pre_hook(capture), self.classifier.hardware.exactly():
+        with self.head.register_forward_pre_hook(capture), self.classifier.hardware.full_precision():
             self.network(images)
         return captured[-1].flatten(1)
 

@@ -16,10 +16,10 @@ from datamodules.messages import UserError, first_line, require
 from datamodules.vision.decoding import Shape
 from explainers.core.estimators import Scores, names_an_estimator
 from explainers.core.onnx_model import OnnxModel, onnx_file
-from explainers.core.outputs import for_logits, scores_among
+from explainers.core.outputs import activation_for_logits, class_scores
 from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.transformers_heads import activation_in, config_in, distinct, names_in
+from explainers.core.transformers_heads import activation_in, config_in, names_in, unique_names
 from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, probe_channels, require_enough_channels
 from explainers.image.classifiers.networks import (
@@ -41,7 +41,7 @@ from explainers.image.classifiers.processed import (
     with_preprocessing,
 )
 from explainers.image.settings import ImageClassifierOptions
-from lightning_modules.checkpoint_files import KEY, read_weights_file, refuse_damaged
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, read_weights_file, refuse_damaged
 from lightning_modules.networks.classifiers import NormalizedNetwork
 
 if TYPE_CHECKING:
@@ -90,11 +90,11 @@ def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
     network, options = _OnnxImages(model, request), request.options
     config = config_in(model.folder) if (model.folder / "preprocessor_config.json").is_file() else None
     processor = config and load_processor(model.folder, request)
-    names, activation = (distinct(names_in(config)), activation_in(config, options)) if config else ([], None)
+    names, activation = (unique_names(names_in(config)), activation_in(config, options)) if config else ([], None)
     if processor and activation:
 
         def run(pixel_values: torch.Tensor) -> torch.Tensor:
-            return scores_among(network(pixel_values), len(names))
+            return class_scores(network(pixel_values), len(names))
 
         return with_preprocessing(preparing_with(processor), run, network.channels or 3, names, activation, request)
     require(
@@ -145,7 +145,7 @@ def _from_name(name: str, request: LoadRequest) -> ImageModel:
         return _from_script(load_torchscript(path, request.name), request)
     saved = read_safetensors(path, request.name) if path.suffix == ".safetensors" else read_weights_file(path)
     require(isinstance(saved, Mapping), f"{request.name} is neither a checkpoint nor a state dict.")
-    if KEY not in saved:
+    if CHECKPOINT_KEY not in saved:
         return _from_weights(saved, request)
     from lightning_modules.image_classifier import ImageClassifier
 
@@ -165,7 +165,7 @@ def _from_folder_or_hub(name: str, request: LoadRequest) -> ImageModel:
 
 
 def _from_memory(source: Any, request: LoadRequest) -> ImageModel:
-    if is_a(source, "LoadedImageClassifier") and is_a(source, "CompleteModule"):
+    if is_a(source, "ImageClassifier") and is_a(source, "SelfContainedModule"):
         return _from_trained(source, request)
     if isinstance(source, Mapping):
         return _from_weights(source, request)
@@ -208,7 +208,7 @@ def _from_weights(saved: Mapping[str, object], request: LoadRequest) -> ImageMod
         return from_timm(network, request)
     domain, shape = request.domain_and_shape()
     network = normalized_with_warning(network, channels, request, domain)
-    return from_network(network, request, domain, shape, activation=for_logits(classes, request.options))
+    return from_network(network, request, domain, shape, activation=activation_for_logits(classes, request.options))
 
 
 def _from_trained(trained: "ImageClassifier", request: LoadRequest) -> ImageModel:

@@ -9,7 +9,7 @@ from torch import nn
 
 from datamodules.messages import UserError, require
 from datamodules.vision.decoding import Shape
-from explainers.core.black_box import call
+from explainers.core.black_box import call_classifier
 from explainers.core.estimators import Scores
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.settings import ImageClassifierOptions
@@ -70,7 +70,7 @@ def probe_channels(run: Callable[[torch.Tensor], object], shape: Shape, likely: 
     """Return the number of channels for which `run` accepts floats in [0, 1], trying `likely` first."""
     for channels in (likely, 1 if likely == 3 else 3):
         with suppress(UserError):
-            call(run, torch.full((2, channels, shape.height, shape.width), 0.5))
+            call_classifier(run, torch.full((2, channels, shape.height, shape.width), 0.5))
             return channels
     return otherwise
 

@@ -15,13 +15,13 @@ from torch import nn
 
 from datamodules.messages import ClassifierFailed, UserError, first_line, listed, log, require
 from datamodules.vision.decoding import Shape
-from explainers.core.black_box import call, finite
+from explainers.core.black_box import call_classifier, require_finite
 from explainers.core.estimators import Scores
-from explainers.core.outputs import Activation, activation_of, as_table, scores_among
+from explainers.core.outputs import Activation, activation_of, as_table, class_scores
 from explainers.core.plugins import import_extra
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, probe_channels, require_enough_channels
-from lightning_modules.networks.classifiers import OWN, NormalizedNetwork, torchvision_network
+from lightning_modules.networks.classifiers import OWN_ARCHITECTURES, NormalizedNetwork, torchvision_network
 from lightning_modules.networks.modes import in_eval_mode
 
 _NAMED_NORMALIZATIONS = {"none": [0.0, 1.0], "imagenet": [0.485, 0.456, 0.406, 0.229, 0.224, 0.225]}
@@ -66,9 +66,9 @@ def network_from_weights(saved: Mapping[str, object], request: LoadRequest) -> t
 
 def _network(request: LoadRequest, classes: int) -> nn.Module:
     architecture = str(request.options.architecture).lower()
-    if architecture in OWN:
+    if architecture in OWN_ARCHITECTURES:
         domain, shape = request.domain_and_shape()
-        return OWN[architecture](shape or domain.shape, classes)
+        return OWN_ARCHITECTURES[architecture](shape or domain.shape, classes)
     if not architecture.startswith("timm/"):
         return torchvision_network(architecture, classes, "--architecture")
     timm = import_extra("timm", "timm", "A timm architecture")
@@ -202,8 +202,8 @@ class _NetworkScores:
 
     @torch.no_grad()
     def of_floats(self, images: torch.Tensor) -> torch.Tensor:
-        with self.hardware.exactly():
-            return as_table(scores_among(self.network(images), self.classes), len(images))
+        with self.hardware.full_precision():
+            return as_table(class_scores(self.network(images), self.classes), len(images))
 
 
 def from_network(
@@ -246,8 +246,8 @@ def _frozen(network: nn.Module, request: LoadRequest, classes: int) -> _NetworkS
 def _sample_outputs(scores: _NetworkScores, shape: Shape) -> torch.Tensor:
     """Return a network's outputs for two ordinary images, and for inputs far outside [0, 1] if it accepts them."""
     noise = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(scores.hardware.device)
-    usual = finite(call(scores.of_floats, torch.stack([torch.full_like(noise, 0.5), noise])))
+    usual = require_finite(call_classifier(scores.of_floats, torch.stack([torch.full_like(noise, 0.5), noise])))
     with suppress(ClassifierFailed):
-        extreme = call(scores.of_floats, _EXTREME * torch.stack([noise, -noise, noise - 0.5, 0.5 - noise]))
+        extreme = call_classifier(scores.of_floats, _EXTREME * torch.stack([noise, -noise, noise - 0.5, 0.5 - noise]))
         return torch.cat([usual, extreme[extreme.isfinite().all(dim=1)]])
     return usual

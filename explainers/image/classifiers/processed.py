@@ -12,11 +12,11 @@ from PIL import Image
 
 from datamodules.messages import UserError, log, require
 from datamodules.vision.decoding import Shape, to_picture
-from explainers.core.black_box import call
+from explainers.core.black_box import call_classifier
 from explainers.core.estimators import Scores
-from explainers.core.outputs import Activation, activation_of, for_logits
+from explainers.core.outputs import Activation, activation_for_logits, activation_of
 from explainers.core.plugins import import_extra
-from explainers.core.transformers_heads import activation_in, distinct, names_in
+from explainers.core.transformers_heads import activation_in, names_in, unique_names
 from explainers.image.classifiers.model import ImageModel, LoadRequest
 from explainers.image.classifiers.networks import from_network, normalized
 from lightning_modules.networks.modes import in_eval_mode
@@ -40,7 +40,7 @@ class _PreprocessedModel:
     @torch.no_grad()
     def __call__(self, pixels: torch.Tensor) -> object:
         inputs = self.prepare([to_picture(image).convert(self.mode) for image in pixels.cpu().numpy()])
-        with self.request.hardware.exactly():
+        with self.request.hardware.full_precision():
             return self.run(**{name: tensor.to(self.request.hardware.device) for name, tensor in inputs.items()})
 
 
@@ -58,8 +58,8 @@ def with_preprocessing(
         f"{request.name} brings its own size. Leave out --size, or give --normalize too to do without its processor.",
     )
     mode = "L" if channels == 1 else "RGB"
-    shape = Shape(channels, *call(prepare, [Image.new(mode, (224, 224))])["pixel_values"].shape[-2:])
-    scores = Scores(_PreprocessedModel(prepare, run, mode, request), distinct(names), activation)
+    shape = Shape(channels, *call_classifier(prepare, [Image.new(mode, (224, 224))])["pixel_values"].shape[-2:])
+    scores = Scores(_PreprocessedModel(prepare, run, mode, request), unique_names(names), activation)
     return ImageModel(scores, request.domain(shape), processed_shape=shape)
 
 
@@ -112,7 +112,7 @@ def from_transformers(
     size = getattr(config, "image_size", None)
     domain, shape = request.domain_and_shape((size, size) if isinstance(size, int) else size)
     network = normalized(model, channels, request, domain)
-    return from_network(network, request, domain, shape, distinct(names), activation)
+    return from_network(network, request, domain, shape, unique_names(names), activation)
 
 
 def is_timm(source: object) -> bool:
@@ -142,12 +142,12 @@ def from_timm(model: Any, request: LoadRequest) -> ImageModel:
     in_eval_mode(model).float().to(request.hardware.device)
     with torch.no_grad():
         noise = torch.randn(2, *settings["input_size"], generator=torch.Generator().manual_seed(0))
-        sample = call(model, noise.to(request.hardware.device))
+        sample = call_classifier(model, noise.to(request.hardware.device))
     return with_preprocessing(
         lambda pictures: {"pixel_values": torch.stack(list(map(transform, pictures)))},
         lambda pixel_values: model(pixel_values),
         settings["input_size"][0],
         names if len(names) == sample.shape[1] else [],  # A new head leaves the old names in the config.
-        activation_of(sample, request.options, for_logits(sample.shape[1], request.options)),
+        activation_of(sample, request.options, activation_for_logits(sample.shape[1], request.options)),
         request,
     )

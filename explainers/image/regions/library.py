@@ -27,7 +27,7 @@ from explainers.image.inputs import Resizer, probabilities_of
 from explainers.image.regions.geometry import framed
 from explainers.image.training_images import TrainingRows, members_by_class
 from lightning_modules.pretrained import load_model, without_progress_bars
-from lightning_modules.training.shared_files import write_whole
+from lightning_modules.training.shared_files import write_atomically
 
 PATCHES = 14
 """The number of patches along each side of a picture's frame."""
@@ -53,7 +53,7 @@ class FeatureModel:
         """Return the (pictures, patches, features) embeddings of the frames of (C, H, W) byte images."""
         side = PATCHES * self.model.config.patch_size
         images = torch.stack([framed(picture.to(self.hardware.device), side) for picture in pictures])
-        with self.hardware.approximately():
+        with self.hardware.reduced_precision():
             return self.model(standardized(images)).last_hidden_state[:, -(PATCHES**2) :].float()
 
 
@@ -161,7 +161,7 @@ class GuideIndex:
             with _writing_the_cache(), FileLock(self.folder / "lock"):
                 if not path.exists():
                     torch.save(self.model.hardware.within_memory(compute), file := BytesIO())
-                    write_whole(path, file.getvalue())
+                    write_atomically(path, file.getvalue())
         return torch.load(path, mmap=True, weights_only=True)
 
     def _readable(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[int, torch.Tensor]]:
@@ -174,7 +174,7 @@ class GuideIndex:
 
     def _patches(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[list[int], torch.Tensor]]:
         hardware = self.model.hardware
-        for batch in chunks(self._readable(indices, warn), hardware.share_of(4 * hardware.scale)):
+        for batch in chunks(self._readable(indices, warn), hardware.reduced_budget(4 * hardware.scale)):
             yield [index for index, _ in batch], self.model.patches([pixels for _, pixels in batch])
 
     def _axes(self, name: str) -> Tensors:

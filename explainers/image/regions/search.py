@@ -209,7 +209,7 @@ class RegionSearch:
             for part, share in shares.items()
             for piece in segmenter.split(regions[part], min(max(share, 1), _MOST_PIECES))
         ]
-        fine = _RegionChooser(self, blend, cell_costs, pieces, coarse.known[taken.parts])
+        fine = _RegionChooser(self, blend, cell_costs, pieces, coarse.cache[taken.parts])
         chosen = await fine.trim(fine.all, aim)
         assert chosen is not None
         return chosen, fine.picture(chosen.parts), _record(fine, await fine.path(chosen.parts), guide)
@@ -229,7 +229,7 @@ class RegionSearch:
         """
         if whole.reaches(self.confidence):
             return self.confidence
-        boundary = self.scorer.classifier.decision.least(self.query.target, 0)
+        boundary = self.scorer.classifier.decision.min_probability(self.query.target, 0)
         nearer = (1 - _SHARE_OF_A_WEAK_GUIDE) * logit(boundary) + _SHARE_OF_A_WEAK_GUIDE * whole.log_odds
         return min(float(expit(nearer)), whole.probability)
 
@@ -248,7 +248,7 @@ class _RegionChooser(Chooser):
         self.blend, self.masks, self.all = blend, torch.stack(list(masks)), tuple(range(len(masks)))
         costs = (self.masks * cell_costs).sum(dim=(1, 2, 3)).tolist()
         super().__init__(costs, lambda choices: search.ask([partial(self.picture, choice) for choice in choices]))
-        self.known |= {(): Verdict(search.query.probability, False, True), self.all: whole}
+        self.cache |= {(): Verdict(search.query.probability, False, True), self.all: whole}
 
     def picture(self, choice: Choice) -> torch.Tensor:
         return self.blend.picture(self.masks[list(choice)].any(dim=0))
@@ -258,12 +258,12 @@ def _record(regions: _RegionChooser, path: list[Choice], guide: Guide) -> ImageC
     query, picture, last = regions.blend.query, regions.picture(path[-1]), regions.semifactual(path)
     small = scaled_size(query, min(_PATH_SIDE, max(query.shape[1:])))
     strip = torch.cat([interpolated(regions.picture(step).float(), small).round().byte() for step in path], dim=-1)
-    probabilities = tuple(regions.known[step].probability for step in path)
+    probabilities = tuple(regions.cache[step].probability for step in path)
     return ImageCounterfactual(
         to_array(picture),
         probabilities[-1],
         guide=to_array(guide.pixels),
-        semifactual=Semifactual(to_array(regions.picture(last)), regions.known[last].probability) if last else None,
+        semifactual=Semifactual(to_array(regions.picture(last)), regions.cache[last].probability) if last else None,
         path=to_array(strip),
         path_probabilities=probabilities,
         mask=to_array(255 * (picture != query).any(dim=0, keepdim=True)),

@@ -102,7 +102,7 @@ class LoadedTableClassifier:
         return answers
 
     def _batches(self, schema: Schema, cells: Cells) -> Iterator[ModelInput]:
-        size = max(1, self.hardware.share_of(_CELLS_AT_ONCE) // len(schema.columns))
+        size = max(1, self.hardware.reduced_budget(_CELLS_AT_ONCE) // len(schema.columns))
         for start in range(0, len(cells), size):
             yield self.model.model_input(schema, cells[start : start + size], self._spellings)
 

@@ -12,16 +12,16 @@ import torch
 from numpy.typing import NDArray
 
 from datamodules.files.folders import existing_path, shortened
-from datamodules.files.formats import places_named
+from datamodules.files.formats import indices_named
 from datamodules.messages import ClassifierFailed, listed, require
-from datamodules.tabular.columns import Categories, Cells, Numbers, Schema, Value
+from datamodules.tabular.columns import CategoricalColumn, Cells, NumericColumn, Schema, Value
 from datamodules.tabular.rows import FeatureRows, RawRows
-from explainers.core.black_box import call, finite
+from explainers.core.black_box import call_classifier, require_finite
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import Scores, estimator_of, load_estimator, names_an_estimator
 from explainers.core.onnx_model import OnnxModel
-from explainers.core.outputs import activation_of, as_table, scores_among
-from explainers.core.plugins import import_name, names_a_function
+from explainers.core.outputs import activation_of, as_table, class_scores
+from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.table.classifiers import fitted
 from explainers.table.classifiers.exported import OnnxTable
@@ -56,7 +56,7 @@ class TableModel:
 
     def inspect(self, table: RawRows) -> RawRows:
         """Find out what the model knows about the training data's columns, and return the table with a header."""
-        return table.named(self.names)
+        return table.with_header(self.names)
 
     def adapt(self, training: FeatureRows, probe: Cells, flag: str) -> None:
         """Settle the form of the model's input, once the features are known. `probe` is a few training rows."""
@@ -66,7 +66,7 @@ class TableModel:
             f"{flag} takes {self.width} columns, but the features are {len(names)}: {listed(names, 100)}. "
             "Name the others in --label_column and --drop.",
         )
-        self._column_indices = [places_named(name, names)[0] for name in self.names or ()]
+        self._column_indices = [indices_named(name, names)[0] for name in self.names or ()]
         self._keys = [name if isinstance(key, str) else key for name, key in zip(names, training.keys, strict=True)]
         if self._keys != list(training.keys) and not self.accepts(training.schema, probe):
             self._keys = training.keys  # pandas keeps the spaces in a header too.
@@ -74,7 +74,7 @@ class TableModel:
     def accepts(self, schema: Schema, cells: Cells) -> bool:
         """Whether the model takes these rows without an error."""
         with suppress(ClassifierFailed):
-            return call(self.function, self.model_input(schema, cells, {})) is not None
+            return call_classifier(self.function, self.model_input(schema, cells, {})) is not None
         return False
 
     @property
@@ -116,11 +116,11 @@ class EstimatorModel(TableModel):
         self.width = boosted.width if boosted else getattr(self.model, "n_features_in_", None) or None
 
     def inspect(self, table: RawRows) -> RawRows:
-        table = table.named(fitted.feature_names(self.model, ()))
+        table = table.with_header(fitted.feature_names(self.model, ()))
         self.names = fitted.feature_names(self.model, table.header)
         if self.names:
             columns = [
-                next((table.header[index] for index in places_named(name, table.header)), name) for name in self.names
+                next((table.header[index] for index in indices_named(name, table.header)), name) for name in self.names
             ]
         else:
             columns = features if len(features := table.features()) == self.width else []
@@ -137,7 +137,7 @@ class EstimatorModel(TableModel):
         frame = super().frame(schema, cells, spellings)
         for column in schema.columns if self._is_boosted and self.names else ():
             series, respelled = frame[column.name], spellings.get(column.name, {})
-            if isinstance(column, Numbers) or isinstance(series.dtype, pd.CategoricalDtype):
+            if isinstance(column, NumericColumn) or isinstance(series.dtype, pd.CategoricalDtype):
                 continue
             values = {respelled.get(value, value) for value in column.values}
             if column.name in self.facts.category_dtypes or any(isinstance(value, str) for value in values):
@@ -156,7 +156,7 @@ class ExportedModel(TableModel):
         self.exported, self.width = exported, exported.width
 
     def inspect(self, table: RawRows) -> RawRows:
-        table = table.named(self.exported.feature_names(()))
+        table = table.with_header(self.exported.feature_names(()))
         self.names = self.exported.feature_names(table.header)
         return table
 
@@ -167,7 +167,9 @@ class ExportedModel(TableModel):
     def scores(self, probe: ModelInput, options: ClassOptions) -> Scores:
         exported, sample = self.exported, _outputs(self.source, probe, extreme=not self.names)
         predict = exported.predict if exported.label_output else None
-        return Scores(self.source, call(exported.class_names, probe), activation_of(sample, options), predict=predict)
+        return Scores(
+            self.source, call_classifier(exported.class_names, probe), activation_of(sample, options), predict=predict
+        )
 
 
 class TorchModel(TableModel):
@@ -184,7 +186,7 @@ class TorchModel(TableModel):
         text_columns = [
             column.name
             for column in training.schema.columns
-            if isinstance(column, Categories) and any(isinstance(value, str) for value in column.values)
+            if isinstance(column, CategoricalColumn) and any(isinstance(value, str) for value in column.values)
         ]
         require(
             not text_columns,
@@ -225,8 +227,8 @@ def _in_batches(network: torch.nn.Module, hardware: Hardware) -> Callable[[Model
     @torch.no_grad()
     def outputs(rows: ModelInput) -> torch.Tensor:
         batches = torch.from_numpy(np.array(rows, np.float32)).split(_BATCH_SIZE)
-        with hardware.exactly():
-            answers = (scores_among(network(batch.to(hardware.device)), None) for batch in batches)
+        with hardware.full_precision():
+            answers = (class_scores(network(batch.to(hardware.device)), None) for batch in batches)
             return torch.cat([as_table(answer, len(batch)) for answer, batch in zip(answers, batches, strict=True)])
 
     return outputs
@@ -234,11 +236,11 @@ def _in_batches(network: torch.nn.Module, hardware: Hardware) -> Callable[[Model
 
 def _outputs(function: Callable[[ModelInput], object], probe: ModelInput, extreme: bool) -> torch.Tensor:
     """A network's outputs for the probe and, with `extreme`, for far-off rows that tell logits from probabilities."""
-    usual = finite(as_table(call(function, probe), len(probe)))
+    usual = require_finite(as_table(call_classifier(function, probe), len(probe)))
     with suppress(ClassifierFailed):
         if extreme:
             far = _EXTREME * np.random.default_rng(0).normal(size=(8, probe.shape[1]))
-            outputs = as_table(call(function, far), len(far))
+            outputs = as_table(call_classifier(function, far), len(far))
             return torch.cat([usual, outputs[outputs.isfinite().all(dim=1)]])
     return usual
 
@@ -261,7 +263,6 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
         source = TableClassifier.load(source)
     if estimator_of(source) is not None or fitted.BoosterAdapter.of(source):
         return EstimatorModel(source, was_saved=False)
-    is_module = isinstance(source, torch.nn.Module)
-    if is_module and hasattr(source, "coding"):
+    if is_a(source, "TableClassifier") and is_a(source, "SelfContainedModule"):
         return CheckpointModel(source, hardware)
-    return TorchModel(source, hardware) if is_module else TableModel(source)
+    return TorchModel(source, hardware) if isinstance(source, torch.nn.Module) else TableModel(source)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from datamodules.messages import ClassifierFailed, listed, log, require
-from datamodules.tabular.columns import Categories, Cells, Value
+from datamodules.tabular.columns import CategoricalColumn, Cells, Value
 from datamodules.tabular.rows import FeatureRows, RawRows
-from explainers.core.black_box import call
+from explainers.core.black_box import call_classifier
 from explainers.table.classifiers.model import Spellings, TableModel
 
 _PROBE_ROWS, _PROBE_SPELLINGS = 32, 8
@@ -25,7 +25,7 @@ class _Difference:
     """A column that pandas reads differently than we do, with its categories and cells as pandas reads them."""
 
     index: int
-    column: Categories
+    column: CategoricalColumn
     cells: Cells
     pairs: list[tuple[Value, Value]]
     """Our spelling and pandas' spelling of each category on which they differ."""
@@ -49,7 +49,7 @@ def match_model_spelling(
             log.info('The classifier knows "%s" as pandas reads it, so it gets it in that spelling.', column.name)
     training = training.replacing(verbatim)
     for training_column in training.schema.columns:
-        if isinstance(training_column, Categories) and (
+        if isinstance(training_column, CategoricalColumn) and (
             model_categories := model.facts.categories.get(training_column.name)
         ):
             spellings[training_column.name] = _respellings(training_column, model_categories, flag)
@@ -60,7 +60,7 @@ def _differences(table: RawRows, training: FeatureRows) -> list[_Difference]:
     """The categorical columns of a text file that pandas reads differently than we do."""
     differences = []
     for index, ours in enumerate(training.schema.columns if table.is_text else ()):
-        if isinstance(ours, Categories):
+        if isinstance(ours, CategoricalColumn):
             theirs, cells = table.verbatim_column(ours)
             numbers = np.nan_to_num(training.cells[:, index], nan=-1) * (len(theirs.values) + 1)
             rows = np.unique(numbers + np.nan_to_num(cells, nan=len(theirs.values)), return_index=True)[1]
@@ -83,14 +83,14 @@ def _trained_on_pandas_reading(
     )
     base_rows = theirs if model.accepts(theirs.schema, theirs.cells) else ours
 
-    def answers(index: int, column: Categories, value: Value) -> str | None:
+    def answers(index: int, column: CategoricalColumn, value: Value) -> str | None:
         """The model's answers if every row had this value in the column, or None if it raises an error."""
         if value is not None and value not in column.values:
             column = column.including([value])
         cell = np.nan if value is None else column.values.index(value)
         probe = base_rows.replacing({index: (column, np.full(len(rows), cell))})
         try:
-            answer = call(model.function, model.model_input(probe.schema, probe.cells, {}))
+            answer = call_classifier(model.function, model.model_input(probe.schema, probe.cells, {}))
         except ClassifierFailed:
             return None
         return repr(answer.tolist() if hasattr(answer, "tolist") else np.asarray(answer).tolist())
@@ -98,7 +98,7 @@ def _trained_on_pandas_reading(
     def is_pandas(difference: _Difference) -> bool:
         index, pairs = difference.index, difference.pairs
         column = training.schema.columns[index]
-        assert isinstance(column, Categories)
+        assert isinstance(column, CategoricalColumn)
         if model_categories := model.facts.categories.get(column.name):
             model_values = [value if value == value else None for value in model_categories]
             return any(theirs in model_values and theirs not in column.values for _, theirs in pairs)
@@ -113,9 +113,9 @@ def _trained_on_pandas_reading(
     return list(filter(is_pandas, differences))
 
 
-def _respellings(column: Categories, model_categories: Sequence[Value], flag: str) -> dict[Value, Value]:
+def _respellings(column: CategoricalColumn, model_categories: Sequence[Value], flag: str) -> dict[Value, Value]:
     """The model's spelling of each category that it knows under another, as 7 for 007."""
-    theirs = Categories(column.name, object, tuple(model_categories), len(model_categories))
+    theirs = CategoricalColumn(column.name, object, tuple(model_categories), len(model_categories))
     matches = {
         value: model_categories[index] for value in column.values if (index := theirs.index_of(value)) is not None
     }

@@ -81,10 +81,10 @@ async def minimized(query: RowQuery, point: ScoredRow, level: float) -> ScoredRo
             )
         candidates = CandidateChanges(query, changes(query, point.cells))
         chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
-        chooser.known[whole] = point.verdict
+        chooser.cache[whole] = point.verdict
         chosen = await chooser.trim(whole, level)
         assert chosen is not None
-        point = ScoredRow(candidates.rows([chosen.parts])[0], chooser.known[chosen.parts])
+        point = ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts])
         if len(chosen.parts) == len(whole) == 1 or np.array_equal(point.cells, before, equal_nan=True):
             break
     return point
@@ -94,12 +94,12 @@ async def semifactual(query: RowQuery, point: ScoredRow) -> ScoredRow | None:
     """The last row on the way to a counterfactual that keeps the query's class, unless that is the query."""
     candidates = CandidateChanges(query, changes(query, point.cells))
     chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
-    chooser.known[whole] = point.verdict
+    chooser.cache[whole] = point.verdict
     path = await chooser.path(whole)
     last = chooser.semifactual(path) or ()
     following = path[len(last) + 1]
     (part,) = {*following} - {*last}
-    kept, lost = (ScoredRow(candidates.rows([step])[0], chooser.known[step]) for step in (last, following))
+    kept, lost = (ScoredRow(candidates.rows([step])[0], chooser.cache[step]) for step in (last, following))
     further, _ = await _find_boundary(query, lost, int(candidates.columns[part]), lambda verdict: not verdict.unchanged)
     return further or (kept if last else None)
 
@@ -165,12 +165,12 @@ async def search(
         chooser = candidates.chooser(settings.max_changes, price)
         if (chosen := await chooser.fewest(query.aim, whole_guides)) is None:
             return None
-        return (chosen, ScoredRow(candidates.rows([chosen.parts])[0], chooser.known[chosen.parts]))
+        return (chosen, ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts]))
 
     present = ~np.isnan(query.cells)
     while len(found) < settings.count:
         best = await choose(CandidateChanges(query, _values_to_try(query, np.where(present, guide_values, np.nan))))
-        if best is None or best[0].held_to < query.aim:
+        if best is None or best[0].min_probability < query.aim:
             wider = await choose(*_wider_candidates(query, guide_values, present, guides.allows_other_values))
             best = min(filter(None, [best, wider]), key=lambda attempt: attempt[0].rank, default=None)
         if best is None and not present.all():  # A missing cell's true value is unknown, so it is filled last.
@@ -180,7 +180,7 @@ async def search(
         if best is None:
             break
         chosen, point = best
-        level = query.aim if chosen.held_to >= query.aim else chosen.held_to - _SLACK
+        level = query.aim if chosen.min_probability >= query.aim else chosen.min_probability - _SLACK
         point = await minimized(query, point, level)
         earlier_columns.append([column for column, _ in changes(query, point.cells)])
         found.append((level, SearchResult(point, await semifactual(query, point))))

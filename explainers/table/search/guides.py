@@ -101,7 +101,7 @@ class GeneratedGuides:
         source, target = torch.tensor([[query.source], [query.target]], device=device)
         queries = Queries(torch.from_numpy(positions).to(device), source, target, [generator])
         deltas = self.differences.draw(queries, _DRAWS_FOR_A_GUIDE * settings.guides, sigma=1)[0]
-        with self.hardware.exactly():
+        with self.hardware.full_precision():
             ranks = vae.ranks(vae.features(queries.inputs) - deltas)
         return self.coding.cells(query.schema, ranks.cpu().numpy())
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datamodules.messages import UserError, listed, require
-from datamodules.tabular.columns import Categories, Cells, Column, Schema
+from datamodules.tabular.columns import CategoricalColumn, Cells, Column, Schema
 from datamodules.tabular.format import FeatureFormat
 from explainers.core.choice import Choice, Chooser, Verdict
 from explainers.core.runtime.batching import batched
@@ -69,7 +69,7 @@ class Constraints:
     def __init__(self, schema: Schema, settings: TableSettings) -> None:
         names, flags = schema.names, FeatureFormat()
         kept, up, down = (
-            flags.named(name, getattr(settings, name), names) for name in ("keep", "only_up", "only_down")
+            flags.columns_named(name, getattr(settings, name), names) for name in ("keep", "only_up", "only_down")
         )
         ranges = flags.assignments("range", settings.range, names, "hours=20:60")
         for flag, chosen in (("only_up", up), ("only_down", down), ("range", ranges)):
@@ -128,7 +128,7 @@ def _range(column: Column, ranges: Mapping[str, str]) -> tuple[float, float]:
 
 def _end(column: Column, spelling: str, given: str) -> float:
     try:
-        end = column.index_of(spelling) if isinstance(column, Categories) else float(spelling)
+        end = column.index_of(spelling) if isinstance(column, CategoricalColumn) else float(spelling)
     except ValueError:
         end = None
     if end is None or math.isnan(end):
@@ -199,7 +199,7 @@ class CandidateChanges:
         distances = query.schema.cell_distances(query.cells[self.columns], self.values, self.columns)
         costs = (1 + distances).tolist()
         chooser = Chooser(costs, lambda choices: query.ask(self.rows(choices)), self.columns.tolist(), most, surcharge)
-        chooser.known[()] = query.verdict
+        chooser.cache[()] = query.verdict
         return chooser
 
     def flattened(self, choices: Sequence[Choice]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -11,7 +11,7 @@ from datamodules.files.texts import TextRow
 from datamodules.messages import Unreadable, UserError, python_argument_names, require
 from explainers.audit.engine import AuditEngine, Variant
 from explainers.core.digests import content_seed
-from explainers.core.explainer import Explainer, column
+from explainers.core.explainer import Explainer, column_values
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import overridden
 from explainers.text.checks.people import Names, gender
@@ -149,5 +149,5 @@ class TextAudit(Explainer[TextRow, AuditedText]):
         into its record. An export for training needs the labels.
         """
         require(not isinstance(texts, str), "audit_many takes several texts. For one, use audit.")
-        inputs = column(texts, "texts")
+        inputs = column_values(texts, "texts")
         return self._explain_many(inputs, text_queries(inputs, pair), None, ids, labels, {})

@@ -72,7 +72,7 @@ class TextBlackBox:
         with self.lock:
             answers = {model_input: self._cached(model_input) for model_input in model_inputs}
             new = [model_input for model_input, answer in answers.items() if not answer]
-            for batch in chunks(new, self.hardware.share_of(TEXTS_PER_CALL)):
+            for batch in chunks(new, self.hardware.reduced_budget(TEXTS_PER_CALL)):
                 answers.update(zip(batch, self.box.probabilities(list(batch)).tolist(), strict=True))
                 self.asked += len(batch)
                 with self.cache:

@@ -18,10 +18,10 @@ from transformers import (
 )
 
 from datamodules.messages import listed, require
-from explainers.core.black_box import call
+from explainers.core.black_box import call_classifier
 from explainers.core.estimators import Scores, own_threshold
 from explainers.core.onnx_model import OnnxModel
-from explainers.core.outputs import activation_of, as_table, scores_among
+from explainers.core.outputs import activation_of, as_table, class_scores
 from explainers.core.plugins import import_extra
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, config_in, names_in
@@ -155,9 +155,9 @@ def from_onnx(
     def score(batch: list[ModelInput]) -> torch.Tensor:
         """The model's outputs for one input at a time, since the effect of padding on an export is unknown."""
         answers = map(run, window.tokenize([from_model_input(input, options.pair_last) for input in batch]))
-        return torch.cat([as_table(scores_among(answer, len(names or options.labels or ())), 1) for answer in answers])
+        return torch.cat([as_table(class_scores(answer, len(names or options.labels or ())), 1) for answer in answers])
 
-    sample = call(score, [*SHORT_AND_LONG, "a bad story"])
+    sample = call_classifier(score, [*SHORT_AND_LONG, "a bad story"])
     require(
         len(names) in (0, sample.shape[1]),
         f"The config in {model.folder} has {len(names)} classes, and the ONNX model {sample.shape[1]}. Give its own.",

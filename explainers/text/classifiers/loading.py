@@ -29,7 +29,7 @@ from explainers.text.classifiers.libraries import (
 from explainers.text.classifiers.pipelines import from_pipeline, from_zero_shot_pipeline, zero_shot
 from explainers.text.classifiers.transformer import Transformer, TransformerClassifier
 from lightning_modules import pretrained
-from lightning_modules.checkpoint_files import names_a_checkpoint
+from lightning_modules.checkpoint_files import is_checkpoint_path
 
 if TYPE_CHECKING:
     from lightning_modules.text_classifier import TextClassifier
@@ -66,7 +66,7 @@ def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, fl
             f"{exported.folder} has no tokenizer files. Name the classifier's tokenizer with --tokenizer.",
         )
         return from_onnx(exported, _tokenizer(exported.folder, options, flag), hardware, options)
-    if names_a_checkpoint(name):
+    if is_checkpoint_path(name):
         from lightning_modules.text_classifier import TextClassifier
 
         trained = TextClassifier.load(name)
@@ -81,7 +81,7 @@ def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, fl
 
 
 def _from_memory(source: Any, hardware: Hardware, options: TextClassifierOptions, flag: str) -> TransformerOrBlackBox:
-    if is_a(source, "TextClassifier") and is_a(source, "CompleteModule"):
+    if is_a(source, "TextClassifier") and is_a(source, "SelfContainedModule"):
         return _from_trained(source, copy.deepcopy(source.network), hardware, options, flag)
     model = merge_adapter(source) if is_a(source, "PeftModel") else source
     if isinstance(source, torch.nn.Module):

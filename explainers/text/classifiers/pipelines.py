@@ -10,7 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from datamodules.messages import listed, require
 from explainers.core.estimators import Scores
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.transformers_heads import activation_in, distinct, names_in
+from explainers.core.transformers_heads import activation_in, names_in, unique_names
 from explainers.text.classifiers.black_box import TextBlackBox
 from explainers.text.classifiers.inputs import ModelInput, Paired, TextClassifierOptions, TokenWindow
 from explainers.text.classifiers.transformer import Transformer
@@ -28,7 +28,7 @@ def from_pipeline(pipeline: "Pipeline", hardware: Hardware, options: TextClassif
     activation = activation_in(config, options, pipeline)
     max_length = options.max_length or pipeline._preprocess_params.get("max_length")
     window = TokenWindow(tokenizer, pretrained.window(pipeline.model, tokenizer, max_length), options.pair_last)
-    keys = distinct(names_in(config))
+    keys = unique_names(names_in(config))
     pipeline = _with_names(pipeline, keys)
     settings = {"top_k": None, "truncation": True, "max_length": window.length, "function_to_apply": activation}
     can_pad = (

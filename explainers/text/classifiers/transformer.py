@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 SHORT_AND_LONG = ["good film", "the film is good and the story is bad , but we like it ."]
 
 Precision = Callable[[], AbstractContextManager[None]]
-"""A function that returns the context in which a model computes, such as `Hardware.approximately`."""
+"""A function that returns the context in which a model computes, such as `Hardware.reduced_precision`."""
 
 
 def padded(rows: Sequence[Sequence[int]], value: int, device: torch.device) -> torch.Tensor:
@@ -96,7 +96,7 @@ class Transformer:
 
     @torch.inference_mode()
     def _forward(self, batch: list[Tokens], precision: Precision | None = None) -> torch.Tensor:
-        with self.lock, (precision or self.hardware.exactly)(), self.last_layer.only_at(0):
+        with self.lock, (precision or self.hardware.full_precision)(), self.last_layer.only_at(0):
             logits = self.model(**self.tensors(batch), return_dict=True).logits.float().cpu()
         require(logits.isfinite().all(), "The classifier returns NaN or infinity. Check its weights.")
         return logits
@@ -163,12 +163,12 @@ class TransformerClassifier(Transformer):
         return self.readout(self.logits(inputs)).tolist() if inputs else []
 
     def rough_probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
-        return self.readout(self.logits(inputs, self.hardware.approximately)).tolist() if inputs else []
+        return self.readout(self.logits(inputs, self.hardware.reduced_precision)).tolist() if inputs else []
 
     def skip_unread_work(self) -> None:
         """Run the last layer for the first token alone from now on, if that leaves the answers as they are."""
         with self.lock:
-            self.last_layer.adopt(self.model, lambda: self.logits(SHORT_AND_LONG[1:]))
+            self.last_layer.attach(self.model, lambda: self.logits(SHORT_AND_LONG[1:]))
 
     @contextmanager
     def attending_with(self, implementation: str) -> Iterator[None]:

@@ -76,7 +76,7 @@ class LanguageModel:
     @torch.inference_mode()
     def _score(self, batch: list[_Window]) -> list[float]:
         ids = padded([window.ids for window in batch], 0, self.hardware.device)  # No token attends to later padding.
-        with self.hardware.exactly():
+        with self.hardware.full_precision():
             logits = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return [
             cross_entropy(

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from datamodules.messages import counted, log
 from explainers.core.judges import Judge
-from explainers.core.metrics import Figures, Measurement, Metrics, means
+from explainers.core.metrics import Measurement, Metrics, MetricValues, means
 from explainers.text.classifiers.inputs import Input, paired
 from explainers.text.classifiers.transformer import LoadedTextClassifier
 from explainers.text.edits.words import editable_words, sentence_spans
@@ -75,7 +75,7 @@ class TextMetrics(Metrics[TextExplanation]):
         self.reasons["added_surprisal_without_deletions"] = "Every counterfactual deletes a word."
         self.reasons["leftover"] = "It needs --judge."
 
-    def of_counterfactuals(self, explanations: Sequence[TextExplanation]) -> list[list[Figures]]:
+    def of_counterfactuals(self, explanations: Sequence[TextExplanation]) -> list[list[MetricValues]]:
         texts = [text for explanation in explanations for text in texts_of(explanation)]
         surprisals = self.language_model.surprisals(texts) if self.language_model else [None] * len(texts)
         measured = zip(texts, self.embedder.embed(texts), surprisals, strict=True)
@@ -87,7 +87,7 @@ class TextMetrics(Metrics[TextExplanation]):
                 figures["leftover"] = float(has_leftover)
         return per_input
 
-    def _quality(self, measured: list[tuple[str, torch.Tensor, Surprisal | None]]) -> list[Figures]:
+    def _quality(self, measured: list[tuple[str, torch.Tensor, Surprisal | None]]) -> list[MetricValues]:
         """The figures of one input's counterfactuals. Each also has their diversity, if there are enough of them."""
         (original, original_embedding, before), *others = measured
         words, shared, per_counterfactual = original.split(), {}, []
@@ -109,7 +109,7 @@ class TextMetrics(Metrics[TextExplanation]):
             per_counterfactual.append(figures)
         return per_counterfactual
 
-    def of_input(self, explanation: TextExplanation, counterfactuals: Sequence[Figures]) -> Figures:
+    def of_input(self, explanation: TextExplanation, counterfactuals: Sequence[MetricValues]) -> MetricValues:
         closest = max(counterfactuals, key=itemgetter("similarity"), default={})
         figures = {name: closest[name] for name in INPUT_METRICS if name in closest}
         for scope, values in (("closest", closest), ("all", means(counterfactuals))):

@@ -10,7 +10,7 @@ from datamodules.files.formats import TextFormat
 from datamodules.messages import log, require
 from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
-from explainers.runs.evaluating import Measured, summarised
+from explainers.runs.evaluating import MetricsSummary, summarise
 from explainers.runs.kind import Evaluation, Results
 from explainers.runs.processes import ProcessGroup
 from explainers.text.chat.messages import TIMEOUT, check_address, class_descriptions, names_a_server
@@ -63,7 +63,7 @@ class TextEvaluation(Evaluation):
 
     def of_table(
         self, path: Path, layout: TextFormat, options: TextClassifierOptions, group: ProcessGroup
-    ) -> Measured | None:
+    ) -> MetricsSummary | None:
         """Measure another tool's counterfactuals. Only the first process gets the metrics."""
         pairs, hardware = read_pairs(path, layout), group.hardware
         require(self.classifier or not self.judge, "--judge needs --classifier too, since a table names no classes.")
@@ -82,7 +82,7 @@ class TextEvaluation(Evaluation):
             )
         metrics = self._metrics(max([1, *map(len, pairs.values())]), judge, hardware)
         measured = group.map(metrics.measure, explanations)
-        return None if measured is None else summarised(metrics, measured, {})
+        return None if measured is None else summarise(metrics, measured, {})
 
     def _prompted_judge(
         self, classes: Sequence[str], hardware: Hardware, run: Mapping[str, Any]

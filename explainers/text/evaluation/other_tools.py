@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from datamodules.files.formats import TextFormat, places_named
+from datamodules.files.formats import TextFormat, indices_named
 from datamodules.files.readers import read_table
 from datamodules.files.texts import has_lone_surrogate
 from datamodules.labels import class_index, name_key
@@ -48,7 +48,7 @@ class ImportedExplanation(TextExplanation):
 
 
 class _TableFormat(TextFormat):
-    def no_column(self, field: str, header: Sequence[str], source: str) -> UserError:
+    def missing_column_error(self, field: str, header: Sequence[str], source: str) -> UserError:
         names = listed(filter(None, header))
         return UserError(f"{source} needs the columns orig_text and gen_text (it has: {names}). Rename them.")
 
@@ -78,7 +78,7 @@ def read_pairs(path: Path, layout: TextFormat) -> CounterfactualTable:
 
 
 def _optional_column(column: str, header: Sequence[str], path: Path) -> int | None:
-    places = places_named(column, header)
+    places = indices_named(column, header)
     require(len(places) <= 1, f'{path} has {len(places)} columns named "{column}". Rename all but one.')
     return places[0] if places else None
 

@@ -20,7 +20,7 @@ from explainers.text.classifiers.inputs import Span, pieces
 from explainers.text.classifiers.transformer import padded
 from explainers.text.edits.words import Word, is_unspaced, is_word, script
 from lightning_modules import pretrained
-from lightning_modules.checkpoint_files import KEY, names_a_checkpoint, read_checkpoint
+from lightning_modules.checkpoint_files import CHECKPOINT_KEY, is_checkpoint_path, read_checkpoint
 
 # Tokenizers cut these out of contractions and abbreviations. A model often proposes them, but they are not words.
 _FRAGMENTS = {"ll", "ve", "re", "nt", "em", "ain", "aren", "couldn", "didn", "doesn", "don", "hadn", "hasn"}
@@ -206,8 +206,8 @@ class MaskModel:
         self.last_layer = LastLayer()
         words = max(self.vocabulary.scripts.values(), key=len)[:3]
         probe = _TokenizedCloze((*self.opening, *words, *frame[1:]), 1 + len(words), None, None, 0)
-        with torch.inference_mode(), hardware.exactly():
-            self.last_layer.adopt(self.model, lambda: self._logits([probe]))
+        with torch.inference_mode(), hardware.full_precision():
+            self.last_layer.attach(self.model, lambda: self._logits([probe]))
 
     def can_replace(self, word: Word) -> bool:
         """Whether the model has fillers in the word's script."""
@@ -251,7 +251,7 @@ class MaskModel:
         )
 
     def _fill(self, batch: list[_TokenizedCloze]) -> list[ClozeAnswer]:
-        with self.hardware.approximately():
+        with self.hardware.reduced_precision():
             likelihoods = self._logits(batch).float().log_softmax(dim=1)
         hidden_likelihoods = likelihoods[range(len(batch)), [query.hidden or 0 for query in batch]].tolist()
         fillers = [FillerList(self.vocabulary, np.arange(0), np.zeros(0))] * len(batch)
@@ -293,7 +293,7 @@ def load_mask_model(source: object, hardware: Hardware) -> MaskModel:
     """Load a mask model from a checkpoint, a transformers folder, a Hub id, or a pair of a model and a tokenizer."""
     if isinstance(source, MaskModel):
         return source
-    if isinstance(source, str | os.PathLike) and names_a_checkpoint(source):
+    if isinstance(source, str | os.PathLike) and is_checkpoint_path(source):
         return _from_checkpoint(source, hardware)
     if isinstance(source, str | os.PathLike):
         model = pretrained.load_trained(AutoModelForMaskedLM, source, "--mask_model", "mask language model")
@@ -308,7 +308,7 @@ def _from_checkpoint(path: str | os.PathLike[str], hardware: Hardware) -> MaskMo
     from lightning_modules.mask_lm import MaskLM
 
     checkpoint = read_checkpoint(path, MaskLM.kind, ConditionalMaskLM.kind)
-    conditional = checkpoint[KEY]["kind"] == ConditionalMaskLM.kind
+    conditional = checkpoint[CHECKPOINT_KEY]["kind"] == ConditionalMaskLM.kind
     trained = (ConditionalMaskLM if conditional else MaskLM).restore(checkpoint)
     conditions = trained.conditions if isinstance(trained, ConditionalMaskLM) else {}
     return MaskModel(trained.network, trained.tokenizer, hardware, conditions)

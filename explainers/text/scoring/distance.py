@@ -46,7 +46,7 @@ class MeanPooled(torch.nn.Module):
             for chunk in chunks(texts, 32)  # In chunks, since an encoding keeps all the tokens that were cut off.
             for ids in self.tokenizer(chunk, truncation=True, max_length=self.window, **unwanted)["input_ids"]
         ]
-        with hardware.approximately():
+        with hardware.reduced_precision():
             return torch.stack(map_by_length(self._means, rows, list(map(len, rows)), hardware.token_budget))
 
     def _means(self, rows: list[list[int]]) -> torch.Tensor:
@@ -115,7 +115,7 @@ class SentenceEmbedder:
         if isinstance(source, str | os.PathLike):
             source = from_folder_or_hub(load_embedder, source, "--embedder", device=str(hardware.device))
             source = for_inference(source, hardware)
-        self.model = source
+        self.model: Any = source
         self.hardware = hardware
 
     def embed(self, texts: list[str]) -> torch.Tensor:
@@ -126,7 +126,7 @@ class SentenceEmbedder:
         return torch.stack(map_by_length(self._encode, texts, lengths, self.hardware.token_budget))
 
     def _encode(self, texts: list[str]) -> torch.Tensor:
-        with self.hardware.approximately():
+        with self.hardware.reduced_precision():
             vectors = self.model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
         return normalize(vectors.float().cpu())
 
@@ -144,6 +144,6 @@ class ClassifierEmbedder:
 
     def _summaries(self, batch: list[Tokens]) -> torch.Tensor:
         classifier = self.classifier
-        with classifier.hardware.approximately():
+        with classifier.hardware.reduced_precision():
             states = classifier.model.base_model(**classifier.tensors(batch), return_dict=True).last_hidden_state
         return normalize(states[range(len(batch)), list(map(classifier.summary_place, batch))].float().cpu())

@@ -180,7 +180,7 @@ class CachedScreen:
         edits = [Edit(word.start, word.end, word.text, word.text) for word in words[1:2] + words[-2:-1]]
         unchanged = [Proposal(Draft(_PROBE), [EditOption(edit)]) for edit in edits]
         try:
-            with self.classifier.hardware.exactly():
+            with self.classifier.hardware.full_precision():
                 estimates = torch.cat(self._estimate(unchanged))
         except Exception:  # Each architecture raises a different error.
             return False
@@ -188,7 +188,7 @@ class CachedScreen:
         return torch.allclose(estimates.log(), exact.log(), rtol=0, atol=1e-3)
 
     def estimate(self, proposals: list[Proposal]) -> list[torch.Tensor]:
-        with self.classifier.hardware.approximately():
+        with self.classifier.hardware.reduced_precision():
             return self._estimate(proposals)
 
     @torch.inference_mode()

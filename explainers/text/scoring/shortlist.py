@@ -74,7 +74,7 @@ class WordFile:
                     found += file.execute(f"select * from vectors where word in ({','.join('?' * len(chunk))})", chunk)
         except sqlite3.Error as error:
             self.usable = False
-            log.info("Leanings are not kept in %s (%s). HF_ASSETS_CACHE moves them.", self.path, first_line(error))
+            log.info("Word scores are not kept in %s (%s). HF_ASSETS_CACHE moves them.", self.path, first_line(error))
         return {word: np.frombuffer(vector, np.float32) for word, vector in found}
 
     def write(self, vectors: dict[str, np.ndarray]) -> None:
@@ -146,10 +146,7 @@ class RankedSwaps(NamedTuple):
 
 
 class WordScores:
-    """Ranks word swaps by the class probabilities and the embedding that each word has on its own.
-
-    Messages and the cache's folder call these figures a word's leanings.
-    """
+    """Ranks word swaps by the class probabilities and the embedding that each word has on its own."""
 
     def __init__(
         self, classifier: LoadedTextClassifier, embedder: Embedder, hardware: Hardware, stored: Container[str] = ()

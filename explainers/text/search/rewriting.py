@@ -80,7 +80,7 @@ class RewriteTrimmer:
         chooser = choice.Chooser(costs, lambda choices: self._verdicts(list(map(draft_of, choices))))
         chosen = await chooser.fewest(self.goal.threshold, guides=[tuple(range(len(parts)))])
         taken = chosen.parts if chosen else await chooser.grow(self.goal.threshold)
-        verdict = chooser.known[taken]
+        verdict = chooser.cache[taken]
         return SearchResult(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
 
     async def _verdicts(self, drafts: list[Draft]) -> list[choice.Verdict]:

@@ -53,9 +53,9 @@ class TreeSearch:
             words = frontier.scope.among(await self.ranking.of(parent.draft), parent.draft)  # line 7
             beam = words[: self.settings.beam_width]  # line 8
             self.masked += len(beam)  # line 9
-            await frontier.take_or_queue(await self.infer(parent, beam))  # lines 10 to 16
+            await frontier.take_or_queue(await self.expand(parent, beam))  # lines 10 to 16
 
-    async def infer(self, parent: Candidate, beam: list[EditSite]) -> list[Candidate]:
+    async def expand(self, parent: Candidate, beam: list[EditSite]) -> list[Candidate]:
         """The cheapest new children of a parent (Algorithm 1), for all words of the beam at once."""
         gaps = [Gap(parent.draft, site, self.goal) for site in beam]  # lines 1 and 2
         proposals = await self.parts.generator.fill(gaps)  # line 3
