@@ -74,7 +74,10 @@ class CategoricalColumn:
     dtype: DType
     values: tuple[Value, ...]
     offered: int
-    """The number of leading values that may be suggested. The rest are only passed on as they were given."""
+    """The number of categories, from the start of `values`, that a counterfactual may change a cell to.
+
+    The others, such as one that the training data lacks, reach the classifier only in rows that already have them.
+    """
     ordered: bool = False
     verbatim: bool = False
     """Whether a file's cells are read as pandas reads them, keeping their spaces and their letter case."""
@@ -196,7 +199,7 @@ class Schema:
         )
 
     def unoffered(self, cells: Cells) -> NDArray[np.bool_]:
-        """A mask of the cells whose category is passed on to the classifier but never suggested."""
+        """A mask of the cells whose category no counterfactual may change to. See `CategoricalColumn.offered`."""
         return np.asarray(cells >= self._offered)
 
     def frame(self, cells: Cells) -> pd.DataFrame:

@@ -78,7 +78,7 @@ class RawRows:
     """Whether the cells are a file's strings, and have no types of their own."""
     delimiter: str | None = None
     has_header: bool = True
-    """Whether the columns have names. If not, the frame starts at the file's first row, and `named` adds them."""
+    """Whether the columns have names. If not, the first row is data, and `with_header` adds the names."""
 
     @cached_property
     def header(self) -> list[str]:

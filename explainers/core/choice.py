@@ -1,7 +1,10 @@
-"""The choice of parts: of the ways in which a guide differs from the query, the fewest that flip the classifier.
+"""Greedy subset selection: finds a small set of candidate changes that together flip the classifier.
 
-A part is a region, a column's new value or an edit, but here it is only a number with a cost. The search is written
-for one query. Its `ask` awaits `batched`, so `run_together` shares each call of the classifier between queries.
+The input that is explained is the query, and a guide is an example of the target class. Each difference between the
+two is a part: an image region, a column's new value or a text edit. Here a part is only an index with a cost. The
+`aim` is the probability of the target class that a result should reach.
+
+A `Chooser` works on one query. Its `ask` awaits `batched`, so that several queries share each call of the classifier.
 """
 
 import math
@@ -26,7 +29,7 @@ class Verdict(NamedTuple):
     accepted: bool
     """Whether the choice is accepted as a counterfactual."""
     unchanged: bool = False
-    """Whether the choice keeps the query's class."""
+    """Whether the classifier still predicts the query's original class."""
 
     def reaches(self, aim: float) -> bool:
         return self.accepted and self.probability >= aim
@@ -93,10 +96,11 @@ class Chooser:
         return sum(self.costs[part] for part in choice)
 
     async def fewest(self, aim: float, guides: Sequence[Choice] = ()) -> Chosen | None:
-        """Grow a choice and trim it. Where that falls short of the aim, two other ways are tried.
+        """Add parts greedily until the probability reaches `aim`, and then remove those that are not needed.
 
-        Under a cap, cheap and weak parts may have used up the places, so it grows again by gain alone. And where no
-        part gains anything by itself, as with a decision tree, one of the whole `guides` is trimmed.
+        If that misses the aim, there are two fallbacks. Cheap, weak parts may have filled the limit of `most` parts, so
+        the greedy step is repeated without regard to cost. And no part may help on its own, as with a decision tree, so
+        parts are removed from one of the `guides`, each of which is the choice of all of one guide's parts.
         """
         found = [await self.trim(grown := await self.grow(aim), aim)]
         if not _meets(found[-1], aim) and len(grown) == self.most:

@@ -58,7 +58,10 @@ class _Outcome(Generic[Explained]):
 
     record: Explained
     failure: ClassifierFailed | None = None
-    """What a black box raised, if it may be down altogether. It is None if it answered other rows of the batch."""
+    """The classifier's error, which counts toward `MOST_FAILURES` because the classifier may have stopped working.
+
+    It is None if there was no error, or if the classifier did predict other rows of the same batch.
+    """
 
 
 class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract=True):
@@ -82,7 +85,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         """
 
     def prepare(self) -> None:
-        """Make whatever depends on `settings`. It is called again on each copy that `with_settings` makes."""
+        """Build the attributes that depend on `settings`. It runs again on each copy that `with_settings` makes."""
 
     def identity(self, rows: Sequence[AnyRow]) -> dict[str, object]:
         """The facts that tell this engine's models from others, keyed by the flag that names each model."""
@@ -203,6 +206,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
     async def _finish(
         self, query: ClassifiedQuery[AnyRow, AnyInput, Explained] | _Outcome[Explained]
     ) -> _Outcome[Explained]:
+        """Run the search for a classified row. A row that was already skipped is passed through."""
         if isinstance(query, _Outcome):
             return query
         try:

@@ -114,7 +114,8 @@ class Kind(Interface, Generic[Explained], abstract=True):
     def key(self, explanation: Explained) -> str:
         """A string that tells an explanation's input from others.
 
-        The id is enough for an image, because it names a file whose content is part of the run's digest.
+        The default is the id, which suits images: it names a file, and a run refuses to resume if that file changed.
+        Texts and table rows add their content.
         """
         return explanation.id
 

@@ -35,6 +35,8 @@ _CELLS_TOGETHER = 4096
 
 
 class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
+    """Explains the rows of a table with one classifier."""
+
     record_type = TableExplanation
     predictor: TablePredictor
 
@@ -47,6 +49,7 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         settings: TableSettings,
         hardware: Hardware,
     ) -> None:
+        """Load the classifier from `source`, which is anything that --classifier takes or a model in memory."""
         c2c_vae = None if sources.c2c_vae is None else _load_c2c_vae(sources.c2c_vae)
         codes = c2c_vae.base.coding.categorical if c2c_vae else ()
         self.classifier = LoadedTableClassifier(source, training, options, hardware, settings.keep, codes)
@@ -75,19 +78,25 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
     async def search(self, query: ClassifiedQuery[TableRow, RowInput, TableExplanation]) -> TableExplanation:
         (schema, cells), record, target, settings = query.input, query.record, query.target, self.settings
         if not (limits := self.constraints.limits(cells)).free.any():
-            return replace(record, status="not_found", reason=f"No column may change {_within(self.constraints)}")
+            return replace(
+                record, status="not_found", reason=f"No column may change {_describe_bounds(self.constraints)}"
+            )
         aim = settings.confidence
         if self.decision.threshold is not None:
+            # --confidence assumes a decision boundary at 0.5, so it is rescaled to the classifier's threshold.
             aim = self.decision.min_probability(target, aim - 0.5)
         verdict = Verdict(query.probabilities[target], accepted=False, unchanged=True)
         row = RowQuery(cells, query.source, target, verdict, aim, limits, self._scorer(schema, confirming=False))
         results = await search(row, self.guides, self.examples, settings)
         if not await self._confirmed(row, results):
+            # The model's `predict` disagrees with its probabilities, so search again and ask it about every candidate.
             row = replace(row, scorer=self._scorer(schema, confirming=True))
             results = await search(row, self.guides, self.examples, settings)
         if not results:
-            return replace(record, status="not_found", reason=self._failure(target))
-        return replace(record, status="found", counterfactuals=tuple(_recorded(row, found) for found in results))
+            return replace(record, status="not_found", reason=self._not_found_reason(target))
+        return replace(
+            record, status="found", counterfactuals=tuple(_as_counterfactual(row, found) for found in results)
+        )
 
     def _scorer(self, schema: Schema, confirming: bool) -> RowScorer:
         """The scorer that all rows of one schema share, so that their searches share the classifier's calls."""
@@ -102,14 +111,14 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         predicted = await batched(query.scorer.predicted, [point.cells for point, _ in points])
         return predicted == [number for _, number in points]
 
-    def _failure(self, target: int) -> str:
+    def _not_found_reason(self, target: int) -> str:
         """The reason that a record gives when no counterfactual was found."""
         if not len(self.examples[target].probabilities):
             return "No change reached the target, which the classifier gives to no row of the training data."
-        return f"No change reached the target {_within(self.constraints)}"
+        return f"No change reached the target {_describe_bounds(self.constraints)}"
 
 
-def _recorded(query: RowQuery, found: SearchResult) -> TableCounterfactual:
+def _as_counterfactual(query: RowQuery, found: SearchResult) -> TableCounterfactual:
     """A search result as the counterfactual that a record holds."""
     original = query.schema.row(query.cells)
 
@@ -121,7 +130,7 @@ def _recorded(query: RowQuery, found: SearchResult) -> TableCounterfactual:
     return TableCounterfactual(*parts(found.counterfactual), semifactual)
 
 
-def _within(constraints: Constraints) -> str:
+def _describe_bounds(constraints: Constraints) -> str:
     """The end of a sentence that says what bounded a search."""
     bounds = "the training data's ranges and categories"
     bounds = f"the constraints ({listed(constraints.flags)}) and {bounds}" if constraints.flags else bounds

@@ -91,7 +91,10 @@ def _frame(rows: Sequence[object], names: Sequence[str]) -> pd.DataFrame:
 
 
 RowInput = tuple[Schema, Cells]
-"""A row's cells with their schema, which is the training data's unless the row has a category that it lacks."""
+"""A row's encoded cells, and the schema that decodes them.
+
+That is the training data's schema, unless the row has an unseen category. Then it also has the input's new categories.
+"""
 
 
 class TablePredictor(Predictor[TableRow, RowInput]):

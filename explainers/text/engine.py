@@ -75,21 +75,22 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
 
     async def search(self, query: ClassifiedQuery[TextRow, Input, TextExplanation]) -> TextExplanation:
         row, record, target, settings = query.row, query.record, query.target, self.settings
-        self.models.notice(row)
+        self.models.warn_if_unsuited(row)
         reach = self.parts.classifier.reach(query.input)
         try:
             sites = self._sites(row.text, reach)
         except UserError as error:
             raise Skipped(str(error)) from None
-        least = settings.threshold(self.decision, target)
+        least = settings.min_probability(self.decision, target)
         goal = Goal(self.decision, target, least, settings.alpha, PROGRESS[settings.cost], settings.fluency)
-        words = word_search(self.parts, settings, goal, sites)
+        tree_search = word_search(self.parts, settings, goal, sites)
         custom_proposer = self.models.sources.proposer is not None
-        query.so_far = lambda: _with_results(record, words.results.best_first(), words, custom_proposer)
-        finder = words if settings.by_sentence is None else SentenceSearch(words, query.source)
-        search = RewriteSearch(self.editor, words, finder, query.source, reach) if self.editor else finder
+        query.so_far = lambda: _with_results(record, tree_search.results.best_first(), tree_search, custom_proposer)
+        # By default the tree search runs alone. --by_sentence and --editor each wrap it in a step that comes first.
+        no_editor = tree_search if settings.by_sentence is None else SentenceSearch(tree_search, query.source)
+        search = RewriteSearch(self.editor, tree_search, no_editor, query.source, reach) if self.editor else no_editor
         results = await search.run(Draft(row.text, pair=row.pair), query.probabilities[target])
-        return _with_results(record, results, words, custom_proposer)
+        return _with_results(record, results, tree_search, custom_proposer)
 
     def _sites(self, text: str, reach: Span) -> list[EditSite]:
         """The edit sites within the part of the text that the classifier reads."""
@@ -110,10 +111,12 @@ def _with_results(
 ) -> TextExplanation:
     """The record with the search's results, or with the reason why there are none."""
     trace = tuple(search.frontier.trace.nodes) if search.settings.trace else None
-    explanation = replace(explanation, importance=search.ranking.of_the_original, trace=trace)
+    explanation = replace(explanation, importance=search.ranking.original_weights, trace=trace)
     if not results:
         return replace(
-            explanation, status="not_found", reason=_failure(search, explanation.pair is not None, custom_proposer)
+            explanation,
+            status="not_found",
+            reason=_not_found_reason(search, explanation.pair is not None, custom_proposer),
         )
     found = tuple(
         TextCounterfactual(result.draft.text, result.score.probability, result.draft.edits) for result in results
@@ -121,12 +124,12 @@ def _with_results(
     return replace(explanation, status="found", counterfactuals=found)
 
 
-def _failure(search: TreeSearch, paired: bool, custom_proposer: bool) -> str:
+def _not_found_reason(search: TreeSearch, paired: bool, custom_proposer: bool) -> str:
     """Why a search has no result. It names only the settings that held this search back."""
     settings, goal = search.settings, search.goal
-    if not search.masked:
+    if not search.words_masked:
         return "No rewrite was accepted, and the mask model has no words in its script. Raise --editor_tries."
-    if search.masked >= settings.early_stop:
+    if search.words_masked >= settings.early_stop:
         way_out = "A higher --early_stop searches longer"
     elif custom_proposer:
         way_out = "A --proposer that returns more words gives it more to try"
@@ -136,4 +139,4 @@ def _failure(search: TreeSearch, paired: bool, custom_proposer: bool) -> str:
         way_out = "A higher --topk tries more fillers"
     if any(goal.decision.top_two(answer)[0] == goal.target for answer in search.exact.answers.values()):
         way_out += ", and a lower --margin accepts sooner"
-    return f"No candidate was accepted after masking {counted(search.masked, 'word')}. {way_out}."
+    return f"No candidate was accepted after masking {counted(search.words_masked, 'word')}. {way_out}."

@@ -1,6 +1,7 @@
-"""Targeting (section 3.2): the methods that rank words by how much they matter to the classifier.
+"""The methods that rank words by how much they matter to the classifier (section 3.2 of the TIGTEC paper).
 
-All explain the target's negative log-odds, since a confident classifier's probabilities barely move.
+Occlusion, LIME, SHAP and integrated gradients attribute the target's negative log-odds, since a confident classifier's
+probabilities barely move.
 """
 
 import random
@@ -42,8 +43,8 @@ class ImportanceQuery:
 class Importance(Protocol):
     """A method of feature attribution. Words with a higher weight are edited first."""
 
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        """A weight for each word of each passage."""
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
+        """A weight for each word of each query."""
 
 
 class Ranking:
@@ -52,18 +53,18 @@ class Ranking:
     def __init__(self, importance: Importance, sites: list[EditSite], target: int, anew: bool) -> None:
         self.importance, self.sites, self.target, self.anew = importance, sites, target, anew
         self.order: list[EditSite] = []
-        self.of_the_original: tuple[tuple[int, int, float], ...] = ()
+        self.original_weights: tuple[tuple[int, int, float], ...] = ()
         """The start, end and weight of each word of the unedited text."""
 
     async def of(self, draft: Draft) -> list[EditSite]:
         """The words not yet edited, most important first."""
         free = [site for site in self.sites if fits_beside(draft, site.word)]
         if free and (self.anew or not self.order):
-            passage = ImportanceQuery(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
-            (weights,) = await batched(self.importance.weigh, [passage])
+            query = ImportanceQuery(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
+            (weights,) = await batched(self.importance.weigh, [query])
             weighed = list(zip(free, weights, strict=True))
             if not draft.edits:
-                self.of_the_original = tuple(
+                self.original_weights = tuple(
                     (site.word.start, site.word.end, round(weight, 6)) for site, weight in weighed
                 )
             self.order = [site for site, _ in sorted(weighed, key=lambda pair: -pair[1])]
@@ -76,9 +77,9 @@ class RandomImportance:
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        draws = (random.Random(content_seed(self.seed, passage.text.encode())) for passage in passages)
-        return [[draw.random() for _ in passage.words] for draw, passage in zip(draws, passages, strict=True)]
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
+        draws = (random.Random(content_seed(self.seed, query.text.encode())) for query in queries)
+        return [[draw.random() for _ in query.words] for draw, query in zip(draws, queries, strict=True)]
 
 
 class AttentionImportance:
@@ -96,13 +97,13 @@ class AttentionImportance:
         return sum(weights) > 0
 
     @torch.inference_mode()
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        tokens = self.classifier.tokenize([passage.input for passage in passages])
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
+        tokens = self.classifier.tokenize([query.input for query in queries])
         lengths = list(map(len, tokens))
         # Every layer's attention comes back, and it grows with the square of the length.
         budget = self.classifier.budget * 128 // max(128, *lengths)
         attention = map_by_length(self._attention, tokens, lengths, budget)
-        return list(map(sum_by_word, passages, tokens, attention))
+        return list(map(sum_by_word, queries, tokens, attention))
 
     def _attention(self, batch: list[Tokens]) -> torch.Tensor:
         classifier = self.classifier
@@ -120,9 +121,9 @@ class AttentionImportance:
         return last[range(len(batch)), :, summary].float().mean(dim=1).cpu()
 
 
-def sum_by_word(passage: ImportanceQuery, tokens: Tokens, weights: torch.Tensor) -> list[float]:
-    """For each word of the passage, the sum of the weights of the tokens that overlap it."""
-    words, offsets = torch.tensor(passage.words).view(-1, 2), torch.tensor(tokens.offsets)
+def sum_by_word(query: ImportanceQuery, tokens: Tokens, weights: torch.Tensor) -> list[float]:
+    """For each word of the query, the sum of the weights of the tokens that overlap it."""
+    words, offsets = torch.tensor(query.words).view(-1, 2), torch.tensor(tokens.offsets)
     overlap = (offsets[:, 0] < words[:, 1:]) & (offsets[:, 1] > words[:, :1])  # (words, tokens)
     return (overlap * weights[: len(tokens)]).sum(dim=1).tolist()
 
@@ -223,27 +224,27 @@ class RemovalImportance:
     ) -> None:
         self.classifier, self.method, self.seed = classifier, method, seed
 
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        return [self._weigh(passage) if len(passage.words) > 1 else [1.0] for passage in passages]
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
+        return [self._weigh(query) if len(query.words) > 1 else [1.0] for query in queries]
 
-    def _weigh(self, passage: ImportanceQuery) -> list[float]:
-        seed = content_seed(self.seed, passage.text.encode())
-        return list(self.method(partial(self._negative_log_odds, passage), len(passage.words), seed).tolist())
+    def _weigh(self, query: ImportanceQuery) -> list[float]:
+        seed = content_seed(self.seed, query.text.encode())
+        return list(self.method(partial(self._negative_log_odds, query), len(query.words), seed).tolist())
 
-    def _negative_log_odds(self, passage: ImportanceQuery, kept: Vectors) -> torch.Tensor:
-        variants = [paired(_keeping(passage, row), passage.pair) for row in kept.tolist()]
+    def _negative_log_odds(self, query: ImportanceQuery, kept: Vectors) -> torch.Tensor:
+        variants = [paired(_keeping(query, row), query.pair) for row in kept.tolist()]
         answers = self.classifier.rough_probabilities(variants)
-        return -torch.tensor(answers, dtype=torch.float64)[:, passage.target].logit(eps=1e-12).float()
+        return -torch.tensor(answers, dtype=torch.float64)[:, query.target].logit(eps=1e-12).float()
 
 
-def _keeping(passage: ImportanceQuery, kept: list[float]) -> str:
-    """The passage's text without the words for which `kept` is 0."""
+def _keeping(query: ImportanceQuery, kept: list[float]) -> str:
+    """The query's text without the words for which `kept` is 0."""
     parts, position = [], 0
-    for (start, end), stays in zip(passage.words, kept, strict=True):
+    for (start, end), stays in zip(query.words, kept, strict=True):
         if not stays:
-            parts.append(passage.text[position:start])
-            position = end + passage.text.startswith(" ", end)
-    return "".join([*parts, passage.text[position:]])
+            parts.append(query.text[position:start])
+            position = end + query.text.startswith(" ", end)
+    return "".join([*parts, query.text[position:]])
 
 
 class IntegratedGradients:
@@ -252,11 +253,11 @@ class IntegratedGradients:
     def __init__(self, classifier: TransformerClassifier) -> None:
         self.classifier = classifier
 
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
         with torch.inference_mode(False), self.classifier.hardware.full_precision():
-            return [self._weigh(passage) for passage in passages]
+            return [self._weigh(query) for query in queries]
 
-    def _weigh(self, passage: ImportanceQuery) -> list[float]:
+    def _weigh(self, query: ImportanceQuery) -> list[float]:
         from captum.attr import LayerIntegratedGradients
 
         classifier = self.classifier
@@ -264,17 +265,17 @@ class IntegratedGradients:
         def negative_log_odds(ids: torch.Tensor) -> torch.Tensor:
             rest = {name: values.expand_as(ids) for name, values in inputs.items()}
             logits = classifier.readout.logits(classifier.model(input_ids=ids, **rest, return_dict=True).logits)
-            others = logits.index_fill(1, ids.new_tensor([passage.target]), -torch.inf)
-            return others.logsumexp(dim=1) - logits[:, passage.target]
+            others = logits.index_fill(1, ids.new_tensor([query.target]), -torch.inf)
+            return others.logsumexp(dim=1) - logits[:, query.target]
 
-        (tokens,) = classifier.tokenize([passage.input])
+        (tokens,) = classifier.tokenize([query.input])
         inputs = classifier.tensors([tokens])
         ids = inputs.pop("input_ids")
         baseline = ids.masked_fill(ids.new_tensor(tokens.offsets)[:, 1] > 0, classifier.tokenizer.pad_token_id or 0)
         weights = LayerIntegratedGradients(negative_log_odds, classifier.model.get_input_embeddings()).attribute(
             ids, baseline, n_steps=GRADIENT_STEPS, internal_batch_size=max(1, classifier.budget // 4 // len(tokens))
         )
-        return sum_by_word(passage, tokens, weights[0].sum(dim=1).detach().float().cpu())
+        return sum_by_word(query, tokens, weights[0].sum(dim=1).detach().float().cpu())
 
 
 FORM = "def weigh(text: str, words: list[tuple[int, int]], target: str) -> list[float], with a weight for each word"
@@ -286,18 +287,18 @@ class CustomImportance:
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes = Plugin.load(source, "--importance", FORM), classes
 
-    def weigh(self, passages: list[ImportanceQuery]) -> list[list[float]]:
-        return list(map(self._weigh, passages))
+    def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
+        return list(map(self._weigh, queries))
 
-    def _weigh(self, passage: ImportanceQuery) -> list[float]:
-        answer = self.plugin(passage.text, list(passage.words), self.classes[passage.target])
+    def _weigh(self, query: ImportanceQuery) -> list[float]:
+        answer = self.plugin(query.text, list(query.words), self.classes[query.target])
         try:
             weights = torch.as_tensor(answer, dtype=torch.float64)
         except (TypeError, ValueError, RuntimeError, LookupError):
             raise self.plugin.misbehaved(f"returned a {type(answer).__name__} that is no list of numbers") from None
-        if weights.shape != (len(passage.words),):
+        if weights.shape != (len(query.words),):
             given = counted(len(weights), "weight") if weights.ndim == 1 else f"the shape {tuple(weights.shape)}"
-            raise self.plugin.misbehaved(f"returned {given} for {counted(len(passage.words), 'word')}")
+            raise self.plugin.misbehaved(f"returned {given} for {counted(len(query.words), 'word')}")
         if not weights.isfinite().all():
             raise self.plugin.misbehaved("returned NaN or infinity")
         return weights.tolist()

@@ -28,7 +28,7 @@ from explainers.text.settings import DEFAULT_MASK_MODEL, EditorOptions, TextMode
 
 @dataclass(frozen=True)
 class SearchParts:
-    """The models and methods that a search calls, as one choice of settings needs them."""
+    """The components that a search calls. `LoadedTextModels.parts_for` builds them for the given settings."""
 
     classifier: LoadedTextClassifier
     importance: Importance
@@ -55,7 +55,7 @@ class LoadedTextModels:
 
     def parts_for(self, settings: TextSettings) -> SearchParts:
         """The search's parts for these settings. Settings that the classifier cannot serve are refused first."""
-        settings.threshold(self.classifier.decision, 0)
+        settings.min_probability(self.classifier.decision, 0)  # This raises if --margin cannot be met.
         importance, proposer = self._importances.chosen(settings), self._custom_proposer
         embedder = self._classifier_embedder if settings.distance == "cls" else self.sentence_embedder
         can_replace, scorer = (proposer or self.mask_model).can_replace, self._scorer(settings)
@@ -78,7 +78,7 @@ class LoadedTextModels:
         digests |= self.editor.identity() if self.editor else {"editor": None}
         return digests | {"proposer code": self._custom_proposer and self._custom_proposer.plugin.digest}
 
-    def notice(self, row: TextRow) -> None:
+    def warn_if_unsuited(self, row: TextRow) -> None:
         """Warn if the row is of a kind that these models are not made for. Each warning is given once."""
         if row.pair is None and getattr(self.classifier, "trained_on_pairs", False):
             self._warn_once("The classifier was trained on pairs. Give the second text with --pair_column or --pair.")

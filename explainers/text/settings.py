@@ -131,8 +131,8 @@ class TextSettings:
                     f'--keep "{pattern}" is not a regular expression ({error}). Put \\ before a literal sign.'
                 ) from None
 
-    def threshold(self, decision: Decision, target: int) -> float:
-        """The lowest probability of the target at which a counterfactual is accepted (equation 6)."""
+    def min_probability(self, decision: Decision, target: int) -> float:
+        """The lowest probability of the target at which a counterfactual is accepted (TIGTEC's equation 6)."""
         least, classes = decision.min_probability(target, self.margin), decision.classes
         require(
             least < 1,

@@ -55,7 +55,7 @@ class Counting:
     async def measure(self, edits, target):
         return [10.0 * (edit.new == "clashing") for _, edit in edits]
 
-    def notice(self, row):
+    def warn_if_unsuited(self, row):
         pass
 
     def embed(self, texts):

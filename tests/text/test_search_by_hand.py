@@ -216,7 +216,7 @@ def test_verifying_ahead_takes_fewer_passes_and_changes_no_search():
 
 
 def test_acceptance_needs_the_top_class_as_well_as_the_margin():
-    goal = Goal(Decision(5), target=0, threshold=1 / 5 + 0.15, alpha=0.3, progress=float)
+    goal = Goal(Decision(5), target=0, min_probability=1 / 5 + 0.15, alpha=0.3, progress=float)
     assert goal.accepts([0.4, 0.3, 0.1, 0.1, 0.1])
     assert not goal.accepts([0.4, 0.5, 0.1, 0, 0])
     assert not goal.accepts([0.3, 0.2, 0.2, 0.2, 0.1])

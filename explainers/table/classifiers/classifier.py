@@ -48,8 +48,12 @@ class LoadedTableClassifier:
         self.model = model = load_table_model(source, flag, hardware)
         table = model.inspect(table)
         clean = table.for_training(model.names, kept, [*codes, *model.facts.categories])
-        self.clean_schema, self._training_digest = clean.schema, training_digest(clean)
-        """The columns before the model's spellings and markers apply. Digests use them, to depend on the data alone."""
+        self.clean_schema = clean.schema
+        """The columns as they are inferred from the data. Digests use this schema.
+
+        `schema` also has the model's own spellings of categories, and its numbers for missing values, such as -999.
+        """
+        self._training_digest = training_digest(clean)
         complete_first = np.argsort(np.isnan(clean.cells).any(axis=1), kind="stable")[:_PROBES]
         model.adapt(clean, clean.cells[complete_first], flag)
         self._spellings: Spellings = {}

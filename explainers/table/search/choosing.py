@@ -33,7 +33,7 @@ class Penalty:
         weight: float,
         earlier_columns: Sequence[Sequence[int]],
     ) -> None:
-        """`sources` and `targets` are the training rows of the two classes that are nearest to the query."""
+        """`sources` and `targets` are the query's nearest training rows in its predicted class and in the target."""
         self.candidates, self.earlier_columns, self.source_count = candidates, earlier_columns, len(sources)
         self.weight = weight if len(sources) and len(targets) else 0
         schema, columns, rows = candidates.query.schema, candidates.columns, np.concatenate([sources, targets])
@@ -44,22 +44,22 @@ class Penalty:
 
     def __call__(self, choices: list[Choice]) -> list[float]:
         choice_indices, parts = self.candidates.flattened(choices)
-        prices = np.zeros(len(choices))
+        penalties = np.zeros(len(choices))
         if self.weight:
             chosen = np.zeros((len(choices), len(self.shifts)), np.float32)
             chosen[choice_indices, parts] = 1
             both = np.split((self.distances + chosen @ self.shifts).clip(min=1e-6), [self.source_count], axis=1)
             to_source, to_target = (np.sort(distances, axis=1)[:, :NEIGHBOUR_COUNT].mean(axis=1) for distances in both)
-            prices += self.weight * to_target / (to_source + to_target)
+            penalties += self.weight * to_target / (to_source + to_target)
         for columns in self.earlier_columns:
             shared = np.bincount(choice_indices, np.isin(self.candidates.columns[parts], columns), len(choices))
-            prices[shared == len(columns)] = math.inf
-        return list(prices.tolist())
+            penalties[shared == len(columns)] = math.inf
+        return list(penalties.tolist())
 
 
 _TRIED_AT_ONCE = 10
 _MOST_PASSES = 10
-"""The passes are capped, because numbers that limit each other could shrink in turns, one last decimal at a time."""
+"""The most passes of `minimized`. Without a limit, two numeric changes could take turns to shrink by tiny steps."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +70,22 @@ class ScoredRow:
     verdict: Verdict
 
 
-async def minimized(query: RowQuery, point: ScoredRow, level: float) -> ScoredRow:
-    """The counterfactual without needless changes, and with each number one step from falling below `level`."""
+async def minimized(query: RowQuery, point: ScoredRow, min_probability: float) -> ScoredRow:
+    """Shrink a counterfactual while it stays accepted and the target's probability stays at least `min_probability`.
+
+    Each pass moves every changed number back toward the query's value, and then undoes the changes that are not needed.
+    """
     for done in range(_MOST_PASSES):
         before = point.cells
         gaps = query.schema.cell_distances(query.cells, point.cells)
         for column, _ in sorted(changes(query, point.cells), key=lambda change: -gaps[change[0]]):
             _, point = await _find_boundary(
-                query, point, column, lambda verdict: verdict.reaches(level), check_last_first=done > 0
+                query, point, column, lambda verdict: verdict.reaches(min_probability), check_last_first=done > 0
             )
         candidates = CandidateChanges(query, changes(query, point.cells))
         chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
         chooser.cache[whole] = point.verdict
-        chosen = await chooser.trim(whole, level)
+        chosen = await chooser.trim(whole, min_probability)
         assert chosen is not None
         point = ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts])
         if len(chosen.parts) == len(whole) == 1 or np.array_equal(point.cells, before, equal_nan=True):
@@ -91,7 +94,10 @@ async def minimized(query: RowQuery, point: ScoredRow, level: float) -> ScoredRo
 
 
 async def semifactual(query: RowQuery, point: ScoredRow) -> ScoredRow | None:
-    """The last row on the way to a counterfactual that keeps the query's class, unless that is the query."""
+    """The semi-factual: the last row on the way from the query to a counterfactual that keeps the query's class.
+
+    It is None if the very first step already changes the class.
+    """
     candidates = CandidateChanges(query, changes(query, point.cells))
     chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
     chooser.cache[whole] = point.verdict
@@ -121,7 +127,7 @@ async def _find_boundary(
             else range((stride := -(-len(steps) // _TRIED_AT_ONCE)) // 2, len(steps), stride)
         )
         rows = np.tile(end.cells, (len(indices), 1))
-        rows[:, column] = np.array([steps[index] for index in indices]) / query.limits.steps_in_one[column]
+        rows[:, column] = np.array([steps[index] for index in indices]) / query.limits.steps_per_unit[column]
         start, stop, check_last_first = 0, len(steps), False
         for index, row, verdict in zip(indices, rows, await query.ask(rows), strict=True):
             if holds(verdict):
@@ -161,8 +167,8 @@ async def search(
     async def choose(
         candidates: CandidateChanges, whole_guides: Sequence[Choice] = ()
     ) -> tuple[Chosen, ScoredRow] | None:
-        price = Penalty(candidates, near_sources, near_targets, settings.plausibility, earlier_columns)
-        chooser = candidates.chooser(settings.max_changes, price)
+        penalty = Penalty(candidates, near_sources, near_targets, settings.plausibility, earlier_columns)
+        chooser = candidates.chooser(settings.max_changes, penalty)
         if (chosen := await chooser.fewest(query.aim, whole_guides)) is None:
             return None
         return (chosen, ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts]))
@@ -180,17 +186,17 @@ async def search(
         if best is None:
             break
         chosen, point = best
-        level = query.aim if chosen.min_probability >= query.aim else chosen.min_probability - _SLACK
-        point = await minimized(query, point, level)
+        min_probability = query.aim if chosen.min_probability >= query.aim else chosen.min_probability - _SLACK
+        point = await minimized(query, point, min_probability)
         earlier_columns.append([column for column, _ in changes(query, point.cells)])
-        found.append((level, SearchResult(point, await semifactual(query, point))))
+        found.append((min_probability, SearchResult(point, await semifactual(query, point))))
     return [result for _, result in sorted(found, key=lambda ranked: -ranked[0])]
 
 
 def _wider_candidates(
     query: RowQuery, guides: Cells, usable: NDArray[np.bool_], beyond_guides: bool
 ) -> tuple[CandidateChanges, list[Choice]]:
-    """The candidates of a wider search, and the first guides as whole choices among them.
+    """The candidate changes for a second attempt, and for each of the best guides the choice of all its changes.
 
     With `beyond_guides`, the values are spread over everything that is allowed, and not only taken from the guides.
     """

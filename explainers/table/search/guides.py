@@ -1,4 +1,4 @@
-"""The retrieval of guides, which are rows of the target class near the query whose values the search tries."""
+"""Finds guides: rows of the target class near the row that is explained. The search tries their values in that row."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class GuideSource(Protocol):
 def _mismatch_penalty(query: RowQuery, rows: Cells, indices: NDArray[np.intp]) -> Distances:
     """The extra distance of each row for differing from the query in categories that cannot change.
 
-    Such a guide suggests odd values, as a woman's `Wife` is for a man.
+    Such a guide suggests implausible values. If `sex` is kept, a woman's row may suggest `Wife` for a man.
     """
     fixed = np.flatnonzero(~query.limits.free & np.isnan(query.schema.spreads) & ~np.isnan(query.cells))
     return np.asarray(
@@ -70,7 +70,11 @@ class TrainingRowGuides:
 
 
 class GeneratedGuides:
-    """The paper's guides: the query's features, minus differences between its class and the target from a C2C-VAE."""
+    """Guides that are generated as in the CVC paper.
+
+    A class-to-class VAE (C2C-VAE) samples latent differences between the query's class and the target class. Each is
+    subtracted from the query's latent vector, and the result is decoded into a row.
+    """
 
     allows_other_values: ClassVar[bool] = True
 

@@ -23,7 +23,7 @@ class RowNeighbours:
         self._is_number = ~np.isnan(schema.spreads)
         self._spreads = schema.spreads[self._is_number]
         self._lows = np.array([column.low for column in schema.columns])[self._is_number]
-        self._numbers, self._codes = (np.ascontiguousarray(part.T) for part in self._parts(rows))
+        self._numbers, self._categories = (np.ascontiguousarray(part.T) for part in self._parts(rows))
         self._has_missing = bool(np.isnan(self._numbers).any())
 
     def _parts(self, cells: Cells) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
@@ -31,11 +31,11 @@ class RowNeighbours:
         return numbers.astype(np.float32), np.nan_to_num(cells[..., ~self._is_number], nan=-1).astype(np.int32)
 
     def distances(self, row: Cells) -> Distances:
-        numbers, codes = (part[:, None] for part in self._parts(row))
+        numbers, categories = (part[:, None] for part in self._parts(row))
         gaps = np.abs(self._numbers - numbers)
         if self._has_missing or np.isnan(numbers).any():
             gaps = np.where(np.isnan(gaps), np.isnan(self._numbers) != np.isnan(numbers), gaps)
-        return np.asarray(gaps.sum(axis=0) + (self._codes != codes).sum(axis=0, dtype=np.float32))
+        return np.asarray(gaps.sum(axis=0) + (self._categories != categories).sum(axis=0, dtype=np.float32))
 
 
 def nearest(distances: Distances, count: int) -> NDArray[np.intp]:

@@ -21,14 +21,15 @@ _CONSTRAINTS = ("keep", "range", "only_up", "only_down", "max_changes")
 
 @dataclass(frozen=True)
 class AllowedValues:
-    """The values that one query's cells may change to: whole numbers of steps, from `first` to `last`.
+    """The values that one query's cells may change to, as a grid for each column. Each array has an entry per column.
 
-    A step is a number's last decimal, or the next category.
+    The allowed values are `step / steps_per_unit`, for each integer `step` from `first` to `last`. `steps_per_unit` is
+    100 for a column with two decimals, and 1 for integers and category indices. If `first > last`, the column is fixed.
     """
 
     first: Cells
     last: Cells
-    steps_in_one: Cells
+    steps_per_unit: Cells
     ordered: NDArray[np.bool_]
 
     @property
@@ -38,17 +39,17 @@ class AllowedValues:
 
     def nearest(self, cells: Cells) -> Cells:
         """The nearest allowed value for each of (rows, columns) cells, or NaN where no allowed value can replace it."""
-        steps = np.rint(cells * self.steps_in_one)
+        steps = np.rint(cells * self.steps_per_unit)
         allowed = np.clip(steps, self.first, self.last)
-        return np.where(self.free & (self.ordered | (allowed == steps)), allowed / self.steps_in_one, np.nan) + 0.0
+        return np.where(self.free & (self.ordered | (allowed == steps)), allowed / self.steps_per_unit, np.nan) + 0.0
 
     def evenly_spaced(self, count: int) -> Cells:
         """`count` rows of allowed values, evenly spaced from each column's first value to its last."""
-        return self.nearest(np.linspace(self.first, self.last, count) / self.steps_in_one)
+        return self.nearest(np.linspace(self.first, self.last, count) / self.steps_per_unit)
 
     def steps_between(self, column: int, start: float, end: float) -> range:
         """The allowed steps after `start`, up to and including `end`."""
-        scale = self.steps_in_one[column]
+        scale = self.steps_per_unit[column]
         last = round(end * scale)
         if not self.ordered[column] or math.isnan(start):
             return range(last, last + 1)
@@ -58,7 +59,7 @@ class AllowedValues:
 
 
 def _step_up_to(value: float | Cells, scale: float | Cells) -> Cells:
-    """The last step that is not above `value`. The product alone may round to either side of a step."""
+    """The largest integer `step` with `step / scale <= value`. Float error can make `floor(value * scale)` miss it."""
     step = np.rint(value * scale)
     return step - (step / scale > value)
 
@@ -170,6 +171,7 @@ class RowQuery:
     verdict: Verdict
     """The classifier's verdict on the unchanged row."""
     aim: float
+    """The probability of the target class that a counterfactual should reach, from --confidence."""
     limits: AllowedValues
     scorer: RowScorer
 

@@ -1,4 +1,7 @@
-"""The edits that can be made at a word. Each is grammatical on its own, so that any can be undone."""
+"""The edits that can be made at a word.
+
+An edit includes the fixes that it needs, such as "a" to "an", so that it can be undone independently of the others.
+"""
 
 from dataclasses import dataclass, replace
 

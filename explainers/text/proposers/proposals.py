@@ -1,4 +1,8 @@
-"""Generating (section 3.3): proposers suggest edits at a word. Their fluency penalties are computed in `scoring`."""
+"""Proposers, which suggest edits at a word (section 3.3 of the TIGTEC paper).
+
+A proposer returns `Suggestion`s. `scoring/penalties.py` turns each usable one into an `EditOption` with a fluency
+penalty, and gathers the options for one word in a `Proposal`. Scoring an option gives a `Candidate` of the search.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

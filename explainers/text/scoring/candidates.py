@@ -1,4 +1,7 @@
-"""Evaluating (section 3.4): a candidate's cost, whether it is accepted, and the scorers that find both."""
+"""Scores candidate texts: their cost, and whether they are accepted as counterfactuals.
+
+This is section 3.4 of the TIGTEC paper, to which the equation numbers refer.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -37,7 +40,7 @@ class Goal:
 
     decision: Decision
     target: int
-    threshold: float
+    min_probability: float
     """The least probability of the target class that is accepted."""
     alpha: float
     """The weight of the distance in the cost."""
@@ -47,11 +50,14 @@ class Goal:
     """The weight of the fluency penalty."""
 
     def accepts(self, probabilities: list[float]) -> bool:
-        """Whether the target is the predicted class (equation 5) and reaches the threshold (equation 6).
+        """Whether the target is the predicted class (equation 5) and reaches `min_probability` (equation 6).
 
         With three classes or more, the second does not imply the first.
         """
-        return self.decision.top_two(probabilities)[0] == self.target and probabilities[self.target] >= self.threshold
+        return (
+            self.decision.top_two(probabilities)[0] == self.target
+            and probabilities[self.target] >= self.min_probability
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class Candidate:
 
     @cached_property
     def cost(self) -> float:
-        """The cost of equation 4, with the discount taken off the progress."""
+        """The search's priority, lowest first: the weighted distance minus the discounted progress (equation 4)."""
         return self.discount - self.goal.progress(self.score.probability) + self.goal.alpha * self.score.distance
 
     def child(self, option: EditOption, score: CandidateScore) -> "Candidate":
@@ -142,7 +148,7 @@ class ExactScorer(Scorer):
         """The embedding of the original text."""
         self.scores: dict[str, CandidateScore] = {}
         self.asked: set[str] = set()
-        """The texts whose scores the search has asked for, without those that were only verified ahead."""
+        """The texts whose exact scores the search has asked for. Those that were only prefetched are left out."""
         self.answers: dict[str, list[float]] = {}
         """The class probabilities of each text that has been classified."""
 
@@ -154,11 +160,11 @@ class ExactScorer(Scorer):
     async def verify(self, drafts: list[Draft], ahead: Sequence[Draft] = ()) -> list[CandidateScore]:
         """The exact score of each draft. No text is verified twice.
 
-        The drafts `ahead` share the forward pass, but count as verified only once they are asked for.
+        The drafts `ahead` are prefetched: they are scored in the same forward pass, and cached for a later call.
         """
         if any(draft.text not in self.scores for draft in drafts):
             new = {draft.text: draft for draft in [*drafts, *ahead] if draft.text not in self.scores}
-            self.scores.update(zip(new, await self._judge(list(new.values())), strict=True))
+            self.scores.update(zip(new, await self._exact_scores(list(new.values())), strict=True))
         self.asked.update(draft.text for draft in drafts)
         return [self.scores[draft.text] for draft in drafts]
 
@@ -176,7 +182,7 @@ class ExactScorer(Scorer):
         return dict(zip(accepted, await self.verify(accepted), strict=True))
 
     async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
-        return await self._judge(_drafts(proposals))
+        return await self._exact_scores(_drafts(proposals))
 
     async def distances(self, drafts: list[Draft]) -> list[float]:
         embeddings = await batched(self.embedder.embed, [draft.text for draft in drafts])
@@ -187,7 +193,7 @@ class ExactScorer(Scorer):
         self.answers.update(zip(new, await batched(self.classifier.probabilities, [*new.values()]), strict=True))
         return [self.answers[draft.text] for draft in drafts]
 
-    async def _judge(self, drafts: list[Draft]) -> list[CandidateScore]:
+    async def _exact_scores(self, drafts: list[Draft]) -> list[CandidateScore]:
         answers = await self._classified(drafts)
         return [
             CandidateScore(answer[self.goal.target], draft_distance, True, self.goal.accepts(answer))
@@ -197,7 +203,7 @@ class ExactScorer(Scorer):
 
 @dataclass(frozen=True)
 class RoughScorer(Scorer):
-    """Classifies and embeds each draft in full, in the search's precision."""
+    """Classifies and embeds each draft in full, but in the reduced --precision, so that its scores are estimates."""
 
     exact: ExactScorer
 
@@ -212,7 +218,7 @@ class RoughScorer(Scorer):
 
     async def confirm(self, children: list[Candidate]) -> list[Candidate]:
         """Verify the children that are likely to be accepted, since the paper takes accepted children at once."""
-        least = self.exact.goal.threshold - _ROUNDING
+        least = self.exact.goal.min_probability - _ROUNDING
         likely = await self.exact.verified([child for child in children if child.score.probability >= least])
         return likely + [child for child in children if child.score.probability < least]
 

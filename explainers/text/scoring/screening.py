@@ -154,7 +154,7 @@ class _Row:
     """The token type ids, which say to which text of a pair a token belongs. None if the model takes none."""
 
 
-def _stretch(draft: Draft, edit: Edit) -> tuple[tuple[int, int], str]:
+def _span_to_reencode(draft: Draft, edit: Edit) -> tuple[tuple[int, int], str]:
     """The span of the draft that is encoded anew, and what it becomes.
 
     Byte-level vocabularies count the space before a word among its tokens. A negation, an insertion or a deletion
@@ -214,13 +214,15 @@ class CachedScreen:
         rows: list[_Row] = []
         for proposal in filter(lambda proposal: proposal.options, proposals):
             parent = texts.index(proposal.draft.input)
-            spans, stretches = zip(*(_stretch(proposal.draft, option.edit) for option in proposal.options), strict=True)
+            spans, new_texts = zip(
+                *(_span_to_reencode(proposal.draft, option.edit) for option in proposal.options), strict=True
+            )
             summary, replaced = (
                 parents[parent].ids[0],
                 {span: pieces(parents[parent].offsets, span) for span in {*spans}},
             )
             types = parents[parent].inputs.get("token_type_ids")
-            encoded = self.classifier.tokenizer(list(stretches), add_special_tokens=False)
+            encoded = self.classifier.tokenizer(list(new_texts), add_special_tokens=False)
             for span, ids in zip(spans, encoded["input_ids"], strict=True):
                 # Earlier edits can push a word out of the window, and then no filler is read.
                 read = ids if replaced[span] else []

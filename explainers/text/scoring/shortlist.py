@@ -1,6 +1,7 @@
-"""The shortlist: the classifier's answer for each filler alone rules out most fillers before any is screened.
+"""Keeps a shortlist of the fillers (replacement words), by classifying each one alone, as a text of one word.
 
-The same few thousand fillers come up in every text, so after the first texts this costs next to nothing.
+Only the shortlisted fillers are then scored in their sentence. The same few thousand fillers come up in every text and
+their scores are cached, so after the first texts this costs next to nothing.
 """
 
 import sqlite3
@@ -202,7 +203,7 @@ class ShortlistGenerator:
         proposals = await self.generator.fill(gaps)
         if not _can_score_alone(gaps):
             return proposals
-        divided = [_divided(gap, proposal.options) for gap, proposal in zip(gaps, proposals, strict=True)]
+        divided = [_split_options(gap, proposal.options) for gap, proposal in zip(gaps, proposals, strict=True)]
         ranked = await batched(self.word_scores.rank, [swaps for swaps, _, _ in divided])
         return [
             Proposal(
@@ -226,7 +227,7 @@ class Prefilter:
         groups = [
             (number, places, _swaps(gap, filling, places, extra_penalty))
             for number, (gap, filling) in enumerate(zip(gaps, fillings, strict=True))
-            for places, extra_penalty in _alike(gap, filling.fillers)
+            for places, extra_penalty in _comparable_groups(gap, filling.fillers)
             if len(places) > self.size
         ]
         kept = [np.ones(len(filling.fillers), bool) for filling in fillings]
@@ -241,7 +242,7 @@ def _can_score_alone(gaps: list[Gap]) -> bool:
     return bool(gaps) and gaps[0].draft.pair is None
 
 
-def _alike(gap: Gap, fillers: FillerList) -> list[tuple[np.ndarray, float]]:
+def _comparable_groups(gap: Gap, fillers: FillerList) -> list[tuple[np.ndarray, float]]:
     """Groups of fillers whose edits differ in the filler alone, as their indices and the group's extra penalty.
 
     A filler that is in no group is never dropped.
@@ -264,7 +265,7 @@ def _swaps(gap: Gap, filling: ClozeAnswer, places: np.ndarray, extra_penalty: fl
     return WordSwaps([old_word], list(map(str.lower, fillers.words)), penalties, gap.goal)
 
 
-def _divided(gap: Gap, options: list[EditOption]) -> tuple[WordSwaps, list[EditOption], list[EditOption]]:
+def _split_options(gap: Gap, options: list[EditOption]) -> tuple[WordSwaps, list[EditOption], list[EditOption]]:
     """The swaps of the options that put in a word, those options, and the others."""
     swaps = [_swap(option.edit.old, option.edit.new) for option in options]
     fillers = [option for option, swap in zip(options, swaps, strict=True) if swap]

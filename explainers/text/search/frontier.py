@@ -59,7 +59,7 @@ class Patience:
     taken: Callable[[], int]
     """Returns the number of steps taken so far."""
 
-    def watch(self, waiting: CandidateQueue) -> None:
+    def drop_distance_if_used_up(self, waiting: CandidateQueue) -> None:
         """Set alpha to 0 for all queued candidates once the steps are used up. Call it while there is no result."""
         if self.steps is not None and self.taken() >= self.steps and waiting.head.goal.alpha > 0:
             waiting.set_goal(replace(waiting.head.goal, alpha=0.0))
@@ -106,9 +106,9 @@ class Verification:
     at_once: ClassVar[int] = 1
     exact: ExactScorer
     ahead: int
-    """The number of queued candidates that share the forward pass, in case their turn comes.
+    """The number of further candidates from the queue that are scored in the same forward pass, as a prefetch.
 
-    Their scores are used only then, so the search is the same on any device.
+    A prefetched score is used only when its candidate heads the queue, so this number does not change the results.
     """
 
     def is_due(self, candidate: Candidate) -> bool:
@@ -195,14 +195,15 @@ class Frontier:
         self.waiting.push(*self.postponed)
         self.scope, self.postponed = usual, []
 
-    async def has_a_parent(self, unless_found: int) -> bool:
-        """Whether there is a candidate to expand, and there are fewer than `unless_found` results.
+    async def advance_to_expandable(self, max_results: int) -> bool:
+        """Process the queue until its head is a candidate to expand, and return whether the search should go on.
 
-        It checks the head of the queue, and takes it as a result if it is accepted, until the head is one to expand.
+        A head that still needs a check is scored and queued again, and an accepted one becomes a result. The search
+        ends when there are `max_results` results, the queue is empty, or the scope allows the head no further edit.
         """
-        while len(self.results.found) < unless_found and self._has_a_head():
+        while len(self.results.found) < max_results and self._has_a_head():
             if not self.results.found:
-                self.patience.watch(self.waiting)
+                self.patience.drop_distance_if_used_up(self.waiting)
             head = self.waiting.head
             if check := self._due(head):
                 await self.take_or_queue(await check.apply(self._pop_for(check), self.waiting))
@@ -219,7 +220,7 @@ class Frontier:
 
     def is_new(self, child: Candidate) -> bool:
         """Whether the child has not been seen, and would not be pruned back to a result."""
-        return child.draft.edits not in self.seen and not self.results.within(child.draft)
+        return child.draft.edits not in self.seen and not self.results.prunes_to_a_result(child.draft)
 
     def mark_seen(self, children: list[Candidate]) -> list[Candidate]:
         """Remember the children, so that they are no longer new, and return them."""
@@ -245,7 +246,7 @@ class Frontier:
         """Whether a candidate is left, after dropping or postponing those at the head that may not be tried."""
         while self.waiting:
             draft = self.waiting.head.draft
-            if self.results.within(draft):
+            if self.results.prunes_to_a_result(draft):
                 self.waiting.pop()
             elif self.scope.postpones(draft):
                 self.postponed.append(self.waiting.pop())

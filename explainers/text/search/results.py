@@ -1,4 +1,4 @@
-"""A search's results so far, and which drafts they leave worth trying."""
+"""Collects a search's results, undoes their needless edits, and tells which drafts would only repeat a result."""
 
 import math
 from dataclasses import dataclass
@@ -47,8 +47,8 @@ class AcceptedTexts:
 
         return sorted(self.found.values(), key=order)
 
-    def within(self, draft: Draft) -> bool:
-        """Whether the draft has all edits of a result, to which it would be pruned back."""
+    def prunes_to_a_result(self, draft: Draft) -> bool:
+        """Whether pruning is on and the draft has all the edits of an existing result, so that it adds nothing new."""
         return self.prunes and any({*result.draft.edits} <= {*draft.edits} for result in self.found.values())
 
     def covered_by(self, parts: tuple[Edit | Word, ...]) -> bool:
@@ -61,7 +61,7 @@ class AcceptedTexts:
     async def take(self, candidate: Candidate) -> None:
         """Add an accepted candidate as a result, pruned if pruning is on, unless it is not needed."""
         draft, score = candidate.draft, candidate.score
-        if self.complete or self.within(draft):
+        if self.complete or self.prunes_to_a_result(draft):
             return
         penalties, node = dict.fromkeys(draft.edits, 0.0), candidate
         while node.parent and node.option:

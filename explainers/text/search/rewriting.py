@@ -78,8 +78,8 @@ class RewriteTrimmer:
 
         costs = [sum(words_changed(edit) or _NO_WORD for edit in part) for part in parts]
         chooser = choice.Chooser(costs, lambda choices: self._verdicts(list(map(draft_of, choices))))
-        chosen = await chooser.fewest(self.goal.threshold, guides=[tuple(range(len(parts)))])
-        taken = chosen.parts if chosen else await chooser.grow(self.goal.threshold)
+        chosen = await chooser.fewest(self.goal.min_probability, guides=[tuple(range(len(parts)))])
+        taken = chosen.parts if chosen else await chooser.grow(self.goal.min_probability)
         verdict = chooser.cache[taken]
         return SearchResult(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
 

@@ -68,13 +68,13 @@ class SentenceSearch:
     """The search of the whole text. It goes on where the flipped sentences are not enough."""
     prediction: int
 
-    async def run(self, original: Draft, probability: float, begun: Draft | None = None) -> list[SearchResult]:
-        whole, base = self.whole, begun or original
+    async def run(self, original: Draft, probability: float, warm_start: Draft | None = None) -> list[SearchResult]:
+        whole, base = self.whole, warm_start or original
         flips = await self.flips(base, sentence_spans(base.original), whole.settings.by_sentence or 0)
-        if flips or begun:
+        if flips or warm_start:
             whole.results.prunes = False  # Pruning would undo the sentences' edits.
         if not flips:
-            return await whole.run(original, probability, begun)
+            return await whole.run(original, probability, warm_start)
         root = await whole.exact.start(original, probability)
         await whole.ranking.of(original)
         leading, *others = flips
@@ -82,7 +82,7 @@ class SentenceSearch:
         starts = await whole.exact.verified([replace(root, draft=base.adding(*edits, *shared)) for edits in leading])
         if accepted := [SearchResult(start.draft, start.score, 0.0) for start in starts if start.score.accepted]:
             return accepted
-        return await whole.grow(starts[0], *[root] * bool(begun))
+        return await whole.grow(starts[0], *[root] * bool(warm_start))
 
     async def with_clauses_flipped(self, result: SearchResult) -> SearchResult:
         """The result with its remaining clauses of the predicted class flipped too, if it then stays accepted.
@@ -113,7 +113,7 @@ class SentenceSearch:
         for (sentence, draft), answer in sorted(
             zip(drafts, answers, strict=True), key=lambda answered: -answered[1][self.prediction]
         ):
-            budget = min(EXPANSIONS * settings.beam_width, settings.early_stop - whole.masked)
+            budget = min(EXPANSIONS * settings.beam_width, settings.early_stop - whole.words_masked)
             if answer[self.prediction] < sure or budget < 1:
                 break
             limited = replace(settings, count=1 if flips else settings.count, early_stop=budget)
@@ -124,5 +124,5 @@ class SentenceSearch:
             if results := await search.run(draft, answer[whole.goal.target]):
                 added = ([edit for edit in result.draft.edits if edit not in draft.edits] for result in results)
                 flips.append([list(map(sentence.placed, edits)) for edits in added])
-            whole.masked += search.masked
+            whole.words_masked += search.words_masked
         return flips

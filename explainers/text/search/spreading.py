@@ -38,7 +38,7 @@ class SpreadingSearch(TreeSearch):
         """Find one result, allow one expansion for each further result at new positions, and then take any."""
         with self.frontier.narrowed_to(NewPositionsScope(self.results)):
             await super().search(1, early_stop)
-            await super().search(count, min(early_stop, self.masked + self.settings.beam_width * (count - 1)))
+            await super().search(count, min(early_stop, self.words_masked + self.settings.beam_width * (count - 1)))
         await super().search(count, early_stop)
 
 

@@ -1,4 +1,8 @@
-"""The paper's two algorithms, for one text. Batching, caching and devices are in the parts that they await."""
+"""The best-first search for one text: it takes the lowest-cost text so far, and tries edits at its important words.
+
+This is Algorithms 1 and 2 of the TIGTEC paper, and comments such as "line 5" refer to their pseudocode. Batching,
+caching and devices are handled by the `SearchParts` that the search awaits.
+"""
 
 import heapq
 from dataclasses import replace
@@ -23,19 +27,21 @@ class TreeSearch:
         self.exact = ExactScorer(parts.classifier, parts.embedder, goal)
         self.scorer = parts.scorer(self.exact)
         self.results = AcceptedTexts(settings, self.exact)
-        patience = Patience(settings.patience, lambda: self.masked + len(self.exact.asked))
+        patience = Patience(settings.patience, lambda: self.words_masked + len(self.exact.asked))
         self.frontier = Frontier(self.results, checks_for(settings, parts, self.exact), patience)
-        self.masked = 0
+        self.words_masked = 0
         """The number of words masked so far, which `early_stop` limits."""
 
-    async def run(self, original: Draft, probability: float, begun: Draft | None = None) -> list[SearchResult]:
+    async def run(self, original: Draft, probability: float, warm_start: Draft | None = None) -> list[SearchResult]:
         """The results for a text, best first. `probability` is the original's probability of the target class.
 
-        `begun` is a draft with edits made elsewhere. The search goes on from it, and from the original if that is
-        cheaper.
+        `warm_start` is a draft that already has edits, such as an editor's rewrite that did not flip the classifier.
+        It is queued as a second root, beside the original.
         """
         root = await self.exact.start(original, probability)
-        return await self.grow(root, *await self.exact.verified([replace(root, draft=begun)] if begun else []))
+        return await self.grow(
+            root, *await self.exact.verified([replace(root, draft=warm_start)] if warm_start else [])
+        )
 
     async def grow(self, *roots: Candidate) -> list[SearchResult]:
         """Search from these roots, and return the results, best first."""
@@ -48,15 +54,15 @@ class TreeSearch:
     async def search(self, count: int, early_stop: int) -> None:
         """Expand candidates until there are `count` results or `early_stop` words were masked (Algorithm 2)."""
         frontier = self.frontier
-        while await frontier.has_a_parent(unless_found=count) and self.masked < early_stop:  # line 5
+        while await frontier.advance_to_expandable(max_results=count) and self.words_masked < early_stop:  # line 5
             parent = frontier.pop()  # line 6
             words = frontier.scope.among(await self.ranking.of(parent.draft), parent.draft)  # line 7
             beam = words[: self.settings.beam_width]  # line 8
-            self.masked += len(beam)  # line 9
+            self.words_masked += len(beam)  # line 9
             await frontier.take_or_queue(await self.expand(parent, beam))  # lines 10 to 16
 
     async def expand(self, parent: Candidate, beam: list[EditSite]) -> list[Candidate]:
-        """The cheapest new children of a parent (Algorithm 1), for all words of the beam at once."""
+        """Try edits at each word of the beam, and return the `mask_div` lowest-cost new ones for each (Algorithm 1)."""
         gaps = [Gap(parent.draft, site, self.goal) for site in beam]  # lines 1 and 2
         proposals = await self.parts.generator.fill(gaps)  # line 3
         cheapest: list[Candidate] = []
