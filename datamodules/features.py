@@ -57,7 +57,7 @@ class TableDataModule(LabelledDataModule):
         raw = self.tables.read(split).with_header()
         if self.layout.place("label_column", raw.header, raw.source) is None:
             raise self.layout.missing_column_error("label_column", raw.header, raw.source)
-        rows = raw.conformed(self.coding.schema) if self.coding else raw.for_training()
+        rows = raw.in_schema(self.coding.schema) if self.coding else raw.for_training()
         if self.coding is None:
             self.coding = Coding.fit(rows.schema, rows.cells)
             rows.schema.log_columns()

@@ -1,4 +1,4 @@
-"""Encoding tables as rows of features. The training data defines the columns, and other rows are conformed to them."""
+"""Encoding tables as rows of features. The training data defines the columns, and other rows are read into them."""
 
 import csv
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -158,10 +158,10 @@ class RawRows:
         read = replace(read, verbatim=True, offered=column.offered and read.offered)
         return read, self._encoded(read, series, self._number_reader([]))[1]
 
-    def conformed(self, schema: Schema) -> FeatureRows:
+    def in_schema(self, schema: Schema) -> FeatureRows:
         """The table encoded in the given schema, which is extended by the categories that only these rows have."""
         if not self.has_header:
-            return self.with_header(schema.names).conformed(schema)
+            return self.with_header(schema.names).in_schema(schema)
         absent = [name for name in schema.names if not indices_named(name, self.header)]
         require(
             not absent,

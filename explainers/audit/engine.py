@@ -40,11 +40,11 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         settings: Settings,
         checks: Iterable[str],
         named_checks: Iterable[str],
-        widest: int | None = None,
+        most_rows: int | None = None,
     ) -> None:
-        """`named_checks` are the `checks` that the user named. At most `widest` rows are audited together."""
-        width = 32 * predictor.hardware.scale
-        super().__init__(predictor, settings, min(width, widest or width))
+        """`named_checks` are the `checks` that the user named. At most `most_rows` rows are audited together."""
+        batch_size = 32 * predictor.hardware.scale
+        super().__init__(predictor, settings, min(batch_size, most_rows or batch_size))
         self.check_names, self.named_checks = list(checks), tuple(named_checks)
         self.summary = AuditSummary()
         """The summary of the records that `explain` has yielded."""

@@ -126,7 +126,7 @@ def _audit_table(program: str, arguments: list[str]) -> None:
         predictor = TablePredictor(LoadedTableClassifier(flags.classifier, training, options, hardware))
         engine = TableAuditEngine(predictor, flags.columns)
         predictor.schema.log_columns()
-        predictor.conformed(rows.table)
+        predictor.in_schema(rows.table)
         return engine
 
     _audit_rows(parser, flags, TableAuditKind(), rows, identity, load)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound="DataclassInstance")
 
 _LAUNCH_FLAGS = {"output", "input", "text", "limit", "accelerator", "precision", "batch_size", "devices", "num_nodes"}
-"""The flags that belong to one launch, which a resumed run does not take over from its folder."""
+"""The flags that may differ each time that a command is started. A resumed run does not take them from its folder."""
 
 
 class _Formatter(DefaultHelpFormatter, argparse.RawDescriptionHelpFormatter):
@@ -72,7 +72,7 @@ class Parser(ArgumentParser):
     def add_run_flags(self, presets: Iterable[str] = (), about_presets: str = "") -> None:
         """Add --config and --output, and --preset if there are presets."""
         self.add_argument("--config", action="config", help="A YAML file of flags, such as a folder's config.yaml.")
-        self.add_flag("output", type=str | None, help="A folder for the results. The same command goes on from there.")
+        self.add_flag("output", type=str | None, help="A folder for the results. Repeat the command to resume.")
         if presets:
             self.add_flag("preset", choices=list(presets), default="default", help=about_presets)
 
@@ -103,7 +103,7 @@ class Parser(ArgumentParser):
     def as_config(self, flags: Namespace) -> str:
         """The flags as the text of a YAML file for --config."""
         flags = flags.clone()
-        for name in {"devices", "num_nodes"} & {*flags.keys()}:  # They belong to a launch, not to the run.
+        for name in {"devices", "num_nodes"} & {*flags.keys()}:  # A stored config must also work on a smaller machine.
             flags[name] = 1
         for name in self.path_flags | {name for name in self.plugin_flags if names_a_function(flags[name])}:
             flags[name] = flags[name] and absolute_source(flags[name])

@@ -45,9 +45,9 @@ def read_tables(flags: Namespace, train_data: str | None) -> "tuple[RawRows, Tab
     from datamodules.tabular.source import FeatureSource, training_rows
     from explainers.table.rows import TableRows
 
-    layout = settings_of(FeatureFormat, flags)
-    training = training_rows(train_data, layout) if train_data else None
-    source = FeatureSource(flags.input, layout, training.header if training else ())
+    table_format = settings_of(FeatureFormat, flags)
+    training = training_rows(train_data, table_format) if train_data else None
+    source = FeatureSource(flags.input, table_format, training.header if training else ())
     table = source.read(choose_split(source.splits, flags.split, flags.input))
     # An input without a header gets the training data's column names. A narrower one does not, since it may have just
     # the columns that the classifier takes.
@@ -75,7 +75,7 @@ def load_engine(flags: Namespace, training: "RawRows", rows: "TableRows", hardwa
 
     options, sources = settings_of(ClassOptions, flags), settings_of(TableSources, flags)
     engine = TableEngine(flags.classifier, training, options, sources, settings_of(TableSettings, flags), hardware)
-    engine.predictor.conformed(rows.table)  # This reports wrong input columns before any row is explained.
+    engine.predictor.in_schema(rows.table)  # This reports wrong input columns before any row is explained.
     return engine
 
 

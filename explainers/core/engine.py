@@ -69,11 +69,11 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
 
     record_type: type[Explained]
 
-    def __init__(self, predictor: Predictor[AnyRow, AnyInput], settings: Settings, width: int) -> None:
-        """`width` is the number of rows that are searched together, unless --batch_size gives another."""
+    def __init__(self, predictor: Predictor[AnyRow, AnyInput], settings: Settings, batch_size: int) -> None:
+        """`batch_size` is the number of rows that are searched together, unless --batch_size gives another."""
         self.predictor, self.hardware, self.settings = predictor, predictor.hardware, settings
         self.classes, self.decision = predictor.classes, predictor.decision
-        self.width = self.hardware.batch_size or width
+        self.batch_size = self.hardware.batch_size or batch_size
         self._spent: Counter[str] = Counter(inputs=0, seconds=0)
         self.prepare()
 
@@ -123,8 +123,10 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         of them is recorded, so that they are tried again when it resumes.
         """
         failed: list[Explained] = []
-        started = (query for batch in chunks(queries, self.width) for query in self._classify(batch))
-        for outcome in run_together(map(self._finish, started), self.width, self.hardware.within_memory, self._turn):
+        started = (query for batch in chunks(queries, self.batch_size) for query in self._classify(batch))
+        for outcome in run_together(
+            map(self._finish, started), self.batch_size, self.hardware.within_memory, self._timed_step
+        ):
             if outcome.failure is None:
                 yield from (*failed, outcome.record)
                 failed = []
@@ -140,12 +142,12 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
     def explain_one(self, query: Query[AnyRow]) -> Explained:
         """The record of one query. If a black box fails on it, the failure is raised."""
         searches = map(self._finish, self._classify([query]))
-        return _record_of(next(run_together(searches, 1, self.hardware.within_memory, self._turn)))
+        return _record_of(next(run_together(searches, 1, self.hardware.within_memory, self._timed_step)))
 
     def follow(self, query: Query[AnyRow]) -> Iterator[Explained]:
         """Yield one query's partial record before each of the search's calls of a model, and then the finished one."""
         (started,) = self._classify([query])
-        steps = step_by_step(self._finish(started), self.hardware.within_memory, self._turn)
+        steps = step_by_step(self._finish(started), self.hardware.within_memory, self._timed_step)
         try:
             while True:
                 next(steps)
@@ -155,7 +157,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
             yield _record_of(end.value)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _timed_step(self) -> Iterator[None]:
         """Hold the lock for one step of the work, and count the step's time."""
         with self.predictor.lock:
             start = time.perf_counter()
@@ -178,7 +180,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
                     inputs[place] = self.predictor.read(query.row)
                 except Skipped as cause:
                     started[place] = _Outcome(self.skip(self.blank_record(query.row), query.row, cause))
-            with self._turn():
+            with self._timed_step():
                 answers = answers_or_failures(self.predictor.answers, list(inputs.values()))
             is_down = all(isinstance(answer, ClassifierFailed) for answer in answers)
             for (place, input), answer in zip(inputs.items(), answers, strict=True):

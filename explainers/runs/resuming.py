@@ -19,7 +19,7 @@ RowKey = tuple[str, str | None]
 _CHUNK_SIZE = 256
 
 
-def refuse_corrected_predictions(
+def refuse_outdated_records(
     results: Results[Explained], predictor: Predictor[AnyRow, AnyInput], rows: Sequence[AnyRow]
 ) -> None:
     """Refuse to resume a folder of revision 1 if the classifier, as it is loaded now, disagrees with its records."""

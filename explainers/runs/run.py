@@ -12,7 +12,7 @@ from explainers.runs.folder import ResultsFolder
 from explainers.runs.kind import AnyEngine, Kind, Results
 from explainers.runs.presenting import write_reports
 from explainers.runs.processes import ProcessGroup, raise_first_error
-from explainers.runs.resuming import RowKey, missing_numbers, refuse_corrected_predictions
+from explainers.runs.resuming import RowKey, missing_numbers, refuse_outdated_records
 from explainers.runs.selection import Selection
 from lightning_modules.training.cluster import StopSignal, exit_as_signalled, requeue_if_asked
 
@@ -96,12 +96,12 @@ def run(
     """
     folder, summary, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
     results = Results(folder, job.kind)
-    claim = folder.locked_for_run(
+    lock = folder.locked_for_run(
         destination.identity, destination.legacy_values, destination.config, destination.restart_reason
     )
     if group.is_first and not destination.restart_reason:
-        refuse_corrected_predictions(results, job.engine.predictor, job.rows)
-    with claim if group.is_first else nullcontext():
+        refuse_outdated_records(results, job.engine.predictor, job.rows)
+    with lock if group.is_first else nullcontext():
         indices, missing = group.start(_plan(job, results) if group.is_first else None)
 
         def work() -> tuple[int, Mapping[str, float]]:
@@ -130,7 +130,7 @@ def run(
 
 
 def _plan(job: Job[AnyRow], results: Results[Explained]) -> tuple[Sequence[int], Sequence[int]]:
-    """The indices of the chosen rows, and the positions in that list of the rows that have no record yet."""
+    """The indices of the chosen rows, and the numbers (positions in that list) of those that have no record yet."""
     results.folder.journal.require_no_writer()
     indices = job.choose()
 
@@ -151,7 +151,10 @@ def _explain_share(
     numbers: Sequence[int],
     stop: StopSignal,
 ) -> None:
-    """Explain and store this process's share of the rows, whose `numbers` are positions in `indices`."""
+    """Explain and store this process's share of the rows.
+
+    `indices` has the position in the input of each chosen row, and a record's number is a position in `indices`.
+    """
 
     def written() -> Iterator[Explanation]:
         explained = zip(numbers, job.explain(indices[number] for number in numbers), strict=True)

@@ -29,7 +29,7 @@ class TableAuditEngine(AuditEngine[TableRow, RowInput, None, AuditedRow]):
             for index in map(schema.names.index, names)
         }
         cells = sum(map(len, self.values.values())) * len(schema.names)
-        super().__init__(predictor, None, names, names, widest=max(1, _CELLS_TOGETHER // max(1, cells)))
+        super().__init__(predictor, None, names, names, most_rows=max(1, _CELLS_TOGETHER // max(1, cells)))
         self.is_known_by_weights = classifier.is_known_by_weights
         self.changed_since_revision_1 = any(len(values) > _CATEGORIES_OF_REVISION_1 for values in self.values.values())
 

@@ -55,8 +55,8 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
         self.classifier = LoadedTableClassifier(source, training, options, hardware, settings.keep, codes)
         self.schema, self.layout = self.classifier.schema, training.layout
         self.schema.log_columns()
-        width = max(1, min(256, _CELLS_TOGETHER // len(self.schema.columns)))
-        super().__init__(TablePredictor(self.classifier), settings, width)
+        batch_size = max(1, min(256, _CELLS_TOGETHER // len(self.schema.columns)))
+        super().__init__(TablePredictor(self.classifier), settings, batch_size)
         self._scorers: WeakValueDictionary[tuple[int, bool], RowScorer] = WeakValueDictionary()
         self.examples = examples_by_class(self.classifier)
         self.guides: GuideSource = TrainingRowGuides(self.examples)

@@ -107,14 +107,14 @@ class TablePredictor(Predictor[TableRow, RowInput]):
         self._warn_once = WarnOnce()
 
     def read(self, row: TableRow) -> RowInput:
-        rows = self.conformed(row.table)
+        rows = self.in_schema(row.table)
         cells = rows.cells[row.index]
         return rows.schema if self.schema.unoffered(cells).any() else self.schema, cells
 
-    def conformed(self, table: RawRows) -> FeatureRows:
+    def in_schema(self, table: RawRows) -> FeatureRows:
         """The table encoded in the training data's columns, with a warning about categories that those lack."""
         if (rows := self._tables.get(table)) is None:
-            rows = self._tables[table] = table.conformed(self.schema)
+            rows = self._tables[table] = table.in_schema(self.schema)
             for column, wider in zip(self.schema.columns, rows.schema.columns, strict=True):
                 if isinstance(wider, CategoricalColumn) and wider is not column:
                     unseen = listed(wider.values[wider.offered :], 3)
@@ -135,7 +135,7 @@ class TablePredictor(Predictor[TableRow, RowInput]):
     def identity(self, rows: Sequence[TableRow]) -> dict[str, object]:
         """The classifier's identity, with a digest of the rows' values, however their file spells them."""
         schema = self.classifier.clean_schema
-        clean = cache(self.conformed if schema is self.schema else lambda table: table.conformed(schema))
+        clean = cache(self.in_schema if schema is self.schema else lambda table: table.in_schema(schema))
         cells = (clean(row.table).schema.row(clean(row.table).cells[row.index]) for row in rows)
         content = digest(ascii((row.id, row.label, values)).encode() for row, values in zip(rows, cells, strict=True))
         return self.classifier.identity() | {"input": content}

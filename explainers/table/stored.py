@@ -88,7 +88,7 @@ def _as_table(explanations: Sequence[TableExplanation]) -> RawRows:
 
 def originals_and_counterfactuals(explanations: Sequence[TableExplanation], schema: Schema) -> FeatureRows:
     """The rows of the explanations, encoded in the schema: each original, followed by its counterfactuals."""
-    return _as_table(explanations).conformed(schema)
+    return _as_table(explanations).in_schema(schema)
 
 
 def as_compared_model(classifier: LoadedTableClassifier) -> ComparedModel[TableExplanation]:

@@ -76,9 +76,9 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
     async def search(self, query: ClassifiedQuery[TextRow, Input, TextExplanation]) -> TextExplanation:
         row, record, target, settings = query.row, query.record, query.target, self.settings
         self.models.warn_if_unsuited(row)
-        reach = self.parts.classifier.reach(query.input)
+        visible = self.parts.classifier.visible_span(query.input)
         try:
-            sites = self._sites(row.text, reach)
+            sites = self._sites(row.text, visible)
         except UserError as error:
             raise Skipped(str(error)) from None
         least = settings.min_probability(self.decision, target)
@@ -88,14 +88,16 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         query.so_far = lambda: _with_results(record, tree_search.results.best_first(), tree_search, custom_proposer)
         # By default the tree search runs alone. --by_sentence and --editor each wrap it in a step that comes first.
         no_editor = tree_search if settings.by_sentence is None else SentenceSearch(tree_search, query.source)
-        search = RewriteSearch(self.editor, tree_search, no_editor, query.source, reach) if self.editor else no_editor
+        search = RewriteSearch(self.editor, tree_search, no_editor, query.source, visible) if self.editor else no_editor
         results = await search.run(Draft(row.text, pair=row.pair), query.probabilities[target])
         return _with_results(record, results, tree_search, custom_proposer)
 
-    def _sites(self, text: str, reach: Span) -> list[EditSite]:
+    def _sites(self, text: str, visible: Span) -> list[EditSite]:
         """The edit sites within the part of the text that the classifier reads."""
         words = [
-            word for word in editable_words(text, self.settings.keep) if word.start < reach[1] and word.end > reach[0]
+            word
+            for word in editable_words(text, self.settings.keep)
+            if word.start < visible[1] and word.end > visible[0]
         ]
         require(words, "It has no editable word.")
         words = list(filter(self.parts.can_replace, words))

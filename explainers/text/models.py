@@ -153,7 +153,7 @@ class LoadedTextModels:
             return lambda _: ScreenedScorer(screen)
         rough = self.hardware.precision in ("bf16-mixed", "16-mixed", "int8")
         if rough and isinstance(self.classifier, TransformerClassifier):
-            self.classifier.skip_unread_work()
+            self.classifier.shorten_last_layer()
             return RoughScorer
         return lambda exact: exact
 
@@ -162,7 +162,7 @@ class LoadedTextModels:
         """The classifier's screen, or None if its estimates would be wrong."""
         if not isinstance(self.classifier, TransformerClassifier):
             return BlackBoxScreen(self.classifier)
-        self.classifier.skip_unread_work()
+        self.classifier.shorten_last_layer()
         if (screen := CachedScreen(self.classifier)).is_faithful():
             return screen
         log.warning("This kind of classifier cannot be screened, so every candidate is scored in full. It is slower.")

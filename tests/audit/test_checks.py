@@ -24,7 +24,7 @@ class Reader:
     lock = nullcontext()
 
     def __init__(self, characters=10**6):
-        self.reach = lambda text: (0, min(characters, len(text)))
+        self.visible_span = lambda text: (0, min(characters, len(text)))
 
 
 def engine(*checks, reader=None, **more):

@@ -164,19 +164,19 @@ def test_reach_is_the_part_of_the_text_that_matters(slow, pair):
         changed = text[:changed_from] + " bad" * 150
         return classifier.probabilities([changed if pair is None else Paired(changed, pair)])
 
-    _, end = classifier.reach(text if pair is None else Paired(text, pair))
+    _, end = classifier.visible_span(text if pair is None else Paired(text, pair))
     assert answer(end - 8) != answer(end + 8) == answer(len(text))
 
 
 def test_threads_that_share_a_classifier_get_its_own_answers():
     model, tokenizer = bert()
     classifier = for_texts(model, tokenizer=tokenizer)
-    classifier.skip_unread_work()
+    classifier.shorten_last_layer()
     texts = [text for text, _ in tiny.reviews(40)]
 
     def ask(text):
         with classifier.attending_with("eager"):
-            classifier.reach(text * 20)
+            classifier.visible_span(text * 20)
         return classifier.probabilities([text, text * 20])[0]
 
     with ThreadPoolExecutor(4) as threads:

@@ -51,15 +51,15 @@ def test_each_column_gets_its_kind_and_the_dtype_that_pandas_gives_it(tmp_path):
 def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, content, layout):
     schema = raw(tmp_path, CLEAN).for_training().schema
     assert values(raw(tmp_path, content, **layout).for_training()) == ROWS
-    assert values(raw(tmp_path, content, **layout).conformed(schema)) == ROWS
+    assert values(raw(tmp_path, content, **layout).in_schema(schema)) == ROWS
 
 
 def test_the_input_may_have_its_own_order_case_and_extra_columns(tmp_path):
     schema = raw(tmp_path, CLEAN).for_training().schema
     content = "Report, of May\nOwner;note;TOWN;Zip;Rate;Pay\ntrue;x;bonn;7;0,5;1200,0\n"
-    assert values(raw(tmp_path, content, schema.names).conformed(schema)) == ROWS[:1]
+    assert values(raw(tmp_path, content, schema.names).in_schema(schema)) == ROWS[:1]
     with pytest.raises(UserError, match="lacks the training data's zip"):
-        raw(tmp_path, content.replace("Zip", "code"), schema.names).conformed(schema)
+        raw(tmp_path, content.replace("Zip", "code"), schema.names).in_schema(schema)
 
 
 MANY = "x,label\n" + "".join(f"{number},a\n" for number in range(20))
@@ -130,7 +130,7 @@ def test_parquet_keeps_its_dtypes(tmp_path):
 @pytest.mark.parametrize("digits", ["２６", "٢٦"])
 def test_digits_of_any_script_are_numbers(tmp_path, digits):
     schema = raw(tmp_path, MANY).for_training().schema
-    assert values(raw(tmp_path, f"x,label\n{digits},a\n").conformed(schema)) == [{"x": 26}]
+    assert values(raw(tmp_path, f"x,label\n{digits},a\n").in_schema(schema)) == [{"x": 26}]
 
 
 @pytest.mark.parametrize(

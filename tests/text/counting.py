@@ -35,7 +35,7 @@ class Counting:
 
     rough_probabilities = probabilities
 
-    def reach(self, text):
+    def visible_span(self, text):
         return 0, len(text)
 
     def weigh(self, passages):

@@ -33,7 +33,7 @@ def test_screening_equals_the_full_pass_when_the_word_is_unchanged(kind, tmp_pat
     proposals = [proposal(text, word, [word.text, "awful"]) for text in TEXTS for word in editable_words(text)]
     unchanged, changed = torch.stack(screen.estimate(proposals)).unbind(1)
     exact = torch.tensor(classifier.probabilities([one.draft.text for one in proposals]))
-    classifier.skip_unread_work()
+    classifier.shorten_last_layer()
     assert len(classifier.last_layer.linears) in ((0, 3) if kind == "modernbert" else (3,))
     torch.testing.assert_close(torch.tensor(classifier.probabilities([one.draft.text for one in proposals])), exact)
     assert screen.is_faithful()

@@ -114,19 +114,19 @@ class _Task(Generic[Answer]):
             self.result, self.done = stop.value, True
 
 
-Turn = Callable[[], AbstractContextManager[object]]
+StepContext = Callable[[], AbstractContextManager[object]]
 """Makes the context in which one step of work runs, such as holding the engine's lock."""
 
 
 def run_together(
     searches: Iterable[Search[Answer]],
-    width: int,
+    batch_size: int,
     call: Callable[..., Any] = operator.call,
-    turn: Turn = nullcontext,
+    step_context: StepContext = nullcontext,
 ) -> Iterator[Answer]:
-    """Run at most `width` searches at a time, and yield their results lazily and in order.
+    """Run at most `batch_size` searches at a time, and yield their results lazily and in order.
 
-    `call` makes each batched call. All work happens within a `turn`, and no turn is held while the caller's code runs.
+    `call` makes each batched call. All work happens within a `step_context`, and the caller's code runs outside it.
     """
     upcoming = iter(searches)
     tasks: deque[_Task[Answer]] = deque()
@@ -134,27 +134,33 @@ def run_together(
     while True:
         while tasks and tasks[0].done:
             yield tasks.popleft().result
-        if len(running) < width and len(tasks) < width * _HELD_PER_SEARCH and (search := next(upcoming, None)):
-            with turn():
+        if (
+            len(running) < batch_size
+            and len(tasks) < batch_size * _HELD_PER_SEARCH
+            and (search := next(upcoming, None))
+        ):
+            with step_context():
                 tasks.append(task := _Task(search))
             running += [task] * (not task.done)
         elif running:
             # Serving the oldest first gets results out early. The others join in when they need the same function.
             function = running[0].request.function
-            with turn():
+            with step_context():
                 _serve([task for task in running if task.request.function == function], call)
             running = [task for task in running if not task.done]
         else:
             return
 
 
-def step_by_step(search: Search[Answer], call: Callable[..., Any], turn: Turn) -> Generator[None, None, Answer]:
+def step_by_step(
+    search: Search[Answer], call: Callable[..., Any], step_context: StepContext
+) -> Generator[None, None, Answer]:
     """Run one search, and pause before each of its batched calls."""
-    with turn():
+    with step_context():
         task = _Task(search)
     while not task.done:
         yield
-        with turn():
+        with step_context():
             _serve([task], call)
     return task.result
 

@@ -127,5 +127,5 @@ class PluginGuides:
         if unknown := [name for guide in rows for name in guide if name not in row]:
             raise self.plugin.misbehaved(f'returned the column "{unknown[0]}", which is not among {listed(row, 100)}')
         frame = pd.DataFrame([row | dict(guide) for guide in rows], columns=list(row))
-        cells = RawRows(frame, "The answer of --method", FeatureFormat()).conformed(query.schema).cells
+        cells = RawRows(frame, "The answer of --method", FeatureFormat()).in_schema(query.schema).cells
         return np.where((cells == query.cells) | query.schema.unoffered(cells), np.nan, cells)

@@ -74,11 +74,11 @@ class TextAuditEngine(AuditEngine[TextRow, Input, AuditSettings, AuditedText]):
         with without_progress_bars():
             classifier = load_text_classifier(source, hardware, options)
         if isinstance(classifier, TransformerClassifier):
-            classifier.skip_unread_work()
+            classifier.shorten_last_layer()
         return cls(TextPredictor(classifier, str(source), hardware), settings, sets)
 
     def variants(self, row: TextRow) -> list[Variant[Input]]:
-        prose = Prose(row.text, self.predictor.classifier.reach(paired(row.text, row.pair)), Random())
+        prose = Prose(row.text, self.predictor.classifier.visible_span(paired(row.text, row.pair)), Random())
         try:
             _ = prose.words
         except UserError as error:

@@ -84,8 +84,8 @@ class TextBlackBox:
         row = self.cache.execute("select probabilities from answers where input = ?", [_key(model_input)]).fetchone()
         return array("f", row[0]).tolist() if row else []
 
-    def reach(self, input: Input) -> Span:
-        return self.window.reach(input) if self.window else (0, len(text_of(input)))
+    def visible_span(self, input: Input) -> Span:
+        return self.window.visible_span(input) if self.window else (0, len(text_of(input)))
 
 
 def _key(model_input: ModelInput) -> bytes:

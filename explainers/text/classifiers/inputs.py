@@ -137,7 +137,7 @@ class TokenWindow:
             ]
         return [Tokens({name: rows[row] for name, rows in encoded.items()}, spans) for row, spans in enumerate(offsets)]
 
-    def reach(self, input: Input) -> Span:
+    def visible_span(self, input: Input) -> Span:
         """The span of the edited text that the model reads."""
         text, from_start = text_of(input), self.tokenizer.truncation_side == "right"
         room = self.length - self.tokenizer.num_special_tokens_to_add(pair=isinstance(input, Paired))

@@ -45,7 +45,7 @@ class TextPredictor(Predictor[TextRow, Input]):
         return {"text": row.text, "pair": row.pair}
 
     def input_fields(self, input: Input) -> dict[str, object]:
-        start, end = self.classifier.reach(input)
+        start, end = self.classifier.visible_span(input)
         return {"truncated": end - start < len(text_of(input))}
 
     def check(self, rows: Sequence[TextRow]) -> None:

@@ -68,8 +68,8 @@ class Transformer:
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         return self.token_window.tokenize(inputs)
 
-    def reach(self, input: Input) -> Span:
-        return self.token_window.reach(input)
+    def visible_span(self, input: Input) -> Span:
+        return self.token_window.visible_span(input)
 
     def tensors(self, batch: Sequence[Tokens]) -> dict[str, torch.Tensor]:
         """The model's arguments for a batch, padded and on its device."""
@@ -130,9 +130,9 @@ class LoadedTextClassifier(Protocol):
         """The real classifier's probabilities for each input, in float32."""
 
     def rough_probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
-        """Each input's probabilities in the search's precision, where that makes a difference."""
+        """Each input's approximate probabilities, computed in --precision. They only choose what to try."""
 
-    def reach(self, input: Input) -> Span:
+    def visible_span(self, input: Input) -> Span:
         """The span of the edited text that the classifier reads."""
 
 
@@ -165,7 +165,7 @@ class TransformerClassifier(Transformer):
     def rough_probabilities(self, inputs: Sequence[Input]) -> list[list[float]]:
         return self.readout(self.logits(inputs, self.hardware.reduced_precision)).tolist() if inputs else []
 
-    def skip_unread_work(self) -> None:
+    def shorten_last_layer(self) -> None:
         """Run the last layer for the first token alone from now on, if that leaves the answers as they are."""
         with self.lock:
             self.last_layer.attach(self.model, lambda: self.logits(SHORT_AND_LONG[1:]))

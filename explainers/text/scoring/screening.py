@@ -176,7 +176,7 @@ class CachedScreen:
 
     def is_faithful(self) -> bool:
         """Whether an unchanged word gives the full pass's answer. Some models ignore the hook without an error."""
-        words = editable_words(_PROBE[: self.classifier.reach(_PROBE)[1]])
+        words = editable_words(_PROBE[: self.classifier.visible_span(_PROBE)[1]])
         edits = [Edit(word.start, word.end, word.text, word.text) for word in words[1:2] + words[-2:-1]]
         unchanged = [Proposal(Draft(_PROBE), [EditOption(edit)]) for edit in edits]
         try:
