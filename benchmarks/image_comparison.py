@@ -115,14 +115,14 @@ def main() -> None:
     )
     images, labels = mnist.split(train=False)
     for name, model in (("CNN", classifier), ("Judge", judge)):
-        print(f"{name} test accuracy: {(model.probabilities(images).argmax(dim=1).cpu() == labels).float().mean():.2%}")
+        print(f"{name} test accuracy: {(model.probabilities(images).argmax(dim=1) == labels).float().mean():.2%}")
 
     evaluation = ImageMetrics(
         classifier.classes, classifier, Judge(as_compared_model(judge), classifier.classes), training
     )
     explainers = methods(mnist, ImageNeighbours(classifier, training.pixels))
     listed = [int(line) for line in flags.indices.read_text().split()]
-    for title, targets in query_sets(classifier.probabilities(images).cpu(), labels, listed).items():
+    for title, targets in query_sets(classifier.probabilities(images), labels, listed).items():
         print(f"\n{title}: {len(targets)} images")
         print_header(["Method", *(name for name, _ in COLUMNS.values())])
         for number, (name, explainer) in enumerate(explainers.items()):

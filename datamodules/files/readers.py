@@ -65,14 +65,17 @@ def _read_parquet(path: Path, layout: FileFormat) -> RawTable:
 
     try:
         with open_table(path, "rb") as file:
-            stored = parquet.ParquetFile(file)
+            # Without a buffer's size, a whole row group is read at once, and it may hold a million rows.
+            stored = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
             header = layout.columns_to_read(stored.schema_arrow.names, str(path))
             metadata = json.loads((stored.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
             features = metadata.get("info", {}).get("features", {})
             names = {
                 column: feature.get("names", ()) for column, feature in features.items() if isinstance(feature, dict)
             }
-            return _arrow_table(header, stored.iter_batches(1000, columns=header), names, layout, str(path))
+            return _arrow_table(
+                header, stored.iter_batches(1000, columns=header, use_threads=False), names, layout, str(path)
+            )
     except pyarrow.ArrowException as error:
         raise UserError(f"{path} is not a Parquet file ({first_line(error)}). Save it again.") from None
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound="DataclassInstance")
 
-_LAUNCH_FLAGS = {"output", "input", "text", "limit", "accelerator", "precision", "batch_size", "devices", "num_nodes"}
+_PROCESS_FLAGS = {"devices", "num_nodes", "workers"}
+_LAUNCH_FLAGS = {"output", "input", "text", "limit", "accelerator", "precision", "batch_size", *_PROCESS_FLAGS}
 """The flags that may differ each time that a command is started. A resumed run does not take them from its folder."""
 
 
@@ -103,7 +104,7 @@ class Parser(ArgumentParser):
     def as_config(self, flags: Namespace) -> str:
         """The flags as the text of a YAML file for --config."""
         flags = flags.clone()
-        for name in {"devices", "num_nodes"} & {*flags.keys()}:  # A stored config must also work on a smaller machine.
+        for name in _PROCESS_FLAGS & {*flags.keys()}:  # A stored config must also work on a smaller machine.
             flags[name] = 1
         for name in self.path_flags | {name for name in self.plugin_flags if names_a_function(flags[name])}:
             flags[name] = flags[name] and absolute_source(flags[name])

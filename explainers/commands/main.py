@@ -4,9 +4,11 @@ import argparse
 import atexit
 import gc
 import sys
+from functools import partial
 from importlib import import_module
 
 from datamodules.messages import command_line_messages
+from explainers.runs.workers import repeated_by_workers
 
 SUBCOMMANDS = {
     "text": "find the few word changes that flip a text classifier",
@@ -36,5 +38,6 @@ def main(arguments: list[str] | None = None) -> None:
     for name, purpose in SUBCOMMANDS.items():
         subcommands.add_parser(name, help=purpose)
     name = parser.parse_args(arguments[:1]).subcommand
-    with command_line_messages():
-        import_module(f"explainers.commands.{name}").main(f"{parser.prog} {name}", arguments[1:])
+    command = partial(import_module(f"explainers.commands.{name}").main, f"{parser.prog} {name}", arguments[1:])
+    with command_line_messages(), repeated_by_workers(command):
+        command()

@@ -115,7 +115,7 @@ def main(program: str, arguments: list[str]) -> None:
         return entries | asdict(settings) | options.identity()
 
     engine = explain_rows(parser, flags, TextKind(), rows, identity, partial(load_engine, flags))
-    whose = "The" if (flags.devices, flags.num_nodes) == (1, 1) else "The first process's"
+    whose = "The" if settings_of(Processes, flags) == Processes() else "The first process's"
     if engine.texts_asked is not None:
         log.info("%s classifier was asked about %s.", whose, counted(engine.texts_asked, "text"))
     if engine.editor is not None:

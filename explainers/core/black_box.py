@@ -1,7 +1,8 @@
 """A user's function from a batch to probabilities."""
 
 from collections.abc import Callable, Sequence, Sized
-from typing import Any, TypeVar
+from copy import copy
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -89,8 +90,14 @@ class BlackBox:
             )
 
     def probabilities(self, batch: Sized) -> torch.Tensor:
-        """The (inputs, classes) probabilities of a batch, on the device on which the classifier returned them."""
+        """The (inputs, classes) probabilities of a batch, on the CPU."""
         return self._ask_or_stop_if_down(self._ask, batch)
+
+    def with_function(self, function: BatchFunction) -> Self:
+        """A copy that calls another function, whose answers have the same form."""
+        other = copy(self)
+        other.function = function
+        return other
 
     @property
     def has_predict(self) -> bool:
@@ -187,7 +194,7 @@ class BlackBox:
         return self.readout(self._table(call_classifier(self.function, batch), len(batch)))
 
     def _table(self, answer: object, inputs: int) -> torch.Tensor:
-        return require_finite(as_table(self.by_name.rows(answer) if self.by_name else answer, inputs)).detach()
+        return require_finite(as_table(self.by_name.rows(answer) if self.by_name else answer, inputs).detach().cpu())
 
 
 def _activation(outputs: torch.Tensor, options: ClassOptions) -> Activation:

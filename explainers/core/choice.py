@@ -64,6 +64,8 @@ class Chooser:
         slots: What each part changes. Those of one slot, such as the values offered for a column, exclude each other.
         most: The largest number of parts in a result.
         surcharge: What each of several choices costs beyond its parts. Infinity forbids it.
+        lookahead: How many choices may be asked about in advance, for a classifier whose calls cost more than its
+            inputs do. It saves calls, and changes no result.
     """
 
     def __init__(
@@ -73,8 +75,9 @@ class Chooser:
         slots: Sequence[Hashable] | None = None,
         most: int | None = None,
         surcharge: Callable[[list[Choice]], Sequence[float]] | None = None,
+        lookahead: int = 0,
     ) -> None:
-        self.costs, self._ask, self.surcharge = costs, ask, surcharge
+        self.costs, self._ask, self.surcharge, self.lookahead = costs, ask, surcharge, lookahead
         self.slots = range(len(costs)) if slots is None else slots
         self.most = len(costs) if most is None else most
         self.cache: dict[Choice, Verdict] = {}
@@ -103,9 +106,9 @@ class Chooser:
         parts are removed from one of the `guides`, each of which is the choice of all of one guide's parts.
         """
         found = [await self.trim(grown := await self.grow(aim), aim)]
-        if not _meets(found[-1], aim) and len(grown) == self.most:
+        if not meets(found[-1], aim) and len(grown) == self.most:
             found.append(await self.trim(await self.grow(aim, per_cost=False), aim))
-        if not _meets(found[-1], aim):
+        if not meets(found[-1], aim):
             await self.verdicts(guides)
             for guide in sorted(guides, key=lambda parts: (-min(self.cache[parts].probability, aim), self.cost(parts))):
                 if trimmed := await self.trim(guide, aim):
@@ -159,6 +162,8 @@ class Chooser:
 
     async def add_in_order(self, order: Sequence[int], aim: float) -> Choice:
         """The shortest prefix of `order` that reaches the aim, as bisection finds it, or else all of `order`."""
+        if len(order) <= self.lookahead:
+            await self.verdicts([tuple(sorted(order[:length])) for length in range(1, len(order))])
         low, high = 0, len(order)
         while high - low > 1:
             middle = (low + high) // 2
@@ -171,6 +176,8 @@ class Chooser:
 
         The result is None if the choice is not accepted, or if what remains is too large or forbidden.
         """
+        if len(choice) < self.lookahead:
+            await self._weakest_first(choice)
         if not (whole := await self.verdict(choice)).accepted:
             return None
         min_probability = min(aim, whole.probability)
@@ -179,13 +186,22 @@ class Chooser:
             for part in await self._weakest_first(choice)
             if self.cache[_without(choice, part)].reaches(min_probability)
         ]:
-            for part in spare:
-                if (verdict := await self.verdict(_without(choice, part))).reaches(min_probability):
+            for place, part in enumerate(spare):
+                if _without(choice, part) not in self.cache:
+                    await self.verdicts(self._next_undoings(choice, spare[place:]))
+                if (verdict := self.cache[_without(choice, part)]).reaches(min_probability):
                     choice, min_probability = _without(choice, part), aim if verdict.reaches(aim) else min_probability
         (extra,) = self._surcharges([choice])
         if len(choice) > self.most or extra == math.inf:
             return None
         return Chosen(choice, self.cache[choice].probability, min_probability, self.cost(choice) + extra)
+
+    def _next_undoings(self, choice: Choice, spare: list[int]) -> list[Choice]:
+        """The choice without each subset of the next spare parts, for as many of them as the lookahead allows."""
+        undoings = [choice]
+        for part in spare[: max(1, self.lookahead.bit_length() - 1)]:
+            undoings += [_without(undone, part) for undone in undoings]
+        return undoings[1:]
 
     async def _weakest_first(self, choice: Choice) -> list[int]:
         whole, *others = await self.verdicts([choice, *(_without(choice, part) for part in choice)])
@@ -204,7 +220,8 @@ class Chooser:
         return next((step for step in reversed(path) if step and self.cache[step].unchanged), None)
 
 
-def _meets(found: Chosen | None, aim: float) -> bool:
+def meets(found: Chosen | None, aim: float) -> bool:
+    """Whether a choice was found that reaches the aim."""
     return found is not None and found.min_probability >= aim
 
 

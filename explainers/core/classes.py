@@ -88,8 +88,7 @@ class Decision:
         classes = classes.view(-1, *[1] * (probabilities.ndim - 2))
         if self.threshold is not None:
             # Double precision gives the same result as `top_two`, and as a reader who checks the record.
-            is_positive = probabilities[..., self.positive].cpu().double() >= self.threshold
-            return is_positive.to(classes.device) == (classes == self.positive)
+            return (probabilities[..., self.positive].double() >= self.threshold) == (classes == self.positive)
         of_class = probabilities.gather(-1, classes.expand(probabilities.shape[:-1])[..., None])
         return (probabilities >= of_class).sum(dim=-1) == 1
 

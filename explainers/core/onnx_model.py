@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 
 from datamodules.files.folders import existing_path
-from datamodules.messages import UserError, first_line, require
+from datamodules.messages import UserError, first_line, log, require
 from explainers.core.plugins import import_extra
+from explainers.core.runtime.hardware import Hardware
 
 _WEIGHTS_FOR_TORCH = ("model*.safetensors", "pytorch_model*.bin")
 _NUMPY_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
@@ -29,17 +30,29 @@ def onnx_file(source: str | Path) -> Path | None:
     return files[0] if files else None
 
 
-class OnnxModel:
-    """An ONNX model that runs on the CPU, from named input arrays to named outputs."""
+def _providers(installed: list[str], hardware: Hardware) -> list[object]:
+    """ONNX Runtime's execution providers for the device, the preferred one first."""
+    if hardware.device.type != "cuda":
+        return ["CPUExecutionProvider"]
+    if "CUDAExecutionProvider" not in installed:
+        log.info("The ONNX model runs on the CPU. To run it on the GPU, install onnxruntime-gpu.")
+        return ["CPUExecutionProvider"]
+    options = {"device_id": torch.cuda.current_device(), "use_tf32": 0}
+    return [("CUDAExecutionProvider", options), "CPUExecutionProvider"]
 
-    def __init__(self, path: Path, flag: str) -> None:
+
+class OnnxModel:
+    """An ONNX model as a function from named input arrays to named outputs."""
+
+    def __init__(self, path: Path, flag: str, hardware: Hardware) -> None:
         require(path.is_file(), f"{flag} {path} does not exist. Check the path.")
         runtime = import_extra("onnxruntime", "onnx", "An ONNX model")
         settings = runtime.SessionOptions()
         settings.intra_op_num_threads = torch.get_num_threads()
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the same cores.
+        providers = _providers(runtime.get_available_providers(), hardware)
         try:
-            self._session = runtime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+            self._session = runtime.InferenceSession(path, settings, providers=providers)
         except Exception as error:  # The runtime's errors share no base class.
             raise UserError(f"{flag} {path} is no ONNX model that loads ({first_line(error)}).") from None
         inputs = self._session.get_inputs()

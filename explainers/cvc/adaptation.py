@@ -1,10 +1,11 @@
 """Adaptation (section 3.1): the path from a query to its guide, and the points on it that explain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
 
+from explainers.core.runtime.batching import chunks
 from explainers.cvc.queries import Codec, Queries, TensorClassifier, merit, probability_of
 from explainers.cvc.retrieval import GuideBatch
 
@@ -40,20 +41,33 @@ class Adaptation:
         self.weights = [step / (steps - 1) for step in range(steps)]
 
     def adapt(self, queries: Queries, features: torch.Tensor, guides: GuideBatch) -> Iterator[GuidePath]:
-        """Yield the path of each guide that leads to the target class."""
-        size = max(1, self.codec.batch_size // len(self.weights))
-        for start in range(0, len(guides.query_indices), size):
-            query_indices, deltas = guides.query_indices[start : start + size], guides.deltas[start : start + size]
-            yield from self._adapt(queries[query_indices], features[query_indices], deltas, query_indices.tolist())
-
-    def _adapt(
-        self, queries: Queries, features: torch.Tensor, deltas: torch.Tensor, query_indices: list[int]
-    ) -> Iterator[GuidePath]:
+        """Yield the path of each guide that leads to the target class, by the classifier's rough probabilities."""
         codec, weights = self.codec, features.new_tensor(self.weights)
-        along = features[:, None] - weights[:, None] * deltas[:, None]  # (guides, steps, features), equation 2
-        paths = codec.paths(codec.decoded(along), queries.inputs, weights)
-        class_probabilities = self.classifier.probabilities(paths)
-        wins = self.classifier.decision.wins
+        for start in range(0, len(guides.query_indices), self._batch_size):
+            indices, deltas = (rows[start : start + self._batch_size] for rows in (guides.query_indices, guides.deltas))
+            along = (
+                features[indices, None] - weights[:, None] * deltas[:, None]
+            )  # (guides, steps, features), equation 2
+            batch = queries[indices]
+            paths = codec.paths(codec.decoded(along), batch.inputs, weights)
+            yield from self._stops(batch, indices.tolist(), paths, self.classifier.rough_probabilities(paths))
+
+    def checked(self, queries: Queries, results: Iterable[GuidePath]) -> Iterator[GuidePath]:
+        """Yield the same paths with their exact probabilities, if by those they still lead to the target class."""
+        for batch in chunks(results, self._batch_size):
+            indices = [result.query_index for result in batch]
+            paths = torch.stack([result.path for result in batch]).to(queries.inputs.device)
+            yield from self._stops(queries[indices], indices, paths, self.classifier.probabilities(paths))
+
+    @property
+    def _batch_size(self) -> int:
+        return max(1, self.codec.batch_size // len(self.weights))
+
+    def _stops(
+        self, queries: Queries, query_indices: list[int], paths: torch.Tensor, class_probabilities: torch.Tensor
+    ) -> Iterator[GuidePath]:
+        """Find the counterfactual and the semi-factual on each path, given the query that belongs to each."""
+        codec, wins = self.codec, self.classifier.decision.wins
         of_target, accepted = (
             probability_of(class_probabilities, queries.targets),
             wins(class_probabilities, queries.targets),
@@ -61,7 +75,7 @@ class Adaptation:
 
         # A path stops at the first point that reaches the confidence, or else at the likeliest in the target class.
         stops = merit(of_target, accepted, self.confidence).argmax(dim=1)
-        steps, rows = torch.arange(len(weights), device=stops.device), torch.arange(len(stops), device=stops.device)
+        steps, rows = torch.arange(len(self.weights)), torch.arange(len(stops))
         before = steps.where(wins(class_probabilities, queries.sources) & (steps < stops[:, None]), -1).amax(dim=1)
         distances = codec.distance(codec.as_decoded(paths[rows, stops]), codec.as_decoded(queries.inputs))
 

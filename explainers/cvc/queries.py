@@ -16,7 +16,7 @@ class Queries:
     inputs: torch.Tensor
     """The (queries, ...) inputs, in the form that the classifier takes."""
     sources: torch.Tensor
-    """The predicted classes."""
+    """The predicted classes. Classes, indices and probabilities stay on the CPU, where decisions need no wait."""
     targets: torch.Tensor
     generators: list[torch.Generator]
     """Each query's random generator. They are on the CPU, so that every device draws the same numbers."""
@@ -43,7 +43,10 @@ class TensorClassifier(Protocol):
     def decision(self) -> Decision: ...
 
     def probabilities(self, inputs: torch.Tensor, /) -> torch.Tensor:
-        """Return the (..., classes) probabilities of inputs with any leading dimensions."""
+        """Return the (..., classes) probabilities of inputs with any leading dimensions, on the CPU."""
+
+    def rough_probabilities(self, inputs: torch.Tensor, /) -> torch.Tensor:
+        """Return approximate probabilities, which only choose what to try."""
 
 
 def probability_of(probabilities: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:

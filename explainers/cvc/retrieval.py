@@ -73,7 +73,7 @@ class NearestGuides:
 
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         deltas = self.draw(queries, features)[:, :count]
-        query_indices = torch.arange(len(queries), device=deltas.device).repeat_interleave(deltas.shape[1])
+        query_indices = torch.arange(len(queries)).repeat_interleave(deltas.shape[1])
         return GuideBatch(query_indices, deltas.flatten(0, 1))
 
     def draw(self, queries: Queries, features: torch.Tensor, widening: float = 1) -> torch.Tensor:
@@ -94,9 +94,8 @@ class NearestGuides:
     ) -> torch.Tensor:
         """Sort each query's deltas by `key`, which gets chunks of guides' features and their queries' indices."""
         guides = (features[:, None] - deltas).flatten(0, 1)
-        keys = guides.new_empty(len(guides))
-        for rows in torch.arange(len(guides), device=guides.device).split(self.codec.batch_size):
-            keys[rows] = key(guides[rows], rows // deltas.shape[1])
+        query_indices, size = torch.arange(len(guides)) // deltas.shape[1], self.codec.batch_size
+        keys = torch.cat(list(map(key, guides.split(size), query_indices.split(size))))
         return deltas.take_along_dim(keys.view(deltas.shape[:2]).argsort(dim=1, stable=True)[..., None], dim=1)
 
 
@@ -112,7 +111,7 @@ class AcceptedGuides:
     confidence: float
 
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
-        pending = torch.arange(len(queries), device=features.device)
+        pending = torch.arange(len(queries))
         found = []
         for attempt in range(MOST_DRAWS):
             deltas = self.nearest.draw(queries[pending], features[pending], widening=1 + attempt / 5)
@@ -128,12 +127,13 @@ class AcceptedGuides:
     def _merits(self, queries: Queries, guides: torch.Tensor, count: int) -> torch.Tensor:
         """Return (queries, K) merits. Guides are classified nearest first, until `count` reach the confidence."""
         codec = self.nearest.codec
-        merits = guides.new_zeros(guides.shape[:2])
+        merits = torch.zeros(guides.shape[:2])
         start, size = 0, _FIRST_CHECK
         while start < merits.shape[1] and len(rows := ((merits == 1).sum(dim=1) < count).nonzero()[:, 0]):
             for chunk in rows.split(max(1, codec.batch_size // size)):
                 decoded = codec.decoded(guides[chunk, start : start + size])
-                probabilities, targets = self.classifier.probabilities(codec.as_inputs(decoded)), queries.targets[chunk]
+                probabilities = self.classifier.rough_probabilities(codec.as_inputs(decoded))
+                targets = queries.targets[chunk]
                 merits[chunk, start : start + size] = merit(
                     probability_of(probabilities, targets),
                     self.classifier.decision.wins(probabilities, targets),

@@ -1,8 +1,8 @@
 """CVC (section 3.1): retrieve a guide in the target class, then adapt the query toward it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import torch
 
@@ -10,6 +10,7 @@ from datamodules.vision.decoding import Shape
 from explainers.core.runtime.batching import chunks, run_together
 from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.adaptation import Adaptation, GuidePath
+from explainers.cvc.queries import Queries
 from explainers.cvc.retrieval import AcceptedGuides, ClassDifferences, NearestGuides, Retrieval
 from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.method import DISTANCES, ImageQuery, quantized, stacked, to_array, visibly_different
@@ -122,7 +123,8 @@ class ClassToClass:
         pictures = quantized(self.codec.decoded(features[guides.query_indices] - guides.deltas))
         searches = (
             RegionSearch(scorer, query, self.settings.confidence).search(
-                [Guide(pixels) for pixels in pictures[guides.query_indices == index]], self.settings.count
+                [Guide(pixels) for pixels in pictures[(guides.query_indices == index).nonzero()[:, 0]]],
+                self.settings.count,
             )
             for index, query in enumerate(batch)
         )
@@ -132,12 +134,20 @@ class ClassToClass:
         queries = stacked(batch)
         features = self.codec.features(queries.inputs)
         guides = self.retrieval.retrieve(queries, features, self.guide_count)
-        adapted: dict[int, list[GuidePath]] = defaultdict(list)
-        for result in self.adaptation.adapt(queries, features, guides):
-            adapted[result.query_index].append(result)
-        return [self._best(adapted[index]) for index in range(len(queries))]
+        paths = _by_query(self.adaptation.adapt(queries, features, guides), len(batch))
+        best = list(map(self._best, paths))
+        if self.classifier.has_rough_passes:
+            guessed, best = best, self._checked(queries, best)
+            # If float32 rejects one of the chosen paths, all paths of that query are checked.
+            retried = [own * (len(now) < len(before)) for own, now, before in zip(paths, best, guessed, strict=True)]
+            best = [again or first for again, first in zip(self._checked(queries, retried), best, strict=True)]
+        return [list(map(_record, results)) for results in best]
 
-    def _best(self, results: list[GuidePath]) -> list[ImageCounterfactual]:
+    def _checked(self, queries: Queries, paths: list[list[GuidePath]]) -> list[list[GuidePath]]:
+        """Choose among each query's paths by their exact probabilities."""
+        return list(map(self._best, _by_query(self.adaptation.checked(queries, chain(*paths)), len(queries))))
+
+    def _best(self, results: list[GuidePath]) -> list[GuidePath]:
         """Choose among a query's paths: first those that reach the confidence, by distance, then by probability."""
         if not results:
             return []
@@ -147,7 +157,7 @@ class ClassToClass:
         chosen = visibly_different(
             torch.stack([result.counterfactual.input for result in results]), self.settings.count
         )
-        return [_record(results[index]) for index in chosen]
+        return [results[index] for index in chosen]
 
     @torch.no_grad()
     def count_class_preserved(self, pixels: torch.Tensor) -> int:
@@ -156,6 +166,13 @@ class ClassToClass:
         both = torch.stack([pixels, quantized(self.codec.decoded(self.codec.features(pixels)))])
         before, after = self.classifier.probabilities(both).argmax(dim=-1)
         return int((before == after).sum())
+
+
+def _by_query(results: Iterable[GuidePath], queries: int) -> list[list[GuidePath]]:
+    grouped: list[list[GuidePath]] = [[] for _ in range(queries)]
+    for result in results:
+        grouped[result.query_index].append(result)
+    return grouped
 
 
 def _record(adapted: GuidePath) -> ImageCounterfactual:

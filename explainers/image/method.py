@@ -44,7 +44,7 @@ class Method(Protocol):
 def stacked(queries: Sequence[ImageQuery]) -> Queries:
     """Stack queries whose images all have the same shape into one batch."""
     pixels = torch.stack([query.pixels for query in queries])
-    sources, targets = torch.tensor([(query.source, query.target) for query in queries], device=pixels.device).T
+    sources, targets = torch.tensor([(query.source, query.target) for query in queries]).T
     return Queries(pixels, sources, targets, [torch.Generator().manual_seed(query.seed) for query in queries])
 
 
@@ -104,6 +104,6 @@ def visibly_different(candidates: torch.Tensor, count: int) -> list[int]:
         if len(chosen) == count:
             break
         differences = (candidates[chosen].short() - candidate.short()).abs().amax(dim=1)  # (chosen, H, W)
-        if ((differences >= LEAST_CONTRAST).float().mean(dim=(1, 2)) >= LEAST_SHARE).all():
+        if not chosen or ((differences >= LEAST_CONTRAST).float().mean(dim=(1, 2)) >= LEAST_SHARE).all():
             chosen.append(index)
     return chosen

@@ -59,7 +59,7 @@ class PluginMethod:
         accepted = self.classifier.decision.wins(
             probabilities, probabilities.new_full((len(probabilities),), query.target).long()
         )
-        images, target_probabilities = images[accepted], probabilities[accepted, query.target].tolist()
+        images, target_probabilities = images.cpu()[accepted], probabilities[accepted, query.target].tolist()
         return [
             ImageCounterfactual(to_array(images[index]), target_probabilities[index])
             for index in visibly_different(images, self.count)

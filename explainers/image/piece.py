@@ -135,9 +135,7 @@ class Piece:
 
         pixels = quantized(self.render(latent, torch.stack([states[-1], states[before_flip]])))
         probabilities = self.classifier.probabilities(pixels)
-        valid, unchanged = self.classifier.decision.wins(
-            probabilities, torch.cat([query.targets, query.sources])
-        ).tolist()
+        valid, unchanged = self.classifier.decision.wins(probabilities, torch.tensor([target, source])).tolist()
         if not valid:
             return []
         target_probabilities = probabilities[:, target].tolist()

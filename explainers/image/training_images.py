@@ -99,7 +99,7 @@ class ImageNeighbours:
 
     def __init__(self, classifier: LoadedImageClassifier, training: torch.Tensor) -> None:
         self.pixels = training
-        probabilities = classifier.hardware.within_memory(classifier.probabilities, training).cpu()
+        probabilities = classifier.hardware.within_memory(classifier.probabilities, training)
         self.probabilities = probabilities
         classes = torch.full((len(training),), -1)
         for candidates in probabilities.topk(2).indices.T:  # With a threshold, the less likely of two may win.

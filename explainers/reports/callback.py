@@ -14,7 +14,7 @@ from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_MASK_MODEL
 
 
 class ExplainEachEpoch(Callback):
-    """Explains the same few validation inputs after each epoch, into TensorBoard.
+    """Explains the same few validation inputs after each epoch, into TensorBoard. Other loggers get the scalars.
 
     Args:
         inputs: How many inputs to explain.
@@ -42,11 +42,12 @@ class ExplainEachEpoch(Callback):
         """Load the explainer's models before training, so that a mistyped path does not cost an epoch."""
         with torch.random.fork_rng(devices=[]):
             fitting = [(kind, explain) for kind in KINDS.values() if (explain := kind.epoch_explainer(pl_module, self))]
+        tensorboards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
         require(
-            fitting and isinstance(trainer.logger, TensorBoardLogger),
+            fitting and tensorboards,
             "ExplainEachEpoch needs a text or image classifier, and the TensorBoard logger. Leave it out of this run.",
         )
-        ((self.kind, self.explain),) = fitting
+        ((self.kind, self.explain),), self.tensorboard = fitting, tensorboards[0]
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         """Explain the inputs and log them. The explainer works on a copy of the network, so training is undisturbed."""
@@ -56,7 +57,7 @@ class ExplainEachEpoch(Callback):
         places = range(0, len(validation), max(1, len(validation) // self.inputs))[: self.inputs]
         with torch.random.fork_rng(devices=[]):
             explanations = list(self.explain([validation[place] for place in places]))
-        writer, step = trainer.logger.experiment, trainer.global_step  # type: ignore[union-attr]
         run = Run(self.kind.view, lambda: explanations)
-        for tag, value in add_run(writer, run, Findings(run), step).items():
-            writer.add_scalar(tag, value, step)
+        scalars = add_run(self.tensorboard.experiment, run, Findings(run), trainer.global_step)
+        for logger in trainer.loggers:
+            logger.log_metrics(scalars, trainer.global_step)

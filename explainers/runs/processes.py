@@ -1,4 +1,7 @@
-"""The processes of one command. Fabric starts and connects them; each works alone on its share of the inputs."""
+"""The processes of one command, each of which works alone on its share of the inputs.
+
+Fabric starts and connects a process for each device, and each of those starts its device's further workers.
+"""
 
 import os
 import threading
@@ -20,7 +23,8 @@ from datamodules.messages import (
 )
 from explainers.core.runtime.batching import chunks
 from explainers.core.runtime.hardware import Hardware
-from lightning_modules.training.cluster import check_launch, environment_plugins
+from explainers.runs.workers import ASSIGNMENT, Worker
+from lightning_modules.training.cluster import check_launch, environment_plugins, launched_processes
 
 if TYPE_CHECKING:
     from lightning_fabric import Fabric
@@ -41,10 +45,12 @@ class Processes:
     Args:
         devices: The number of processes on each node, each with a GPU if there are any. auto or -1 takes every GPU.
         num_nodes: The number of nodes, under torchrun or srun. They must share the disk that holds the results.
+        workers: The number of processes on each device. Each loads the models. More keep a GPU busy.
     """
 
     devices: int | str = 1
     num_nodes: int = 1
+    workers: int = 1
 
     def __post_init__(self) -> None:
         require(
@@ -53,6 +59,7 @@ class Processes:
             "Choose among GPUs with CUDA_VISIBLE_DEVICES.",
         )
         require(self.num_nodes >= 1, f"--num_nodes must be at least 1, not {self.num_nodes}.")
+        require(self.workers >= 1, f"--workers must be at least 1, not {self.workers}.")
 
 
 class ProcessGroup:
@@ -63,19 +70,43 @@ class ProcessGroup:
         import torch
 
         self.hardware = hardware
-        on_gpus = hardware.device.type == "cuda"
-        available = torch.cuda.device_count() if on_gpus else 1
-        devices = available if processes.devices in ("auto", -1) else int(processes.devices)
-        check_launch(devices, processes.num_nodes, "--")
-        self.size, self.rank = devices * processes.num_nodes, 0
-        if self.size > 1:
-            self.fabric = _build_fabric(hardware.device.type, devices, processes.num_nodes)
-            self.rank = self.fabric.global_rank
-            if on_gpus:
-                torch.cuda.set_device(self.fabric.device)
+        self._fabric: Fabric | None = None
+        self._workers: list[Worker] = []
+        if assignment := ASSIGNMENT.get():
+            self.rank, self.size, gpu = assignment.rank, assignment.size, assignment.gpu
+        else:
+            gpu = self._launch(processes)
+        self._parent = assignment.connection if assignment else None
+        if self.size > 1 and hardware.device.type == "cuda":
+            torch.cuda.set_device(gpu)
+        torch.set_num_threads(max(1, torch.get_num_threads() // processes.workers))
         leave_notices_to_the_first_process(self.rank)
         if self.rank:
             threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+
+    def _launch(self, processes: Processes) -> int:
+        """Find this process's rank, start its workers, and return the number of their GPU."""
+        import torch
+
+        on_gpus, nodes = self.hardware.device.type == "cuda", processes.num_nodes
+        available = torch.cuda.device_count() if on_gpus else 1
+        devices = available if processes.devices in ("auto", -1) else int(processes.devices)
+        require(
+            devices <= available or self.hardware.device.type == "cpu",
+            f"--devices {devices} cannot be used, since torch finds {available} here. "
+            "For several processes on one GPU, use --workers.",
+        )
+        self.size = devices * nodes * processes.workers
+        # A launcher may start every worker itself, or just one process for each device.
+        launched_per_device = processes.workers if launched_processes() == self.size else 1
+        check_launch(devices * launched_per_device, nodes, "--")
+        family = processes.workers // launched_per_device
+        self.rank = gpu = 0
+        if self.size > family:
+            self._fabric = _build_fabric(devices * launched_per_device, nodes)
+            self.rank, gpu = family * self._fabric.global_rank, self._fabric.local_rank // launched_per_device
+        self._workers = [Worker(self.rank + number, self.size, gpu) for number in range(1, family)]
+        return gpu
 
     @property
     def is_first(self) -> bool:
@@ -83,13 +114,24 @@ class ProcessGroup:
 
     def start(self, plan: Any = None) -> Any:
         """Start or join the other processes, and return the first one's `plan` in all of them."""
-        if self.size == 1:
-            return plan
-        self.fabric.launch()
-        return self.fabric.broadcast(plan)
+        if self._parent:
+            self._parent.send("The models are loaded.")
+            return self._parent.recv()
+        if self._fabric:
+            self._fabric.launch()
+            plan = self._fabric.broadcast(plan)
+        raise_first_error([worker.receive() for worker in self._workers])
+        for worker in self._workers:
+            worker.send(plan)
+        return plan
+
+    def signal_workers(self, number: int) -> None:
+        """Pass a stop signal on to this process's workers, of which a launcher does not know."""
+        for worker in self._workers:
+            worker.send_signal(number)
 
     def gather(self, work: Callable[[], Result]) -> list[Result | UserError]:
-        """Run `work`, collect every process's result, and close the group.
+        """Run `work`, and close the group. The first process gets every process's result, in the order of the ranks.
 
         A process that a `UserError` or a disk problem stops gives that error as its result, and the others go on.
         """
@@ -99,16 +141,19 @@ class ProcessGroup:
             if not (isinstance(error, UserError) or disk_problem(error)):
                 raise
             outcome = UserError(disk_problem(error) or str(error))
-        if self.size == 1:
-            return [outcome]
+        if isinstance(outcome, UserError) and self.size > 1:
+            log.error("Process %d stopped, and waits for the others. %s", self.rank, outcome)
+        if self._parent:
+            self._parent.send(outcome)
+        outcomes = [outcome, *(worker.receive() for worker in self._workers)]
+        if self._fabric is None:
+            return outcomes
         from torch import distributed
 
-        if isinstance(outcome, UserError):
-            log.error("Process %d stopped, and waits for the others. %s", self.rank, outcome)
-        results: list[Any] = [None] * self.size
-        distributed.all_gather_object(results, outcome)
+        gathered: list[Any] = [None] * self._fabric.world_size
+        distributed.all_gather_object(gathered, outcomes)
         distributed.destroy_process_group()
-        return results
+        return [result for family in gathered for result in family]
 
     def map(self, work: Callable[[list[Item]], list[Result]], items: Iterable[Item]) -> list[Result] | None:
         """Apply `work` to chunks of the items, which the processes take in turn. Each must be given all the items.
@@ -132,17 +177,17 @@ def raise_first_error(results: list[Result | UserError]) -> list[Result]:
     return [result for result in results if not isinstance(result, UserError)]
 
 
-def _build_fabric(accelerator: str, devices: int, nodes: int) -> "Fabric":
+def _build_fabric(devices: int, nodes: int) -> "Fabric":
     from lightning_fabric import Fabric
     from lightning_fabric.strategies import DDPStrategy
     from lightning_fabric.utilities.exceptions import MisconfigurationException
 
     warnings.filterwarnings("ignore", ".*`srun` command is available")
-    # No tensor is exchanged, and NCCL would keep a GPU spinning while it waits.
+    # No tensor is exchanged, and NCCL would keep a GPU spinning while it waits. So Fabric is not told of the GPUs.
     strategy = DDPStrategy(process_group_backend="gloo", timeout=_TIMEOUT)
     try:
         fabric = Fabric(
-            accelerator=accelerator, strategy=strategy, devices=devices, num_nodes=nodes, plugins=environment_plugins()
+            accelerator="cpu", strategy=strategy, devices=devices, num_nodes=nodes, plugins=environment_plugins()
         )
         environment = strategy.cluster_environment
         assert environment is not None

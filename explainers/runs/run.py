@@ -94,7 +94,7 @@ def run(
 
     The first process calls `on_finish` once every row has its record.
     """
-    folder, summary, stop = destination.folder, RunSummary(job.kind.view), StopSignal()
+    folder, summary, stop = destination.folder, RunSummary(job.kind.view), StopSignal(group.signal_workers)
     results = Results(folder, job.kind)
     lock = folder.locked_for_run(
         destination.identity, destination.legacy_values, destination.config, destination.restart_reason

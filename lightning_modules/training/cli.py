@@ -10,6 +10,7 @@ from typing import Any
 
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins import CheckpointIO, ClusterEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -113,10 +114,11 @@ class TrainingCommand(LightningCLI):
         self.folder = RunFolder(settings.default_root_dir or Path("runs", self.model.kind))
         overrides: dict[str, Any] = {"default_root_dir": self.folder.root}
         fitting = self.subcommand == "fit"
-        if settings.logger in (None, True):
+        loggers = [] if isinstance(settings.logger, bool) else _as_list(settings.logger)
+        if settings.logger is not False and not any(isinstance(logger, TensorBoardLogger) for logger in loggers):
             # `validate` and `test` add their metrics to a run's events if they can, but start no run folder.
             logs = fitting or (self._checkpoint_is_in_run_folder() and os.access(self.folder.root, os.W_OK))
-            overrides["logger"] = self.folder.logger() if logs else False
+            overrides["logger"] = [*([self.folder.logger()] if logs else []), *loggers] or False
         if fitting:
             config = self._parser("fit").dump(self.config["fit"], skip_none=False)
             self.folder.refuse_another_run(config, self._with_defaults)

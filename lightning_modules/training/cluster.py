@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
@@ -26,7 +26,7 @@ def _in_interactive_srun_shell() -> bool:
     return is_first_task_with_terminal and os.environ.get("SLURM_TASK_PID") != str(os.getpgrp())
 
 
-def _launched_processes() -> int:
+def launched_processes() -> int:
     """Return the number of processes that torchrun or srun started.
 
     A batch script's own SLURM_NTASKS does not tell, because it counts the tasks that the script may start.
@@ -43,12 +43,12 @@ def check_launch(devices: int, nodes: int, flag: str) -> None:
     would wait for ever.
     """
     require(
-        _launched_processes() in (1, devices * nodes),
-        f"{_launched_processes()} processes were started, but {flag}devices {devices} on {flag}num_nodes {nodes} make "
+        launched_processes() in (1, devices * nodes),
+        f"{launched_processes()} processes were started, but {flag}devices {devices} on {flag}num_nodes {nodes} make "
         f"{devices * nodes}. Set {flag}devices to the processes on a node, and {flag}num_nodes to the nodes.",
     )
     require(
-        nodes == 1 or _launched_processes() > 1 or "NODE_RANK" in os.environ or "SLURM_NTASKS" not in os.environ,
+        nodes == 1 or launched_processes() > 1 or "NODE_RANK" in os.environ or "SLURM_NTASKS" not in os.environ,
         f"{flag}num_nodes {nodes} needs a process on each node. Start the command with srun or torchrun.",
     )
 
@@ -64,7 +64,7 @@ def environment_plugins() -> list[Any]:
 
     from lightning_modules.training.environments import StepEnvironment
 
-    return [StepEnvironment() if _launched_processes() > 1 else LightningEnvironment()]
+    return [StepEnvironment() if launched_processes() > 1 else LightningEnvironment()]
 
 
 class _Interrupted(BaseException):
@@ -74,8 +74,9 @@ class _Interrupted(BaseException):
 class StopSignal:
     """Notes SIGUSR1 and SIGTERM, so that the work can stop where it is safe to."""
 
-    def __init__(self) -> None:
-        self.number = 0
+    def __init__(self, pass_on: Callable[[int], None] = lambda _: None) -> None:
+        """`pass_on` is called with the first signal's number."""
+        self.number, self._pass_on = 0, pass_on
         self._may_interrupt = False
 
     @contextmanager
@@ -114,7 +115,9 @@ class StopSignal:
             self._may_interrupt = False
 
     def _note(self, number: int, _frame: object) -> None:
-        self.number = self.number or number
+        if not self.number:
+            self.number = number
+            self._pass_on(number)
         if self._may_interrupt:
             self._may_interrupt = False
             raise _Interrupted

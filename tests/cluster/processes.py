@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tests import commands
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
     [
         __name__,
         "datasets",
@@ -90,7 +90,7 @@ def launch(command, *arguments, size=1, nodes=1, launcher=torchrun, file_limit=N
         logs, processes = [Path(folder, str(rank)) for rank in range(size)], []
         for rank, log in enumerate(logs):
             own = {name: str(value) for name, value in (shared | launcher(rank, size, nodes)).items()}
-            processes.append(_FORKS.Process(target=_run, args=(command, arguments, own, log, file_limit)))
+            processes.append(FORKS.Process(target=_run, args=(command, arguments, own, log, file_limit)))
             processes[-1].start()
         try:
             for process in processes:

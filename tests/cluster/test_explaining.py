@@ -15,7 +15,7 @@ from explainers.runs.journal import Journal
 from explainers.runs.processes import _build_fabric
 from tests import tiny
 from tests.cluster import faulty
-from tests.cluster.processes import fake_scontrol, launch, srun, succeed
+from tests.cluster.processes import fake_scontrol, launch, srun, succeed, torchrun
 from tests.commands import ROOT, explain, records, refusal
 
 TEXTS = [f"{text} row{number}" for number, (text, _) in enumerate(tiny.reviews(17, seed=2))]
@@ -121,12 +121,17 @@ def test_a_surviving_process_of_another_run_keeps_a_new_one_out(tmp_path):
 
 
 def test_a_process_that_finishes_early_waits_for_months():
-    assert _build_fabric("cpu", 2, 1).strategy._timeout.days > 100
+    assert _build_fabric(2, 1).strategy._timeout.days > 100
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [(["--devices", 2], "--output"), (["--devices", 0], "--devices must be"), (["--num_nodes", 2], "srun or torchrun")],
+    [
+        (["--devices", 2], "--output"),
+        (["--devices", 0], "--devices must be"),
+        (["--workers", 0], "--workers must be"),
+        (["--num_nodes", 2], "srun or torchrun"),
+    ],
 )
 def test_a_launch_that_cannot_work_is_refused(command, capsys, monkeypatch, flags, cause):
     monkeypatch.delenv("MASTER_ADDR", raising=False)
@@ -177,3 +182,30 @@ def test_a_spool_reads_like_the_list_that_it_keeps_on_disk():
 def test_fetch_loads_every_remote_model_and_leaves_local_ones(checkpoint, encoder, capsys):
     explain("fetch", "--classifier", checkpoint, "--mask_model", encoder, "--language_model", "null")
     assert [line.split()[1] for line in capsys.readouterr().err.splitlines() if "Fetching" in line] == ["--embedder"]
+
+
+@pytest.mark.parametrize(("size", "launcher", "devices"), [(1, torchrun, 1), (2, srun, 2), (2, torchrun, 1)])
+def test_workers_give_the_records_of_one_process(command, undisturbed, tmp_path, size, launcher, devices):
+    """In the last case the launcher starts the workers."""
+    flags = ["--output", tmp_path, "--devices", devices, "--workers", 2]
+    assert f"{2 * devices} processes share" in succeed("explain", *command, *flags, size=size, launcher=launcher)
+    assert same(records(tmp_path), undisturbed)
+
+
+@pytest.mark.parametrize(("fault", "status"), [("SIGKILL", 2), ("SIGUSR1", 138)])
+def test_a_run_goes_on_after_a_worker_was_stopped(command, undisturbed, tmp_path, fault, status):
+    (ended,) = launch("explain", *command, "--output", tmp_path, "--workers", 2, FAULT=fault)
+    assert (ended.status, "Process 1 ended early" in ended.output) == (status, fault == "SIGKILL")
+    assert "Traceback" not in ended.output and 10 <= len(list(Journal(tmp_path).records(dict))) < len(TEXTS)
+    explain(*command, "--output", tmp_path)
+    assert same(records(tmp_path), undisturbed)
+
+
+def test_workers_give_the_metrics_of_one_process(digit_models, tmp_path):
+    models = ["--classifier", digit_models["cnn"], "--c2c_vae", digit_models["c2c_vae"]]
+    explain("image", *models, "--input", "digits", "--limit", 20, "--output", tmp_path)
+    metrics = []
+    for workers in (1, 2):
+        explain("evaluate", tmp_path, "--judge", digit_models["mlp"], "--workers", workers)
+        metrics.append(json.loads((tmp_path / "metrics.json").read_text()))
+    assert same(*metrics) and metrics[1]["transfer_inputs"] > 16

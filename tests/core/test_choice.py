@@ -1,6 +1,7 @@
 """The classifier adds up its parts' weights as log-odds, so each answer can be worked out by hand."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -113,3 +114,16 @@ def test_queries_share_their_calls_and_no_choice_is_asked_twice():
     assert [found.parts for found in run_together(map(search, range(5)), 5)] == [(0, 1)] * 5
     asked = [item for call in calls for item in call]
     assert (len(calls), len(asked)) == (3, len(set(asked)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_lookahead_saves_calls_and_changes_no_result(seed):
+    random, outcomes = np.random.default_rng(seed), []
+    pairs, costs = random.normal(0.3, 1, (12, 12)), random.uniform(0.1, 1, 12)
+    for lookahead in (0, 64):
+        chooser = chooser_for(lambda choice: pairs[np.ix_(choice, choice)].sum() - 2, costs, lookahead=lookahead)
+        chooser._ask = mock.Mock(wraps=chooser._ask)
+        found = run(chooser.add_in_order(range(12), 0.9)), run(chooser.trim(tuple(range(12)), 0.9))
+        outcomes.append((found, chooser._ask.call_count))
+    (plain, calls), (ahead, fewer_calls) = outcomes
+    assert plain == ahead and fewer_calls < calls

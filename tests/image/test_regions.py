@@ -11,10 +11,10 @@ from PIL import Image
 from explainers import CVC, UserError
 from explainers.image.method import ImageQuery
 from explainers.image.regions import alignment
-from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide
+from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide, with_marks
+from explainers.image.regions.evidence import FeatureEvidence
 from explainers.image.regions.geometry import blurred
 from explainers.image.regions.library import FeatureModel
-from explainers.image.regions.search import FeatureEvidence
 from tests.commands import explain, records, refusal
 from tests.image.scenes import CLASSES, redness, scene, write_scenes
 
@@ -121,16 +121,16 @@ def test_a_turned_and_mirrored_map_is_laid_back_over_its_original(monkeypatch):
 
 def test_a_guide_of_another_shape_is_not_stretched():
     still = alignment.Warps.rigid(torch.tensor([[0.0, 0, 0, 0, 1]]))
-    disc = still.of_pixels(as_bytes(scene(0, False, (96, 48))), torch.zeros(3, 96, 96))[0, 24:72] < 0.3
+    disc = next(still.of_pixels([as_bytes(scene(0, False, (96, 48)))], torch.zeros(3, 96, 96)))[0, 24:72] < 0.3
     assert math.isclose(disc.any(dim=0).sum(), disc.any(dim=1).sum(), abs_tol=1)
 
 
 def test_all_layers_give_the_guide_and_marks_alone_keep_the_querys_colour():
     query, guide = as_bytes(scene(0, False)), as_bytes(scene(0, True)) - 25
     blend = Blend(query, guide)
-    assert torch.equal(blend.picture(blend.whole(MARKS, TEXTURE, COLOUR, GRAIN)), guide)
-    assert torch.equal(blend.picture(blend.whole()), query)
-    marked = blend.marked()
+    choices = torch.stack([blend.whole(MARKS, TEXTURE, COLOUR, GRAIN), blend.whole()])
+    assert torch.equal(blend.pictures(choices), torch.stack([guide, query]))
+    (marked,) = with_marks(query, guide[None])
     assert class_of(marked.numpy() / 255) == "spotted" and (marked.short() - query).median() == 0
 
 

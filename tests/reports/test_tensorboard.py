@@ -2,6 +2,7 @@ import html
 import json
 import re
 
+import pandas as pd
 import pytest
 import torch
 from tensorboard.plugin_util import markdown_to_safe_html
@@ -75,3 +76,13 @@ def test_the_callback_refuses_a_model_that_is_no_classifier(tmp_path, capsys):
     assert "needs a text or image classifier" in refusal(
         capsys, train, *fit_arguments("vae", "digits", tmp_path, CALLBACK)
     )
+
+
+def test_another_logger_gets_the_scalars_and_tensorboard_still_gets_everything(tmp_path):
+    logger = {"class_path": "CSVLogger", "init_args": {"save_dir": str(tmp_path / "csv")}}
+    flags = ["--trainer.max_epochs=1", "--trainer.limit_train_batches=2", "--trainer.logger", json.dumps(logger)]
+    fit("image_classifier", "digits", tmp_path / "run", *flags, CALLBACK)
+    (table,), log = (tmp_path / "csv").rglob("metrics.csv"), events(tmp_path / "run")
+    scalars = pd.read_csv(table).drop(columns="step").ffill().iloc[-1]
+    assert any(tag.startswith("counterfactuals/") for tag in scalars.index) and log.Tags()["images"]
+    assert scalars.to_dict() == pytest.approx({tag: log.Scalars(tag)[-1].value for tag in scalars.index})

@@ -17,7 +17,7 @@ from explainers import UserError, load_results, save_results, to_frame
 from explainers.core.engine import Engine
 from explainers.runs.kind import Kind
 from tests import tiny
-from tests.cluster.processes import launch, succeed
+from tests.cluster.processes import FORKS, launch, succeed
 from tests.commands import explain, records, refusal
 from tests.runs.hub import hub
 from tests.runs.kinds import CLASSES, IDS, KINDS, LABELS, ROWS
@@ -102,6 +102,12 @@ def test_a_deleted_line_is_explained_again_although_ids_repeat(run, copy, delete
 
 def test_two_processes_give_the_records_of_one(run, tmp_path):
     succeed("explain", *run.command(), "--devices", 2, "--output", tmp_path, size=2)
+    assert same(records(tmp_path), run.records)
+
+
+def test_two_workers_give_the_records_of_one(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("multiprocessing.get_context", lambda _: FORKS)  # It saves importing the libraries again.
+    explain(*run.command(), "--workers", 2, "--output", tmp_path)
     assert same(records(tmp_path), run.records)
 
 

@@ -8,7 +8,8 @@ import transformers
 
 from explainers import UserError
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.chat.local import CopyBias, LocalChat, WordBan, WordSteering
+from explainers.text.chat.decoding import CopyBias, DecodingBias, SeededSampling, WordBan, WordSteering
+from explainers.text.chat.local import LocalChat
 from explainers.text.chat.messages import ChatRequest
 from explainers.text.editor import LogitBias
 from tests import tiny
@@ -124,16 +125,20 @@ def test_convincing_finishes_a_sentence_that_the_editor_left_half_done(results):
 
 
 def test_a_local_model_follows_its_text_avoids_words_and_is_steered():
-    scores = torch.zeros(2, 6)
-    following = CopyBias([[3, 4, 3, 5], []], end=0)
-    assert following(torch.tensor([[1], [1]]), scores.clone()).argmax(dim=1).tolist() == [3, 0]
-    assert following(torch.tensor([[1, 3, 4, 3]] * 2), scores.clone())[0].nonzero().tolist() == [[5]]
-    assert following(torch.tensor([[1, 2, 2, 1, 2, 2]] * 2), scores.clone()).lt(0).nonzero().tolist() == [[0, 1]]
-    assert WordBan([[[2, 4]], []])(None, scores.clone()).isinf().nonzero().tolist() == [[0, 2]]
-
     requests, words = [ChatRequest((text,), 9) for text in "ab"], ["so", "good", "bad", "plain", "awful", "."]
+
+    def biased(written, texts=((), ()), banned=((), ()), steering=None):
+        parts = WordBan(banned, "cpu"), CopyBias(texts, 0, "cpu"), steering, SeededSampling(requests, "cpu")
+        return DecodingBias(*parts, prompt_length=1)(torch.tensor([[1, *written]] * 2), torch.zeros(2, 6))
+
+    texts = [[3, 4, 3, 5], []]
+    assert biased([], texts).nonzero().tolist() == [[0, 3]]
+    assert biased([3, 4, 3], texts).nonzero().tolist() == [[0, 5]]
+    assert biased([2, 2, 1, 2, 2], texts).lt(0).nonzero().tolist() == [[0, 1]]
+    assert biased([], banned=[[2], []]).isinf().nonzero().tolist() == [[0, 2]]
+
     favour = partial(LogitBias(Counting(awful=-9)).of, {requests[0]: (1, 0)})
-    steered = WordSteering(requests, favour, lambda tokens: words[tokens[0]])(None, scores)
+    steered = biased([], steering=WordSteering(requests, favour, lambda tokens: words[tokens[0]]))
     assert steered.tolist() == [pytest.approx([0, -1, 1, 0, 3, 0], abs=1e-4), [0] * 6]
 
 

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from datamodules.messages import log, require
+import psutil
+
+from datamodules.messages import UserError, log, require
 from explainers.core.settings import check_choices
 
 if TYPE_CHECKING:
     import torch
 
 Result = TypeVar("Result")
+Model = TypeVar("Model", bound="torch.nn.Module")
 
-USE_INT8 = ContextVar("in_integers", default=False)
+USE_INT8 = ContextVar("use_int8", default=False)
 """Whether frozen linear layers multiply in 8 bits. Autocast has no such mode."""
 
 
@@ -45,8 +48,8 @@ class Hardware:
 
     Args:
         accelerator: The kind of device; auto takes a GPU if there is one.
-        precision: The precision of the passes that choose what to try. Results are always checked in float32. For
-            texts, auto is bf16-mixed on a CPU with matrix units (AMX) and int8 on other x86 CPUs. Otherwise it is 32.
+        precision: The precision of the passes that choose what to try. Results are always checked in float32. auto
+            is bf16-mixed on a device that is faster in it. Elsewhere it is 32, or int8 for transformers on x86 CPUs.
         batch_size: How many inputs are explained together. The default suits the kind of input and the device.
     """
 
@@ -112,20 +115,50 @@ class Hardware:
             log.warning("Memory ran out, so batches are now 1/%d of their size.", 2 ** self._halvings[0])
             _free_memory()
 
+    def in_float32(self, model: Model) -> Model:
+        """Move a model to the device, in float32. This works in place, so not on a user's own."""
+        needed = 4 * sum(weights.numel() for weights in model.parameters())
+        try:
+            # When a CPU's memory runs out, Linux kills the process and raises no error.
+            if self.device.type != "cpu" or needed < psutil.virtual_memory().total:
+                return model.float().to(self.device)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        raise UserError(
+            f"A {type(model).__name__} needs {needed / 1e9:.1f} GB in float32, in which results are checked, and that "
+            f"does not fit in the memory of the {self.device.type} device. Use a larger device or fewer --workers. "
+            "Or let a function or a server serve the model, in any precision: --classifier file.py:function."
+        )
+
+    @cached_property
+    def has_fast_bfloat16(self) -> bool:
+        """Whether the device multiplies in bfloat16 itself. Where torch only emulates it, it is slower than float32."""
+        import torch
+
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_capability() >= (8, 0)
+        return self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
     @cached_property
     def transformer_precision(self) -> str:
         """The precision of a transformer's approximate passes, with "auto" resolved for this device."""
         import torch
 
-        if self.precision != "auto":
-            return str(self.precision)
-        if self.device.type != "cpu" or not has_onednn():
-            return "32"
-        return "bf16-mixed" if torch.cpu._is_amx_tile_supported() else "int8"
+        if self.precision == "auto" and self.device.type == "cpu" and has_onednn():
+            return "bf16-mixed" if torch.cpu._is_amx_tile_supported() else "int8"
+        return "int8" if self.precision == "int8" else self.network_precision
+
+    @cached_property
+    def network_precision(self) -> str:
+        """The precision of any other network's approximate passes: "32", "bf16-mixed" or "16-mixed"."""
+        if self.precision == "auto" and self.has_fast_bfloat16:
+            return "bf16-mixed"
+        return str(self.precision) if self.precision in ("bf16-mixed", "16-mixed") else "32"
 
     def reduced_precision(self, transformer: bool = True) -> AbstractContextManager[None]:
         """A context that computes in --precision, for passes whose outcome is never reported."""
-        return self._computing_in(self.transformer_precision if transformer else str(self.precision))
+        return self._computing_in(self.transformer_precision if transformer else self.network_precision)
 
     @contextmanager
     def full_precision(self) -> Iterator[None]:

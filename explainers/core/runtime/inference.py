@@ -144,7 +144,7 @@ def for_inference(model: Model, hardware: Hardware) -> Model:
             layer.__class__ = _FrozenLinear
         if type(layer) is GELUActivation:
             layer.__class__ = _FrozenGELU
-    return in_eval_mode(model).float().requires_grad_(False).to(hardware.device)
+    return hardware.in_float32(in_eval_mode(model).requires_grad_(False))
 
 
 class LastLayer:

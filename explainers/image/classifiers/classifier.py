@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import nn
 
 from datamodules.labels import name_key
-from datamodules.messages import listed, require
+from datamodules.messages import ClassifierFailed, UserError, listed, require
 from datamodules.vision.decoding import to_bytes, to_picture
 from explainers.core.black_box import BlackBox
 from explainers.core.classes import matching_classes
-from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest
+from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, TorchScores
 
 
 class LoadedImageClassifier:
@@ -36,6 +38,28 @@ class LoadedImageClassifier:
         self.readout, self.class_count = self._black_box.readout, len(self.classes)
         self.domain_indices = self._indices_in(model.domain, request)
         """Each class's number in the domain that it was loaded for."""
+        self.on_gpu = model.torch_scores is not None and self.hardware.device.type != "cpu"
+        self._rough: BlackBox | None = None
+        if model.torch_scores:
+            self._speed_up(model.torch_scores)
+
+    def _speed_up(self, scores: TorchScores) -> None:
+        """Use the channels-last layout, and --precision for rough passes, where the model's answers allow each."""
+        shape = self._input_shape or self.shape
+        noise = torch.randint(256, shape, generator=torch.Generator().manual_seed(0))
+        probe = torch.stack([noise, torch.linspace(0, 255, shape.height)[:, None].expand(shape)]).byte()
+
+        def agrees(variant: TorchScores, rtol: float, atol: float) -> bool:
+            try:
+                answers = self._black_box.with_function(variant).probabilities(probe)
+                return torch.allclose(answers, self._black_box.probabilities(probe), rtol, atol)
+            except UserError:  # A model's `view` fails in another layout, and its `numpy` in bfloat16.
+                return False
+
+        if agrees(channels_last := replace(scores, channels_last=True), rtol=1e-3, atol=1e-30):
+            scores, self._black_box = channels_last, self._black_box.with_function(channels_last)
+        if self.hardware.network_precision != "32" and agrees(rough := replace(scores, rough=True), rtol=0, atol=0.2):
+            self._rough = self._black_box.with_function(rough)
 
     def _indices_in(self, domain: Domain, request: LoadRequest) -> list[int]:
         if not (domain.classes and domain.binding):
@@ -63,14 +87,29 @@ class LoadedImageClassifier:
         return max(1, self.hardware.pixel_budget // math.prod((self._input_shape or shape)[-2:]))
 
     def probabilities(self, pixels: torch.Tensor) -> torch.Tensor:
-        """Return (..., classes) probabilities for (..., C, H, W) bytes.
+        """Return (..., classes) probabilities on the CPU for (..., C, H, W) bytes.
 
         The classifier sees only 8-bit images, so a counterfactual keeps its class when it is saved.
         """
+        return self._ask(self._black_box, pixels)
+
+    @property
+    def has_rough_passes(self) -> bool:
+        """Whether `rough_probabilities` computes in a lower precision than `probabilities`."""
+        return self._rough is not None
+
+    def rough_probabilities(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Return approximate probabilities, computed in --precision. They only choose what to try."""
+        if self._rough:
+            with suppress(ClassifierFailed):  # float16 may overflow on an image on which float32 does not.
+                return self._ask(self._rough, pixels)
+        return self.probabilities(pixels)
+
+    def _ask(self, black_box: BlackBox, pixels: torch.Tensor) -> torch.Tensor:
         batches = pixels.reshape(-1, *pixels.shape[-3:]).split(self._batch_size(pixels.shape))
-        answers = [self._black_box.probabilities(self._resized(batch)) for batch in batches if len(batch)]
+        answers = [black_box.probabilities(self._resized(batch)) for batch in batches if len(batch)]
         table = torch.cat(answers) if answers else torch.empty(0, self.class_count)
-        return table.to(self.hardware.device).view(*pixels.shape[:-3], self.class_count)
+        return table.view(*pixels.shape[:-3], self.class_count)
 
     def _resized(self, pixels: torch.Tensor) -> torch.Tensor:
         shape = self.own_shape

@@ -96,7 +96,8 @@ def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
         def run(pixel_values: torch.Tensor) -> torch.Tensor:
             return class_scores(network(pixel_values), len(names))
 
-        return with_preprocessing(preparing_with(processor), run, network.channels or 3, names, activation, request)
+        loaded = with_preprocessing(preparing_with(processor), run, network.channels or 3, names, activation, request)
+        return replace(loaded, torch_scores=None)
     require(
         not (options.size and network.size) or options.size == network.size,
         f"{request.name} was exported for a height and a width of {network.size}. Leave out --size.",
@@ -105,7 +106,7 @@ def from_onnx(model: OnnxModel, request: LoadRequest) -> ImageModel:
     adapted = normalized_with_warning(
         network, network.channels or channels_of(network, request, domain, shape), request, domain
     )
-    return replace(from_network(adapted, request, domain, shape, names, activation), network=None)
+    return replace(from_network(adapted, request, domain, shape, names, activation), network=None, torch_scores=None)
 
 
 _WEIGHTS_SUFFIXES = (".ckpt", ".pt", ".pth", ".bin", ".safetensors")
@@ -137,7 +138,7 @@ def _from_name(name: str, request: LoadRequest) -> ImageModel:
         f"{request.name} does not say how it takes an image. Load it in a file.py with a function of images.",
     )
     if file := onnx_file(name):
-        return from_onnx(OnnxModel(file, request.flag), request)
+        return from_onnx(OnnxModel(file, request.flag, request.hardware), request)
     path = existing_path(name) or Path(name)
     if not (os.path.isfile(path) or path.suffix in _WEIGHTS_SUFFIXES):
         return _from_folder_or_hub(name, request)

@@ -1,6 +1,6 @@
 """The request that each library's loader receives, and the model that it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -52,6 +52,31 @@ class LoadRequest:
 
 
 @dataclass(frozen=True)
+class TorchScores:
+    """A function from (N, C, H, W) bytes to a torch model's outputs."""
+
+    prepare: Callable[[torch.Tensor], Mapping[str, torch.Tensor]]
+    """Converts the bytes to the model's named inputs."""
+    run: Callable[..., object]
+    hardware: Hardware
+    channels_last: bool = False
+    """Whether images are laid out with their channels last, in which convolutions are faster."""
+    rough: bool = False
+    """Whether the model computes in --precision, and not in float32."""
+
+    def __call__(self, pixels: torch.Tensor) -> object:
+        return self.of_inputs(**self.prepare(pixels))
+
+    @torch.no_grad()
+    def of_inputs(self, **inputs: torch.Tensor) -> object:
+        for name, tensor in inputs.items():
+            layout = torch.channels_last if self.channels_last and tensor.ndim == 4 else torch.preserve_format
+            inputs[name] = tensor.to(self.hardware.device).to(memory_format=layout)
+        with self.hardware.reduced_precision(transformer=False) if self.rough else self.hardware.full_precision():
+            return self.run(**inputs)
+
+
+@dataclass(frozen=True)
 class ImageModel:
     """An image model as a function that returns scores, with the input shape that it needs."""
 
@@ -64,6 +89,8 @@ class ImageModel:
     """The shape to which it resizes pictures of any size by itself, if it does."""
     network: nn.Module | None = None
     """The network, which takes floats in [0, 1]. It is None if its layers are not accessible."""
+    torch_scores: TorchScores | None = None
+    """The function of `scores`, if torch computes it. Then it may also run in another memory layout or precision."""
 
 
 def probe_channels(run: Callable[[torch.Tensor], object], shape: Shape, likely: int, otherwise: int) -> int:

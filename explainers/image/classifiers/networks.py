@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,14 @@ from explainers.core.black_box import call_classifier, require_finite
 from explainers.core.estimators import Scores
 from explainers.core.outputs import Activation, activation_of, as_table, class_scores
 from explainers.core.plugins import import_extra
-from explainers.core.runtime.hardware import Hardware
-from explainers.image.classifiers.model import Domain, ImageModel, LoadRequest, probe_channels, require_enough_channels
+from explainers.image.classifiers.model import (
+    Domain,
+    ImageModel,
+    LoadRequest,
+    TorchScores,
+    probe_channels,
+    require_enough_channels,
+)
 from lightning_modules.networks.classifiers import OWN_ARCHITECTURES, NormalizedNetwork, torchvision_network
 from lightning_modules.networks.modes import in_eval_mode
 
@@ -189,23 +194,6 @@ def normalized(network: nn.Module, channels: int, request: LoadRequest, domain: 
 _EXTREME = 1000
 
 
-@dataclass(frozen=True)
-class _NetworkScores:
-    """A function from (N, C, H, W) bytes to a network's table of scores."""
-
-    network: nn.Module
-    hardware: Hardware
-    classes: int
-
-    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.of_floats(pixels.to(self.hardware.device) / 255)
-
-    @torch.no_grad()
-    def of_floats(self, images: torch.Tensor) -> torch.Tensor:
-        with self.hardware.full_precision():
-            return as_table(class_scores(self.network(images), self.classes), len(images))
-
-
 def from_network(
     network: nn.Module,
     request: LoadRequest,
@@ -220,7 +208,7 @@ def from_network(
     """
     scores = _frozen(network, request, len(names or request.options.labels or domain.classes))
     activation = activation or activation_of(_sample_outputs(scores, own_shape or domain.shape), request.options)
-    return ImageModel(Scores(scores, names, activation), domain, own_shape, network=network)
+    return ImageModel(Scores(scores, names, activation), domain, own_shape, network=network, torch_scores=scores)
 
 
 def channels_of(network: nn.Module, request: LoadRequest, domain: Domain, own_shape: Shape | None) -> int:
@@ -231,23 +219,32 @@ def channels_of(network: nn.Module, request: LoadRequest, domain: Domain, own_sh
     # If both channel counts fail, the error should show the real cause, such as the size, and not the channels.
     first_layer = next((weights.shape[1] for weights in network.parameters() if weights.ndim == 4), likely)
     return probe_channels(
-        lambda images: scores.of_floats(images.to(request.hardware.device)),
+        lambda images: scores.of_inputs(images=images),
         own_shape or domain.shape,
         likely,
         otherwise=3 if first_layer == 3 else likely,
     )
 
 
-def _frozen(network: nn.Module, request: LoadRequest, classes: int) -> _NetworkScores:
-    in_eval_mode(network).float().requires_grad_(False).to(request.hardware.device)
-    return _NetworkScores(network, request.hardware, classes)
+def _frozen(network: nn.Module, request: LoadRequest, classes: int) -> TorchScores:
+    hardware = request.hardware
+    hardware.in_float32(in_eval_mode(network).requires_grad_(False))
+    return TorchScores(
+        lambda pixels: {"images": pixels.to(hardware.device) / 255},
+        lambda images: as_table(class_scores(network(images), classes), len(images)),
+        hardware,
+    )
 
 
-def _sample_outputs(scores: _NetworkScores, shape: Shape) -> torch.Tensor:
+def _sample_outputs(scores: TorchScores, shape: Shape) -> torch.Tensor:
     """Return a network's outputs for two ordinary images, and for inputs far outside [0, 1] if it accepts them."""
-    noise = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(scores.hardware.device)
-    usual = require_finite(call_classifier(scores.of_floats, torch.stack([torch.full_like(noise, 0.5), noise])))
+
+    def outputs(*images: torch.Tensor) -> torch.Tensor:
+        return call_classifier(lambda batch: scores.of_inputs(images=batch), torch.stack(images))
+
+    noise = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    usual = require_finite(outputs(torch.full_like(noise, 0.5), noise))
     with suppress(ClassifierFailed):
-        extreme = call_classifier(scores.of_floats, _EXTREME * torch.stack([noise, -noise, noise - 0.5, 0.5 - noise]))
+        extreme = outputs(*_EXTREME * torch.stack([noise, -noise, noise - 0.5, 0.5 - noise]))
         return torch.cat([usual, extreme[extreme.isfinite().all(dim=1)]])
     return usual

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from explainers.core.estimators import Scores
 from explainers.core.outputs import Activation, activation_for_logits, activation_of
 from explainers.core.plugins import import_extra
 from explainers.core.transformers_heads import activation_in, names_in, unique_names
-from explainers.image.classifiers.model import ImageModel, LoadRequest
+from explainers.image.classifiers.model import ImageModel, LoadRequest, TorchScores
 from explainers.image.classifiers.networks import from_network, normalized
 from lightning_modules.networks.modes import in_eval_mode
 
@@ -26,22 +25,6 @@ if TYPE_CHECKING:
 
 Prepare = Callable[[list[Image.Image]], Mapping[str, torch.Tensor]]
 """A function from pictures to a model's named inputs, which include `pixel_values`."""
-
-
-@dataclass(frozen=True)
-class _PreprocessedModel:
-    """A function from (N, C, H, W) bytes to a model's outputs, by way of the model's preprocessing."""
-
-    prepare: Prepare
-    run: Callable[..., object]
-    mode: str
-    request: LoadRequest
-
-    @torch.no_grad()
-    def __call__(self, pixels: torch.Tensor) -> object:
-        inputs = self.prepare([to_picture(image).convert(self.mode) for image in pixels.cpu().numpy()])
-        with self.request.hardware.full_precision():
-            return self.run(**{name: tensor.to(self.request.hardware.device) for name, tensor in inputs.items()})
 
 
 def with_preprocessing(
@@ -59,8 +42,13 @@ def with_preprocessing(
     )
     mode = "L" if channels == 1 else "RGB"
     shape = Shape(channels, *call_classifier(prepare, [Image.new(mode, (224, 224))])["pixel_values"].shape[-2:])
-    scores = Scores(_PreprocessedModel(prepare, run, mode, request), unique_names(names), activation)
-    return ImageModel(scores, request.domain(shape), processed_shape=shape)
+    function = TorchScores(
+        lambda pixels: prepare([to_picture(image).convert(mode) for image in pixels.cpu().numpy()]),
+        run,
+        request.hardware,
+    )
+    scores = Scores(function, unique_names(names), activation)
+    return ImageModel(scores, request.domain(shape), processed_shape=shape, torch_scores=function)
 
 
 def load_processor(name: str | os.PathLike[str], request: LoadRequest) -> "BaseImageProcessor | None":
@@ -105,7 +93,7 @@ def from_transformers(
     names = [] if names == [f"LABEL_{number}" for number in range(len(names))] else names
     channels = getattr(config, "num_channels", 3)
     if processor is not None and options.normalize is None:
-        in_eval_mode(model).float().to(request.hardware.device)
+        request.hardware.in_float32(in_eval_mode(model))
         return with_preprocessing(preparing_with(processor), model, channels, names, activation, request)
     if options.normalize is None:
         log.warning("%s has no image processor, so it gets pixels in [0, 1]. --normalize changes that.", request.name)
@@ -139,7 +127,7 @@ def from_timm(model: Any, request: LoadRequest) -> ImageModel:
     names = model.pretrained_cfg.get("label_names") or []
     if not names and (subset := data.infer_imagenet_subset(model)):
         names = list(map(data.ImageNetInfo(subset).index_to_description, range(model.num_classes)))
-    in_eval_mode(model).float().to(request.hardware.device)
+    request.hardware.in_float32(in_eval_mode(model))
     with torch.no_grad():
         noise = torch.randn(2, *settings["input_size"], generator=torch.Generator().manual_seed(0))
         sample = call_classifier(model, noise.to(request.hardware.device))

@@ -1,13 +1,14 @@
 """Alignment: finding the warp that lays a guide over a query so that similar parts meet."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import torch
 from torch.nn.functional import grid_sample, interpolate
 
-from explainers.image.regions.geometry import centres, extent, framed, interpolated, sampled, scaled_size
+from explainers.image.regions.geometry import centres, constant, extent, framed, interpolated, sampled, scaled_size
 
 _ROTATIONS, _SCALES, _SHIFTS = 12, (0.65, 0.82, 1.0, 1.2), (-0.2, 0.0, 0.2)
 _FINE, _KNOTS = 28, 6
@@ -31,35 +32,38 @@ class Warps:
         """Return the warps that have these poses and no displacement field."""
         return cls(poses, poses.new_zeros(len(poses), 2, _KNOTS, _KNOTS))
 
-    def __getitem__(self, index: int) -> "Warps":
-        return Warps(self.poses[index, None], self.displacements[index, None])
-
     def points(self, height: int, width: int) -> torch.Tensor:
         """Return the (guides, height, width, 2) coordinates of the query's pixels in each guide's frame."""
         side = max(height, width)
         top, left = (side - height) // 2, (side - width) // 2
-        displacements = interpolate(self.displacements, (side, side), mode="bilinear", align_corners=True)
+        # Resizing by a matrix product has a gradient that a GPU sums in a fixed order, unlike `interpolate`.
+        knots = torch.eye(_KNOTS, device=self.poses.device)[None]
+        weights = interpolate(knots, side, mode="linear", align_corners=True)[0]  # (knots, side)
+        displacements = weights[:, top : top + height].T @ self.displacements @ weights[:, left : left + width]
         across, down = centres(height, width, self.poses.device).unbind(dim=-1)
         angle, scale, right, lower, mirror = self.poses.T[..., None, None]
         cos, sin, across = scale.exp() * angle.cos(), scale.exp() * angle.sin(), across * mirror
         rigid = torch.stack([cos * across - sin * down + right, sin * across + cos * down + lower], dim=-1)
-        return rigid + displacements[..., top : top + height, left : left + width].movedim(1, -1)
+        return rigid + displacements.movedim(1, -1)
 
     def of_maps(self, maps: torch.Tensor, side: int) -> torch.Tensor:
         """Warp (guides, C, h, w) maps from the guides' frames into the query's. They are zero where a guide ends."""
         return grid_sample(maps, self.points(side, side), align_corners=False)
 
-    def of_pixels(self, guide: torch.Tensor, query: torch.Tensor) -> torch.Tensor:
-        """Warp a single guide's bytes to the query's shape, in [0, 1]. Where it ends, it fades into the query."""
-        longer = round(max(query.shape[1:]) / self.poses[0, 1].exp().item())
-        image = (
-            guide / 255
-            if max(guide.shape[1:]) < 1.5 * longer
-            else interpolated(guide / 255, scaled_size(guide, longer))
-        )
-        points = self.points(*query.shape[1:])[0]
-        beyond = ((points.abs() - extent(guide)).amax(dim=-1) / _FADE).clamp(0, 1)
-        return sampled(image, points).clamp(0, 1).lerp(query / 255, beyond)
+    def of_pixels(self, guides: Sequence[torch.Tensor], query: torch.Tensor) -> Iterator[torch.Tensor]:
+        """Warp each guide's bytes to the query's shape, in [0, 1]. Where a guide ends, it fades into the query."""
+        for number, (guide, scale) in enumerate(zip(guides, self.poses[:, 1].exp().tolist(), strict=True)):
+            image, longer = guide / 255, round(max(query.shape[1:]) / scale)
+            if max(guide.shape[1:]) >= 1.5 * longer:
+                image = interpolated(image, scaled_size(guide, longer))
+            points = Warps(self.poses[number, None], self.displacements[number, None]).points(*query.shape[1:])[0]
+            beyond = ((points.abs() - extent(guide)).amax(dim=-1) / _FADE).clamp(0, 1)
+            yield sampled(image, points).clamp(0, 1).lerp(query / 255, beyond)
+
+    def with_unwarped(self, count: int) -> "Warps":
+        """Return these warps, followed by `count` that leave their guides as they are."""
+        still = Warps.rigid(constant((0.0, 0.0, 0.0, 0.0, 1.0), self.poses.device).expand(count, -1))
+        return Warps(torch.cat([self.poses, still.poses]), torch.cat([self.displacements, still.displacements]))
 
 
 def best_poses(query: torch.Tensor, guides: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -92,8 +96,9 @@ def refined(query: torch.Tensor, guides: torch.Tensor, poses: torch.Tensor) -> W
 
     The displacement field is kept stiff, because a loose one smears pictures.
     """
-    # This runs on the CPU: the maps are small, a GPU sums this gradient in any order, and MPS has no kernel for it.
-    device, (query, guides, poses) = query.device, (tensor.cpu() for tensor in (query, guides, poses))
+    device = query.device
+    if query.is_mps:  # MPS has no kernel for the gradient of `grid_sample`.
+        query, guides, poses = query.cpu(), guides.cpu(), poses.cpu()
     with torch.inference_mode(False), torch.enable_grad():
         query, guides, mirror = query.clone(), guides.clone(), poses[:, 4:].clone()
         free, displacements = poses[:, :4].clone().requires_grad_(), Warps.rigid(poses).displacements.requires_grad_()

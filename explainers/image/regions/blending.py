@@ -10,36 +10,45 @@ from dataclasses import dataclass
 import torch
 
 from explainers.image.records import VISIBLE_CHANGE
-from explainers.image.regions.geometry import blurred, centres, interpolated, sampled, scaled_size
+from explainers.image.regions.geometry import blurred, centres, constant, interpolated, sampled, scaled_size
 
 _PART_WEIGHT, _GAIN_WEIGHT = 0.8, 0.15
 _ROUNDS = 8
 
 
+@dataclass(frozen=True)
 class Segmenter:
-    """Splits masks into superpixels, by the position, the colour and the features of the query's cells."""
+    """Splits masks into superpixels, by the position, the colour and the features of the query's cells.
 
-    def __init__(
-        self, query: torch.Tensor, parts: torch.Tensor | None = None, gain: torch.Tensor | None = None
-    ) -> None:
-        """Describe each cell by the query's bytes and, if given, its map of parts and a guide's evidence gain."""
-        size = cells_of(query)
-        positions = centres(size[0], size[1], query.device)
-        features = [blurred(interpolated(query / 255, size), 1)]
-        features += [] if parts is None else [_PART_WEIGHT * sampled(parts, positions)]
-        features += [] if gain is None else [_GAIN_WEIGHT * gain[None]]
-        # They stay on the CPU, so that a device's rounding moves no border.
-        self.positions, self.features = positions.cpu(), torch.cat(features).movedim(0, -1).cpu()
+    It works on the CPU, as all masks do, because k-means would wait for a device in every round.
+    """
+
+    features: torch.Tensor
+    """The (features, h, w) description of the cells."""
+
+    @classmethod
+    def of(cls, query: torch.Tensor, parts: torch.Tensor | None = None) -> "Segmenter":
+        """Describe each cell by the query's bytes and, if given, its map of parts."""
+        height, width = cells_of(query)
+        features = [blurred(interpolated(query / 255, (height, width)), 1)]
+        features += [] if parts is None else [_PART_WEIGHT * sampled(parts, centres(height, width, query.device))]
+        return cls(torch.cat(features).cpu())
+
+    def with_gain(self, gain: torch.Tensor) -> "Segmenter":
+        """Return a segmenter that also keeps together the cells where a guide's (h, w) evidence gain is alike."""
+        return Segmenter(torch.cat([self.features, _GAIN_WEIGHT * gain[None]]))
 
     def split(self, cells: torch.Tensor, count: int, compactness: float = 1) -> list[torch.Tensor]:
         """Split a (layers, h, w) mask into at most `count` masks by k-means."""
-        inside = cells.any(dim=0).cpu()
-        points = torch.cat([compactness * self.positions[inside], self.features[inside]], dim=1)
+        inside = cells.any(dim=0)
+        positions = centres(*inside.shape, inside.device)  # type: ignore[call-arg]
+        points = torch.cat([compactness * positions[inside], self.features.movedim(0, -1)[inside]], dim=1)
         means = points[torch.linspace(0, len(points) - 1, 2 * count + 1).long()[1::2]]
         for _ in range(_ROUNDS):
             nearest = torch.cdist(points, means).argmin(dim=1)
-            means = torch.stack([points[nearest == number].mean(dim=0) for number in nearest.unique()])
-        labels = torch.full(inside.shape, -1).masked_scatter(inside, nearest).to(cells.device)
+            members = (nearest == nearest.unique()[:, None]).float()
+            means = members @ points / members.sum(dim=1, keepdim=True)
+        labels = torch.full(inside.shape, -1).masked_scatter(inside, nearest)
         return [cells & (labels == number) for number in nearest.unique().tolist()]
 
 
@@ -70,7 +79,7 @@ class Guide:
 
 def cells_of(pixels: torch.Tensor) -> tuple[int, ...]:
     """Return the height and the width of a picture's grid of cells."""
-    return scaled_size(pixels, min(_CELLS, max(pixels.shape[1:])))
+    return scaled_size(pixels, min(_CELLS, max(pixels.shape[-2:])))
 
 
 def _colour(difference: torch.Tensor) -> torch.Tensor:
@@ -78,19 +87,27 @@ def _colour(difference: torch.Tensor) -> torch.Tensor:
     coarse = interpolated(difference, cells_of(difference))
     smooth = blurred(coarse, _COLOUR_SIGMA)
     for _ in range(3):
-        weights = (1 + (coarse - smooth).square().mean(dim=0, keepdim=True) / _OUTLIER**2) ** -2
+        weights = (1 + (coarse - smooth).square().mean(dim=-3, keepdim=True) / _OUTLIER**2) ** -2
         smooth = blurred(coarse * weights, _COLOUR_SIGMA) / blurred(weights, _COLOUR_SIGMA)
-    return interpolated(smooth, difference.shape[1:])
+    return interpolated(smooth, difference.shape[-2:])
 
 
 def _marks_mask(detail: torch.Tensor) -> torch.Tensor:
-    """Return a soft (1, H, W) mask in [0, 1] of where the detail differs most."""
-    side = min(_MARK_SIDE, max(detail.shape[1:]))
+    """Return a soft (..., 1, H, W) mask in [0, 1] of where the detail differs most."""
+    side = min(_MARK_SIDE, max(detail.shape[-2:]))
     unit = side / _MARK_SIDE
-    strength = blurred(interpolated(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=0, keepdim=True)
+    strength = blurred(interpolated(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=-3, keepdim=True)
     strength = blurred(strength.sqrt(), 1.5 * unit)
-    strongest = (strength > strength.quantile(1 - _MARK_SHARE)).float()
-    return interpolated((1.6 * blurred(strongest, 1.5 * unit)).clamp(max=1), detail.shape[1:])
+    strongest = (strength > strength.flatten(-2).quantile(1 - _MARK_SHARE, dim=-1)[..., None, None]).float()
+    return interpolated((1.6 * blurred(strongest, 1.5 * unit)).clamp(max=1), detail.shape[-2:])
+
+
+def with_marks(query: torch.Tensor, guides: torch.Tensor, kept: torch.Tensor | None = None) -> torch.Tensor:
+    """Return the query's bytes with only a guide's marks added, for each of the (guides, C, H, W) byte images."""
+    difference = guides / 255 - query / 255
+    detail = difference - _colour(difference)
+    marks = 255 * detail * _marks_mask(detail)
+    return (query + (marks if kept is None else marks * ~kept)).round_().clamp_(0, 255).byte()
 
 
 class Blend:
@@ -113,26 +130,20 @@ class Blend:
 
     def whole(self, *layers: int) -> torch.Tensor:
         """Return the mask of all cells in the given layers."""
-        cells = torch.zeros(len(self.layers), *cells_of(self.query), dtype=torch.bool, device=self.query.device)
+        cells = torch.zeros(len(self.layers), *cells_of(self.query), dtype=torch.bool)
         cells[list(layers)] = True
         return cells
 
     def cell_costs(self) -> torch.Tensor:
         """Return the (layers, h, w) cost of taking each cell, which grows with the area that it changes."""
         changed = interpolated((self.layers.abs().amax(dim=1) > VISIBLE_CHANGE).float(), cells_of(self.query))
-        return (changed + _LEAST_COST) * changed.new_tensor(_LAYER_COSTS)[:, None, None] / changed[0].numel()
+        return (changed + _LEAST_COST) * constant(_LAYER_COSTS, changed.device)[:, None, None] / changed[0].numel()
 
-    def marked(self) -> torch.Tensor:
-        """Return the query's bytes with only the guide's marks added."""
-        return (self.query + self.layers[MARKS]).round_().clamp_(0, 255).byte()
-
-    def picture(self, cells: torch.Tensor) -> torch.Tensor:
-        """Return the query's bytes with these cells taken from the guide."""
-        unit = max(cells.shape[1:]) / _CELLS
-        soft = torch.stack(
-            [blurred(layer_mask, unit * sigma) for layer_mask, sigma in zip(cells.float(), _FEATHERS, strict=True)]
-        )
-        picture = self.query.float()
-        for layer, mask in zip(self.layers, interpolated(soft, self.query.shape[1:]), strict=True):
-            picture.addcmul_(layer, mask)
-        return picture.round_().clamp_(0, 255).byte()
+    def pictures(self, choices: torch.Tensor) -> torch.Tensor:
+        """Return the query's bytes with cells taken from the guide, for each of the (choices, layers, h, w) masks."""
+        cells, unit = choices.to(self.query.device).float(), max(choices.shape[-2:]) / _CELLS
+        soft = torch.stack([blurred(cells[:, layer], unit * sigma) for layer, sigma in enumerate(_FEATHERS)], dim=1)
+        pictures = self.query.float().repeat(len(cells), 1, 1, 1)
+        for layer, masks in zip(self.layers, interpolated(soft, self.query.shape[1:]).split(1, dim=1), strict=True):
+            pictures.addcmul_(layer, masks)
+        return pictures.round_().clamp_(0, 255).byte()

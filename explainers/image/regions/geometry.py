@@ -12,7 +12,13 @@ from torch.nn.functional import grid_sample, interpolate
 def extent(pixels: torch.Tensor) -> torch.Tensor:
     """Return how far a picture reaches from the centre of its frame, across and down."""
     height, width = pixels.shape[-2:]
-    return torch.tensor([width, height], device=pixels.device) / max(height, width)
+    return constant((width / max(height, width), height / max(height, width)), pixels.device)
+
+
+@lru_cache(64)
+def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    """Return the values as a tensor that must not be changed. It is kept, because each upload makes a GPU wait."""
+    return torch.tensor(values, device=device)
 
 
 def centres(height: int, width: int, device: torch.device) -> torch.Tensor:
@@ -29,10 +35,13 @@ def sampled(image: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
 
 
 def interpolated(maps: torch.Tensor, size: tuple[int, ...]) -> torch.Tensor:
-    """Resize (C, H, W) floats bilinearly, with antialiasing if they shrink."""
-    shrinks = size[0] < maps.shape[1] or size[1] < maps.shape[2]
+    """Resize (..., C, H, W) floats bilinearly, with antialiasing if they shrink."""
+    shrinks = size[0] < maps.shape[-2] or size[1] < maps.shape[-1]
     device = "cpu" if maps.is_mps and shrinks else maps.device  # MPS cannot antialias in every version.
-    return interpolate(maps[None].to(device), tuple(size), mode="bilinear", antialias=shrinks)[0].to(maps.device)
+    resized = interpolate(
+        maps.reshape(-1, *maps.shape[-3:]).to(device), tuple(size), mode="bilinear", antialias=shrinks
+    )
+    return resized.view(*maps.shape[:-2], *size).to(maps.device)
 
 
 def scaled_size(pixels: torch.Tensor, longer: int) -> tuple[int, ...]:
@@ -47,7 +56,7 @@ def framed(pixels: torch.Tensor, side: int) -> torch.Tensor:
 
 
 def blurred(maps: torch.Tensor, sigma: float) -> torch.Tensor:
-    """Blur (C, H, W) maps with a Gaussian."""
+    """Blur (..., H, W) maps with a Gaussian."""
     down, across = (_gaussian(side, sigma, maps.device) for side in maps.shape[-2:])
     return down @ maps @ across.T
 

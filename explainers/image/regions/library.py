@@ -24,7 +24,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.inputs import Resizer, probabilities_of
-from explainers.image.regions.geometry import framed
+from explainers.image.regions.geometry import constant, framed
 from explainers.image.training_images import TrainingRows, members_by_class
 from lightning_modules.pretrained import load_model, without_progress_bars
 from lightning_modules.training.shared_files import write_atomically
@@ -59,7 +59,7 @@ class FeatureModel:
 
 def standardized(images: torch.Tensor) -> torch.Tensor:
     """Normalize images by ImageNet's channel means and standard deviations."""
-    mean, deviation = images.new_tensor([_MEAN, _DEVIATION])[..., None, None]
+    mean, deviation = (constant(values, images.device)[:, None, None] for values in (_MEAN, _DEVIATION))
     return (images - mean) / deviation
 
 
@@ -121,7 +121,7 @@ class GuideIndex:
             log.info(
                 "Describing %s, once. The features go to %s.", counted(len(self.rows), "training image"), self.folder
             )
-        self.axes = self._cached("axes", lambda: self._axes(training.name))["axes"]
+        self.axes = self._cached("axes", lambda: self._axes(training.name))["axes"].to(model.hardware.device)
         starts, console = range(0, len(self.rows), _ROWS_OF_A_FILE), Console(stderr=True)
         progress = track(starts, "Training images", console=console, transient=True, disable=not console.is_terminal)
         self.files = [self._cached(str(start), lambda start=start: self._embed(start)) for start in progress]  # type: ignore[misc]

@@ -10,8 +10,9 @@ from explainers.image.method import ImageQuery, quantized
 from explainers.image.records import ImageCounterfactual
 from explainers.image.regions.alignment import Warps, best_poses, refined, with_colour
 from explainers.image.regions.blending import Guide
+from explainers.image.regions.evidence import FeatureEvidence
 from explainers.image.regions.library import GuideIndex, picture_features
-from explainers.image.regions.search import FeatureEvidence, ImageScorer, RegionSearch
+from explainers.image.regions.search import ImageScorer, RegionSearch
 from explainers.image.settings import ImageSettings
 
 _RETRIEVED = 256
@@ -45,37 +46,29 @@ class RegionMethod:
         patches = guide_index.model.patches([query.pixels])
         (mean,), (parts,) = picture_features(patches, guide_index.axes)
         indices, maps = guide_index.nearest(mean, query.target, _RETRIEVED)
-        unaligned = [
-            indices[match] for match in _best((maps * parts).sum(dim=(1, 2, 3)), _UNALIGNED + _FALLBACK_GUIDES)
-        ]
-        guides = self._aligned(query, parts, indices, maps) + self._unaligned(query, unaligned[:_UNALIGNED])
-        search = RegionSearch(
-            self.scorer, query, self.settings.confidence, FeatureEvidence(guide_index, query, patches[0], parts)
-        )
-        found = await search.search(await search.ranked(guides), count)
-        return found or await search.search(self._unaligned(query, unaligned[_UNALIGNED:]), count)
-
-    def _aligned(self, query: ImageQuery, parts: torch.Tensor, indices: list[int], maps: torch.Tensor) -> list[Guide]:
-        """Return the retrieved images that match the query best, each warped onto it."""
         scores, poses = best_poses(parts, maps)
-        best = _best(scores, _ALIGNED + _PER_FURTHER_RESULT * (self.settings.count - 1))
-        pictures = [self.guide_index.pixels(indices[match]).to(parts.device) for match in best]
-        finer = torch.stack([with_colour(maps[match], pixels) for match, pixels in zip(best, pictures, strict=True)])
+        both_scores = torch.stack([scores, (maps * parts).sum(dim=(1, 2, 3))])
+        by_pose, as_they_are = both_scores.argsort(dim=1, descending=True, stable=True).tolist()
+        best = by_pose[: _ALIGNED + _PER_FURTHER_RESULT * (count - 1)]
+        # Some guides are not warped, because a model may rely on a fixed position.
+        unwarped = [indices[match] for match in as_they_are[: _UNALIGNED + _FALLBACK_GUIDES]]
+        chosen = [indices[match] for match in best] + unwarped[:_UNALIGNED]
+        pictures = self._pictures(chosen)
+        finer = torch.stack([with_colour(maps[match], pixels) for match, pixels in zip(best, pictures, strict=False)])
         warps = refined(with_colour(parts, query.pixels), finer, poses[best])
-        return [
-            Guide(quantized(warps[number].of_pixels(pixels, query.pixels)), self.guide_index.rows[indices[match]].id)
-            for number, (match, pixels) in enumerate(zip(best, pictures, strict=True))
-        ]
+        guides = self._guides(query, chosen, pictures, warps)
+        evidence = FeatureEvidence(guide_index, query, patches[0], parts)
+        search = RegionSearch(self.scorer, query, self.settings.confidence, evidence)
+        if found := await search.search(await search.ranked(guides), count):
+            return found
+        others = unwarped[_UNALIGNED:]
+        return await search.search(self._guides(query, others, self._pictures(others), Warps.rigid(poses[:0])), count)
 
-    def _unaligned(self, query: ImageQuery, indices: list[int]) -> list[Guide]:
-        """Return training images as guides without warping them, because a model may rely on a fixed position."""
-        identity = Warps.rigid(torch.tensor([[0.0, 0, 0, 0, 1]], device=query.pixels.device))
-        pictures = (self.guide_index.pixels(index).to(query.pixels.device) for index in indices)
-        return [
-            Guide(quantized(identity.of_pixels(pixels, query.pixels)), self.guide_index.rows[index].id)
-            for index, pixels in zip(indices, pictures, strict=True)
-        ]
+    def _pictures(self, indices: list[int]) -> list[torch.Tensor]:
+        return [self.guide_index.pixels(index).to(self.guide_index.model.hardware.device) for index in indices]
 
-
-def _best(scores: torch.Tensor, count: int) -> list[int]:
-    return scores.argsort(descending=True, stable=True)[:count].tolist()
+    def _guides(self, query: ImageQuery, indices: list[int], pictures: list[torch.Tensor], warps: Warps) -> list[Guide]:
+        """Return training images as guides in the query's shape. Those beyond the given warps are not warped."""
+        images = warps.with_unwarped(len(pictures) - len(warps.poses)).of_pixels(pictures, query.pixels)
+        rows = self.guide_index.rows
+        return [Guide(quantized(image), rows[index].id) for index, image in zip(indices, images, strict=True)]

@@ -112,7 +112,7 @@ class LoadedTableClassifier:
 
     def probabilities(self, schema: Schema, cells: Cells) -> Cells:
         """The (rows, classes) probabilities of the rows."""
-        answers = [self.black_box.probabilities(batch).cpu().double().numpy() for batch in self._batches(schema, cells)]
+        answers = [self.black_box.probabilities(batch).double().numpy() for batch in self._batches(schema, cells)]
         return np.concatenate([np.empty((0, len(self.classes))), *answers])
 
     def predicted(self, schema: Schema, cells: Cells) -> list[int]:

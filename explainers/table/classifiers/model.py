@@ -194,7 +194,7 @@ class TorchModel(TableModel):
             "Encode them in a function from a DataFrame to probabilities, and give that.",
         )
         with torch.no_grad():
-            network = in_eval_mode(copy.deepcopy(self._module)).float().to(self._hardware.device)
+            network = self._hardware.in_float32(in_eval_mode(copy.deepcopy(self._module)))
         self.source, self.width = _in_batches(network, self._hardware), len(training.schema.names)
 
     def scores(self, probe: ModelInput, options: ClassOptions) -> object:
@@ -255,7 +255,7 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
     elif path and path.suffix.lower() in fitted.SUFFIXES:
         return EstimatorModel(fitted.load_booster(path, flag), was_saved=True)
     elif path and path.suffix.lower() == ".onnx":
-        return ExportedModel(OnnxTable(OnnxModel(path, flag), flag))
+        return ExportedModel(OnnxTable(OnnxModel(path, flag, hardware), flag))
     elif isinstance(source, str | os.PathLike):
         from lightning_modules.table_classifier import TableClassifier
 

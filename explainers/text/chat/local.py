@@ -1,14 +1,23 @@
-"""A local transformers chat or sequence-to-sequence model, and logits processors that treat each row on its own."""
+"""A local transformers chat or sequence-to-sequence model."""
 
 import inspect
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, LogitsProcessor, LogitsProcessorList
+from transformers import (
+    AttentionInterface,
+    AttentionMaskInterface,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    LogitsProcessorList,
+    PreTrainedModel,
+)
 from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.utils import ModelOutput
 
@@ -17,96 +26,9 @@ from explainers.core.digests import digest
 from explainers.core.runtime.batching import chunks, map_by_length
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
-from explainers.text.chat.messages import MOST_FAVOUR, TEMPERATURE, ChatRequest, WordBias, first_named_option
+from explainers.text.chat.decoding import CopyBias, DecodingBias, SeededSampling, WordBan, WordSteering
+from explainers.text.chat.messages import ChatRequest, WordBias, first_named_option
 from lightning_modules import pretrained
-
-_SAMPLING_CUTOFF = 3.0
-"""A token is never sampled if it is this many nats or more below the likeliest one."""
-_COPY_BONUS = 4.0
-_FIRST_TOKEN_BONUS = 12.0
-"""This bonus, in nats, is larger because an answer that starts differently from its text seldom returns to it."""
-_REPETITION_PENALTY = 8.0
-_STEERING_TOP_K = 32
-"""The number of likeliest tokens among which steering chooses."""
-
-
-class SeededSampling(LogitsProcessor):
-    """Turns greedy decoding into sampling for each row that has a seed, by adding Gumbel noise from its generator."""
-
-    def __init__(self, seeds: Sequence[int | None]) -> None:
-        self.generators = {
-            row: torch.Generator().manual_seed(seed) for row, seed in enumerate(seeds) if seed is not None
-        }
-
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        for row, generator in self.generators.items():
-            (likely,) = torch.where(scores[row] > scores[row].max() - _SAMPLING_CUTOFF)
-            noise = -torch.empty(len(likely)).exponential_(generator=generator).log()
-            scores[row, likely] += TEMPERATURE * (noise - noise.min()).to(scores.device)
-        return scores
-
-
-class WordBan(LogitsProcessor):
-    """Forbids the first token of each of a row's words. Forbidding the last one would make the model misspell it."""
-
-    def __init__(self, words: Sequence[Sequence[list[int]]]) -> None:
-        self.first_tokens = [[tokens[0] for tokens in spellings if tokens] for spellings in words]
-
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        for row, tokens in enumerate(self.first_tokens):
-            scores[row, tokens] = -torch.inf
-        return scores
-
-
-class WordSteering(LogitsProcessor):
-    """Adds a bias to the words that the model finds likely anyway. Where it is sure of a token, none is computed."""
-
-    def __init__(self, requests: Sequence[ChatRequest], bias: WordBias, decode: Callable[[list[int]], str]) -> None:
-        self.requests, self.bias, self.decode = requests, bias, decode
-
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        best = scores.topk(min(_STEERING_TOP_K, scores.shape[1]))
-        near = best.values > best.values[:, :1] - 2 * MOST_FAVOUR
-        rows, ranks = torch.where(near & near[:, 1:2])
-        decoded = (
-            (row, token, self.decode([token]).strip())
-            for row, token in zip(rows.tolist(), best.indices[rows, ranks].tolist(), strict=True)
-        )
-        if words := [(row, token, word) for row, token, word in decoded if len(word) > 2 and word.isalpha()]:
-            biases = self.bias([(self.requests[row], word) for row, _, word in words])
-            scores[[row for row, _, _ in words], [token for _, token, _ in words]] += scores.new_tensor(biases)
-        return scores
-
-
-class CopyBias(LogitsProcessor):
-    """Raises each token that follows the last generated one somewhere in the row's text, but never for a bigram twice.
-
-    It also penalises repetition, into which steering toward a word can lead a model.
-    """
-
-    def __init__(self, texts: Sequence[list[int]], end: int) -> None:
-        self.texts, self.end = texts, end
-        self.prompt_length: int | None = None
-
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        self.prompt_length = self.prompt_length or input_ids.shape[1]
-        generated = input_ids[:, self.prompt_length :].tolist()
-        for row, (text, written) in enumerate(zip(self.texts, generated, strict=True)):
-            steps = set(pairwise([None, *text, self.end])) - set(pairwise([None, *written])) if text else set()
-            following = [token for last, token in steps if last == (written[-1] if written else None)]
-            scores[row, following] += _COPY_BONUS if written else _FIRST_TOKEN_BONUS
-            scores[row, _repeating_tokens(text, written) if text else []] -= _REPETITION_PENALTY
-        return scores
-
-
-def _repeating_tokens(text: list[int], written: list[int]) -> list[int]:
-    """The next tokens that would repeat a trigram more often than the text does."""
-
-    def after_the_last_two(tokens: list[int]) -> Counter[int]:
-        return Counter(token for index, token in enumerate(tokens[2:]) if tokens[index : index + 2] == written[-2:])
-
-    allowed = after_the_last_two(text)
-    return [token for token, count in after_the_last_two(written).items() if count >= allowed[token]]
 
 
 def _weight_dtype(hardware: Hardware) -> torch.dtype:
@@ -114,12 +36,19 @@ def _weight_dtype(hardware: Hardware) -> torch.dtype:
 
     Generation is bound by reading the weights, so by default they are bfloat16 where the device can multiply in it.
     """
-    device_type = hardware.device.type
-    is_supported = torch.cuda.is_bf16_supported() if device_type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     use_bfloat16 = hardware.precision == "bf16-mixed" or (
-        hardware.precision in ("auto", "int8", "16-mixed") and is_supported
+        hardware.precision in ("auto", "int8", "16-mixed") and hardware.has_fast_bfloat16
     )
     return torch.bfloat16 if use_bfloat16 else torch.float32
+
+
+def _always_build_the_mask(model: PreTrainedModel) -> None:
+    """Make attention skip its check for padding, which waits for the device at every token."""
+    if model.config._attn_implementation == "sdpa" and model.is_backend_compatible():
+        name, build = "always_masked", AttentionMaskInterface()["sdpa"]
+        AttentionInterface.register(name, AttentionInterface()["sdpa"])
+        AttentionMaskInterface.register(name, lambda **given: build(**given | {"allow_is_causal_skip": False}))
+        model.set_attn_implementation(name)
 
 
 class LocalChat:
@@ -137,6 +66,8 @@ class LocalChat:
         auto = AutoModelForSeq2SeqLM if self.is_encoder_decoder else AutoModelForCausalLM
         model = pretrained.load_model(auto, source, flag, dtype=_weight_dtype(hardware))
         self.model = for_inference(model, hardware) if model.dtype == torch.float32 else model.to(hardware.device)
+        if hardware.device.type != "cpu":
+            _always_build_the_mask(self.model)
         self.window = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2**20
         ends = model.generation_config.eos_token_id
         self.end_tokens = [*({*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None})]
@@ -191,27 +122,31 @@ class LocalChat:
         options = {"add_generation_prompt": True, "enable_thinking": False, "return_dict": True}
         return list(self.tokenizer.apply_chat_template(request.messages, **options)["input_ids"])
 
-    def _spellings(self, words: Sequence[str]) -> list[list[int]]:
-        forms = {space + form for word in words for form in (word, word.lower(), word.title()) for space in ("", " ")}
-        return [self.tokenizer.encode(form, add_special_tokens=False) for form in forms]
+    def _decoding_bias(self, requests: list[ChatRequest], bias: WordBias | None) -> DecodingBias:
+        encode, device = partial(self.tokenizer.encode, add_special_tokens=False), self.hardware.device
+
+        def first_tokens(words: Sequence[str]) -> list[int]:
+            forms = {form for word in words for form in (word, word.lower(), word.title())}
+            return [token for form in forms for space in ("", " ") for token in encode(space + form)[:1]]
+
+        return DecodingBias(
+            WordBan([first_tokens(request.avoided) for request in requests], device),
+            CopyBias([encode(request.followed) for request in requests], self.end_tokens[0], device),
+            bias and WordSteering(requests, bias, self.tokenizer.decode),
+            SeededSampling(requests, device),
+        )
 
     def _answer_batch(
         self, requests: list[ChatRequest], prompts: list[list[int]], bias: WordBias | None
     ) -> list[str | None]:
-        ban = WordBan([self._spellings(request.avoided) for request in requests])
-        followed = [self.tokenizer.encode(request.followed, add_special_tokens=False) for request in requests]
-        copy_bias = CopyBias(followed, self.end_tokens[0])
-        steering = [WordSteering(requests, bias, self.tokenizer.decode)] if bias else []
-        processors = LogitsProcessorList(
-            [ban, copy_bias, *steering, SeededSampling([request.seed for request in requests])]
-        )
+        processors = LogitsProcessorList([self._decoding_bias(requests, bias)])
         rows = self._generate(
             prompts, max_new_tokens=max(request.max_tokens for request in requests), logits_processor=processors
-        ).sequences
+        ).sequences.tolist()
         answers = []
         start = 1 if self.is_encoder_decoder else max(map(len, prompts))
-        for request, row in zip(requests, rows[:, start:], strict=True):
-            ids = row[: request.max_tokens].tolist()
+        for request, row in zip(requests, rows, strict=True):
+            ids = row[start:][: request.max_tokens]
             ended = not {*ids}.isdisjoint(self.end_tokens)
             answers.append(self.tokenizer.decode(ids, skip_special_tokens=True) if ended else None)
         return answers

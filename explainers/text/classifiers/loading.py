@@ -60,7 +60,7 @@ def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, fl
         return _from_memory(load_setfit(path, hardware, flag), hardware, options, flag)
     if file := onnx_file(name):
         require(not options.zero_shot, "--zero_shot needs a transformers model, not an ONNX export.")
-        exported = OnnxModel(file, flag)
+        exported = OnnxModel(file, flag, hardware)
         require(
             options.tokenizer is not None or _has_tokenizer(exported.folder),
             f"{exported.folder} has no tokenizer files. Name the classifier's tokenizer with --tokenizer.",

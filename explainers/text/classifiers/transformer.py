@@ -4,6 +4,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import count
 from threading import RLock
 from typing import TYPE_CHECKING, Protocol
 
@@ -58,6 +59,7 @@ class Transformer:
         self.last_layer = LastLayer()
         # A model that pools its last token finds it by the config's pad token, whatever the tokenizer's is.
         self._pad_token = getattr(model.config.get_text_config(), "pad_token_id", None)
+        self._borrows_pad_token = self._pad_token not in range(_vocabulary_size(self.model))
         self.can_pad = self._ignores_padding()
 
     @property
@@ -73,6 +75,11 @@ class Transformer:
 
     def tensors(self, batch: Sequence[Tokens]) -> dict[str, torch.Tensor]:
         """The model's arguments for a batch, padded and on its device."""
+        if self._borrows_pad_token:
+            # Such a model pools the last token that is no padding, so any token will do that ends no text of the batch.
+            last_tokens = {tokens.ids[-1] for tokens in batch}
+            self._pad_token = next(token for token in count() if token not in last_tokens)
+            self.model.config.pad_token_id = self.model.config.get_text_config().pad_token_id = self._pad_token
         pad_values = {"input_ids": self._pad_token or 0}
         return {
             name: padded([tokens.inputs[name] for tokens in batch], pad_values.get(name, 0), self.hardware.device)
@@ -103,8 +110,7 @@ class Transformer:
 
     def _ignores_padding(self) -> bool:
         """Whether padding leaves the logits as they are. If not, as in FNet, the model gets one text at a time."""
-        has_pad_token = self._pad_token in range(_vocabulary_size(self.model))
-        if not has_pad_token or "attention_mask" not in inspect.signature(self.model.forward).parameters:
+        if "attention_mask" not in inspect.signature(self.model.forward).parameters:
             return False
         tokens = self.tokenize(SHORT_AND_LONG)
         alone, beside_a_longer = self._forward(tokens[:1]), self._forward(tokens)[:1]
