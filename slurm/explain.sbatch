@@ -1,5 +1,5 @@
 #!/bin/bash
-# Shares `text`, `image` or `evaluate` among the job's tasks. Activate the environment first.
+# Shares a command of explain.py among the job's tasks. Activate the environment first. For --workers, add --cpus-per-task.
 #   sbatch --nodes 2 --ntasks-per-node 4 --gres gpu:4 slurm/explain.sbatch text --input reviews.csv --output out/
 #SBATCH --job-name=counterfoil-explain
 #SBATCH --nodes=1
