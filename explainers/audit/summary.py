@@ -103,7 +103,9 @@ class AuditSummary:
         for record in records:
             self.add(record)
 
-    def add(self, record: Audited) -> None:
+    def add(self, one: Audited) -> None:
+        """Count one input's record."""
+        record = one  # The argument's name is released.
         require(isinstance(record, Audited), f"A {type(record).__name__} is not the record of an audit.")
         self.noun, self.inputs = record.noun, self.inputs + 1
         self.named.update(record.named_checks)

@@ -9,7 +9,7 @@ from tests.image.scenes import redness, scene
 
 
 class Redness(torch.nn.Module):
-    """It notes how it is called. In low precision, its log-odds are wrong by `error`."""
+    """It notes how it is called. In low precision, its log-odds for a picture with red are wrong by `error`."""
 
     calls = None
 
@@ -21,7 +21,8 @@ class Redness(torch.nn.Module):
         rough = torch.is_autocast_enabled("cpu")
         Redness.calls += [(rough, images.is_contiguous(memory_format=torch.channels_last))] * len(images)
         images = self.flatten(images).reshape(images.shape)
-        odds = 500 * ((images[:, 0] - images[:, 1] > 0.3).float().mean(dim=(1, 2)) - 0.01) + self.error * rough
+        share = (images[:, 0] - images[:, 1] > 0.3).float().mean(dim=(1, 2))
+        odds = 500 * (share - 0.01) + self.error * rough * (share > 0)
         return torch.stack([-odds, odds], dim=1).clamp(-12, 12) / 2
 
 

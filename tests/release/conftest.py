@@ -18,7 +18,7 @@ def unpack(release, folder, monkeypatch):
 
 
 @pytest.fixture
-def save_files(tmp_path, monkeypatch):
+def stored(tmp_path, monkeypatch):
     return unpack("840e0c3", tmp_path, monkeypatch)
 
 

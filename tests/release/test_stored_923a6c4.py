@@ -29,7 +29,7 @@ FOLDERS = [*(f"results/{name}" for name in SEARCHES + AUDITS), *(f"finished/{nam
 
 
 @pytest.fixture
-def save_files(stored_923a6c4):
+def stored(stored_923a6c4):
     return stored_923a6c4
 
 

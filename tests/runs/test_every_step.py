@@ -220,7 +220,7 @@ def test_to_frame_refuses_a_mixture_and_takes_nothing(run):
         to_frame([*explanations, "a text"])
 
 
-@pytest.mark.parametrize(("base", "missing"), [(Kind, "compared_model, each_epoch, files_of"), (Engine, "search")])
+@pytest.mark.parametrize(("base", "missing"), [(Kind, "compared_model, epoch_explainer, files_of"), (Engine, "search")])
 def test_a_kind_that_lacks_a_method_fails_at_import(base, missing):
     with pytest.raises(TypeError, match=f"Sounds must define {missing}"):
         type("Sounds", (base,), {})

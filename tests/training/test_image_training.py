@@ -140,6 +140,6 @@ def test_a_class_of_one_image_is_learned_as_a_source_and_as_a_target(tmp_path, c
     assert c2c.classes == ["dark", "light"]
     assert c2c.density.negative_log_probability(c2c.density.means, torch.arange(2)).isfinite().all()
     c2c.partners, c2c.sizes = torch.tensor([[0.0], [1.0]]), torch.tensor([1, 1])
-    deltas, sources, targets = c2c.pairs((torch.zeros(4, 1), torch.zeros(4, dtype=torch.long)))
+    deltas, sources, targets = c2c.make_pairs((torch.zeros(4, 1), torch.zeros(4, dtype=torch.long)))
     assert sources.tolist() == [0, 1, 0, 1]
     assert deltas[:, 0].tolist() == (sources - targets).tolist()

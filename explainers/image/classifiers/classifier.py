@@ -47,7 +47,7 @@ class LoadedImageClassifier:
         """Use the channels-last layout, and --precision for rough passes, where the model's answers allow each."""
         shape = self._input_shape or self.shape
         noise = torch.randint(256, shape, generator=torch.Generator().manual_seed(0))
-        probe = torch.stack([noise, torch.linspace(0, 255, shape.height)[:, None].expand(shape)]).byte()
+        probe = torch.stack([noise, torch.linspace(255, 0, shape.height)[:, None].expand(shape)]).byte()
 
         def agrees(variant: TorchScores, rtol: float, atol: float) -> bool:
             try:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -231,9 +232,13 @@ def _frozen(network: nn.Module, request: LoadRequest, classes: int) -> TorchScor
     hardware.in_float32(in_eval_mode(network).requires_grad_(False))
     return TorchScores(
         lambda pixels: {"images": pixels.to(hardware.device) / 255},
-        lambda images: as_table(class_scores(network(images), classes), len(images)),
+        partial(_table_of, network, classes),  # A copy of a closure would not get a copy of the network.
         hardware,
     )
+
+
+def _table_of(network: nn.Module, classes: int, images: torch.Tensor) -> torch.Tensor:
+    return as_table(class_scores(network(images), classes), len(images))
 
 
 def _sample_outputs(scores: TorchScores, shape: Shape) -> torch.Tensor:
