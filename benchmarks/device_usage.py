@@ -77,6 +77,8 @@ def main() -> None:
     print_header(["Checkout", "Work", "Waits", "Uploads", "Milliseconds that stay on the CPU"])
     for name, checkout in (("other", flags.other), ("this", HERE)):
         environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+        # Otherwise, giving the simulated device's memory back to the system would count as work on the CPU.
+        environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
         command = [sys.executable, __file__, *sys.argv[1:], "--measure"]
         printed = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
         for work, figures in json.loads(printed.splitlines()[-1]).items():

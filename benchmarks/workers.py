@@ -25,7 +25,7 @@ def records(folder: Path) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--texts", type=int, default=2000)
+    parser.add_argument("--texts", type=int, default=3000)
     parser.add_argument("--workers", type=int, default=2)
     flags = parser.parse_args()
     print_header(["Workers", "Seconds, with loading", "Texts a second", "The same records"])

@@ -7,6 +7,7 @@ are where the two differ most, as at a spot that only one of them has. Between t
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from explainers.image.records import VISIBLE_CHANGE
@@ -40,16 +41,16 @@ class Segmenter:
 
     def split(self, cells: torch.Tensor, count: int, compactness: float = 1) -> list[torch.Tensor]:
         """Split a (layers, h, w) mask into at most `count` masks by k-means."""
-        inside = cells.any(dim=0)
-        positions = centres(*inside.shape, inside.device)  # type: ignore[call-arg]
-        points = torch.cat([compactness * positions[inside], self.features.movedim(0, -1)[inside]], dim=1)
-        means = points[torch.linspace(0, len(points) - 1, 2 * count + 1).long()[1::2]]
+        inside, (_, height, width) = cells.any(dim=0), cells.shape
+        positions = compactness * centres(height, width, cells.device).movedim(-1, 0)
+        points = torch.cat([positions, self.features]).numpy()[:, inside.numpy()]  # (features, cells)
+        means = points.T[np.linspace(0, points.shape[1] - 1, 2 * count + 1).astype(int)[1::2]]
         for _ in range(_ROUNDS):
-            nearest = torch.cdist(points, means).argmin(dim=1)
-            members = (nearest == nearest.unique()[:, None]).float()
-            means = members @ points / members.sum(dim=1, keepdim=True)
-        labels = torch.full(inside.shape, -1).masked_scatter(inside, nearest)
-        return [cells & (labels == number) for number in nearest.unique().tolist()]
+            nearest = (np.square(means).sum(axis=1, keepdims=True) - 2 * means @ points).argmin(axis=0)
+            members = np.flatnonzero(np.bincount(nearest))[:, None] == nearest
+            weights = members.astype(np.float32)
+            means = weights @ points.T / weights.sum(axis=1, keepdims=True)
+        return [cells & inside.masked_scatter(inside, own) for own in torch.from_numpy(members)]
 
 
 MARKS, TEXTURE, COLOUR, GRAIN = range(4)
