@@ -27,9 +27,10 @@ from explainers import CVC, TIGTEC, TableCVC
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.local import LocalChat
 from explainers.text.chat.messages import ChatRequest
-from explainers.text.classifiers.inputs import TextClassifierOptions
+from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.editor import RewritePrompt
 from explainers.text.engine import TextEngine
+from explainers.text.models import LoadedTextModels
 from explainers.text.settings import PRESETS, TextModels
 from lightning_modules.command import main as train
 from lightning_modules.pretrained import quiet_transformers
@@ -61,7 +62,8 @@ def texts(folder: Path, accelerator: Any, count: int, tiny: bool) -> None:
     for name, preset, hardware, some in cases:
         settings = replace(PRESETS[preset], early_stop=EXPANSIONS * PRESETS[preset].beam_width, margin=0.49)
         sources = TextModels(models["mask_model"], models["embedder"])
-        engine = TextEngine.load(models["classifier"], TextClassifierOptions(), sources, settings, hardware)
+        classifier = load_text_classifier(models["classifier"], hardware)
+        engine = TextEngine(LoadedTextModels(classifier, sources, hardware), settings)
         seconds = seconds_each(TIGTEC(engine), random_texts(some + 1, WORDS, among=5000))
         print_row([name, some, f"{1 / seconds:.2f}"])
 

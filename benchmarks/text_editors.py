@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,9 +13,10 @@ from explainers import TextExplanation
 from explainers.core.classes import Decision
 from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
-from explainers.text.chat.local import LocalChat
+from explainers.text.classifiers.inputs import TextClassifierOptions
+from explainers.text.classifiers.prompted import PromptedClassifier
 from explainers.text.evaluation.fluency import LanguageModel
-from explainers.text.evaluation.judges import PromptedClassifier, as_compared_model
+from explainers.text.evaluation.judges import as_compared_model, probabilities_or_zeros
 from explainers.text.evaluation.metrics import TextMetrics
 from explainers.text.scoring.distance import SentenceEmbedder
 from explainers.text.settings import DEFAULT_EMBEDDER, DEFAULT_LANGUAGE_MODEL
@@ -42,10 +43,9 @@ def judge_of(probabilities: Callable[[list[Any]], Iterable[Any]], classes: Seque
 
 
 def flan_judge(classes: Sequence[str]) -> Judge[TextExplanation]:
-    chat = LocalChat("google/flan-t5-base", "--judge", EXACT)
-    return judge_of(
-        PromptedClassifier(chat, "Is this movie review negative or positive?", classes).probabilities, classes
-    )
+    options = TextClassifierOptions(labels=classes, classifier_prompt="Is this movie review negative or positive?")
+    judge = PromptedClassifier("google/flan-t5-base", EXACT, options, "--judge")
+    return judge_of(partial(probabilities_or_zeros, judge), classes)
 
 
 def explained(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -57,6 +58,15 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         for record in super().explain(queries):
             self.summary.add(record)
             yield record
+
+    def most_queries(self, rows: Iterable[AnyRow]) -> int:
+        total = 0
+        for row in rows:
+            with suppress(Skipped):
+                self.predictor.read(row)
+                total += 1
+                total += len(self.variants(row))
+        return total
 
     def blank_record(self, row: AnyRow) -> AuditRecord:
         checks: dict[str, tuple[Trial, ...]] = dict.fromkeys(self.check_names, ())

@@ -32,26 +32,29 @@ def explain_rows(
 ) -> LoadedEngine:
     """Load an engine, explain the rows that the flags select, and return the engine.
 
-    `identity` gives the subcommand, the settings and the input's digest. It is called only with an --output.
+    `identity` gives the subcommand, the settings and the input's digest. It is called only with an --output, and
+    again after `load`, which may settle some flags.
     `restart_reason` may give a reason to replace the folder's records and not to resume from them.
     """
     selection, hardware = settings_of(Selection, flags), settings_of(Hardware, flags)
-    processes, destination = settings_of(Processes, flags), None
+    processes = settings_of(Processes, flags)
+
+    def destination() -> Destination:
+        entries = {**identity(), **selection.identity()}
+        return Destination(ResultsFolder(flags.output), entries, parser.as_config(flags), parser.legacy_values)
+
     if flags.output is not None:
-        early_identity = {**identity(), **selection.identity()}
-        destination = Destination(
-            ResultsFolder(flags.output), early_identity, parser.as_config(flags), parser.legacy_values
-        )
-        destination.check()
+        destination().check()
     group = ProcessGroup(processes, hardware)
     require(
-        destination or group.size == 1, "Several processes need a folder for their results. Name one with --output."
+        flags.output is not None or group.size == 1,
+        "Several processes need a folder for their results. Name one with --output.",
     )
     engine = load(hardware)
     job = Job(kind, engine, rows, selection, flags.seed)
-    if destination is None:
+    if flags.output is None:
         run_in_terminal(job)
     else:
-        destination = replace(destination, restart_reason=restart_reason(engine, destination.folder))
-        run(job, group, destination.with_identity(engine.identity(rows)), on_finish)
+        loaded = replace(destination(), restart_reason=restart_reason(engine, ResultsFolder(flags.output)))
+        run(job, group, loaded.with_identity(engine.identity(rows)), on_finish)
     return engine

@@ -105,7 +105,7 @@ def _fetch_text_classifiers(flags: Namespace) -> None:
 
     if flags.input:
         TextSource(flags.input, settings_of(TextFormat, flags))
-    if _is_remote("classifier", flags.classifier):
+    if not names_a_server(flags.classifier) and _is_remote("classifier", flags.classifier):
         load_text_classifier(flags.classifier, _CPU, settings_of(TextClassifierOptions, flags))
     if _is_remote("tokenizer", flags.tokenizer):
         load_tokenizer(flags.tokenizer, "--tokenizer")

@@ -46,6 +46,8 @@ class Parser(ArgumentParser):
         """The flags whose value is either a built-in name or a user's function."""
         self.legacy_values: dict[str, object] = {}
         """Each setting's value in a run that was stored before the setting existed."""
+        self._chosen: dict[str, Any] = {}
+        """The flags of the latest run that were typed or stored."""
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         raise UserError(f"{message}\n`{self.prog} --help` lists the flags.")
@@ -128,15 +130,23 @@ class Parser(ArgumentParser):
             name = typed.get("preset") or stored.get("preset", "default")
             require(name in presets, f'There is no preset "{name}". Choose one of: {listed(presets)}.')
             preset, stored = asdict(presets[name]), stored if name == stored.get("preset") else {}
-        flags = self.get_defaults()
-        for name, value in (preset | stored | vars(typed)).items():
-            if value != ():  # A preset's empty tuple is left as the flag's default, an empty list.
-                flags[name] = value
+        flags, self._chosen = self.get_defaults(), stored | vars(typed)
+        self._fill(flags, preset)
         try:
             self.validate(flags)
         except (TypeError, KeyError) as error:
             self.error(f"{error} It is in the config.yaml of {flags.output}.")
         return flags
+
+    def use_preset_unless_chosen(self, flags: Namespace, name: str, preset: "DataclassInstance") -> None:
+        """Change a run's flags to those of another default preset, unless a preset was typed or stored."""
+        if "preset" not in self._chosen:
+            self._fill(flags, asdict(preset) | {"preset": name})
+
+    def _fill(self, flags: Namespace, preset: dict[str, Any]) -> None:
+        for name, value in (preset | self._chosen).items():
+            if value != ():  # A preset's empty tuple is left as the flag's default, an empty list.
+                flags[name] = value
 
     def _stored_flags(
         self, folder: ResultsFolder, subcommand: str, presets: "Mapping[str, DataclassInstance] | None"

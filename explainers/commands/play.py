@@ -61,7 +61,7 @@ def _text_server(program: str, arguments: list[str]) -> "PlayServer":
         from explainers.text.checks.engine import TextAuditEngine
         from explainers.text.play import TextPlayer
 
-        engine, pair = text.load_engine(flags, hardware), flags.pair if flags.pair_column is None else ""
+        engine, pair = text.load_engine(parser, flags, hardware), flags.pair if flags.pair_column is None else ""
         return TextPlayer(engine, TextAuditEngine(engine.predictor, checks, swaps), pair)
 
     return _server(flags, rows, load)

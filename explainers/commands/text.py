@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from jsonargparse import Namespace
@@ -33,7 +33,7 @@ def add_text_flags(parser: Parser, without: Sequence[str] = ()) -> None:
     )
     sources = "A table, a .txt file, a folder of train.* and test.* tables, or a Hub id."
     parser.add_flag("input", path=True, type=str | None, help=sources)
-    kinds = "module:function, a checkpoint, a saved model, a transformers folder or a Hub id."
+    kinds = "module:function, a checkpoint, a saved model, a transformers folder, a Hub id or a server's URL."
     parser.add_flag("classifier", path=True, type=str, default=DEFAULT_CLASSIFIER, help=kinds)
     for settings in (TextClassifierOptions, Selection, TextFormat):
         parser.add_settings(settings, without)
@@ -64,7 +64,7 @@ _EXAMPLES = [
     '--text "I love this movie"',
     "--classifier my_model/ --input reviews.csv --limit 100 --output out/",
 ]
-_USUAL = "text input output classifier labels text_column preset target limit only count keep"
+_USUAL = "text input output classifier classifier_prompt labels text_column preset target limit only count keep"
 
 
 def text_parser(program: str) -> Parser:
@@ -76,7 +76,9 @@ def text_parser(program: str) -> Parser:
 
 def add_flags(parser: Parser) -> None:
     parser.add_run_flags(
-        PRESETS, "convincing edits more, to change the meaning. specific and agnostic are the paper's searches."
+        PRESETS,
+        "frugal makes few queries, and is the default for a prompted model and for a function that returns class "
+        "names. convincing edits more, to change the meaning. specific and agnostic are the paper's searches.",
     )
     add_text_flags(parser)
     parser.add_settings(Processes)
@@ -89,14 +91,19 @@ def add_search_flags(parser: Parser) -> None:
         parser.add_settings(settings, without=["layout"])
 
 
-def load_engine(flags: Namespace, hardware: Hardware) -> "TextEngine":
+def load_engine(parser: Parser, flags: Namespace, hardware: Hardware) -> "TextEngine":
+    """Load the engine. Unless a preset was chosen, the flags take the one that suits the classifier."""
     from explainers.text.engine import TextEngine
     from lightning_modules.pretrained import quiet_transformers
 
     quiet_transformers()
     options, models = settings_of(TextClassifierOptions, flags), settings_of(TextModels, flags)
-    settings, editor_options = settings_of(TextSettings, flags), _editor_options(flags)
-    return TextEngine.load(flags.classifier, options, models, settings, hardware, flags.preset, editor_options)
+
+    def settings_for(suitable: str) -> tuple[str, TextSettings]:
+        parser.use_preset_unless_chosen(flags, suitable, PRESETS[suitable])
+        return flags.preset, settings_of(TextSettings, flags)
+
+    return TextEngine.load(flags.classifier, options, models, settings_for, hardware, _editor_options(flags))
 
 
 def _editor_options(flags: Namespace) -> EditorOptions:
@@ -106,17 +113,23 @@ def _editor_options(flags: Namespace) -> EditorOptions:
 def main(program: str, arguments: list[str]) -> None:
     parser = text_parser(program)
     flags = parser.parse_run(arguments, "text", PRESETS)
-    settings, options = settings_of(TextSettings, flags), settings_of(TextClassifierOptions, flags)
-    _editor_options(flags)  # This checks the options before any model loads.
+    settings_of(TextSettings, flags)  # These check the flags before any model loads.
+    _editor_options(flags)
+    options = settings_of(TextClassifierOptions, flags)
     rows = read_rows(flags)
+    input_digest = cache(partial(rows_digest, rows))
 
     def identity() -> dict[str, object]:
-        entries = {"subcommand": "text", "input": rows_digest(rows), "proposer": flags.proposer}
-        return entries | asdict(settings) | options.identity()
+        entries = {"subcommand": "text", "input": input_digest(), "proposer": flags.proposer}
+        return entries | asdict(settings_of(TextSettings, flags)) | options.identity()
 
-    engine = explain_rows(parser, flags, TextKind(), rows, identity, partial(load_engine, flags))
+    engine = explain_rows(parser, flags, TextKind(), rows, identity, partial(load_engine, parser, flags))
     whose = "The" if settings_of(Processes, flags) == Processes() else "The first process's"
     if engine.texts_asked is not None:
         log.info("%s classifier was asked about %s.", whose, counted(engine.texts_asked, "text"))
     if engine.editor is not None:
         log.info("%s editor got %s.", whose, counted(engine.editor.requests, "request"))
+        if engine.editor.dropped:
+            from explainers.text.editor import dropped_replies
+
+            log.warning("%s", dropped_replies(engine.editor))

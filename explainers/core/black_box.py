@@ -12,7 +12,7 @@ from datamodules.labels import name_key
 from datamodules.messages import ClassifierFailed, UserError, first_line, listed, log, require
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import BatchFunction, Scores, estimator_of, scores_of
-from explainers.core.outputs import Activation, NamedScores, Readout, as_table
+from explainers.core.outputs import Activation, ClassNames, NamedScores, Readout, as_table
 from explainers.core.runtime.hardware import is_out_of_memory
 
 Answer = TypeVar("Answer")
@@ -51,7 +51,14 @@ def require_finite(outputs: torch.Tensor) -> torch.Tensor:
 class BlackBox:
     """A classifier that can only be called: a function of a batch, or a scikit-learn estimator."""
 
-    def __init__(self, source: object, probe: Sized, options: ClassOptions, likely_names: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        source: object,
+        probe: Sized,
+        options: ClassOptions,
+        likely_names: Sequence[str] = (),
+        label_only_advice: str = "The search has no slope to follow, so its results are larger, and more may fail.",
+    ) -> None:
         """Learn the form of the classifier's answers from the batch `probe`.
 
         `likely_names` become the class names if the classifier has none and their number fits.
@@ -68,7 +75,10 @@ class BlackBox:
         scores = source if isinstance(source, Scores) else Scores(source)
         self.function = scores.function
         answer = call_classifier(self.function, probe)
-        self.by_name = NamedScores.of(answer, options.labels)
+        self.by_name = ClassNames.of(answer, options.labels) or NamedScores.of(answer, options.labels)
+        self.is_label_only = isinstance(self.by_name, ClassNames)
+        if self.is_label_only:
+            log.warning("The classifier returns class names, so its probabilities are 0 and 1. %s", label_only_advice)
         outputs = self._table(answer, len(probe))
         self.model_names = self.by_name.names if self.by_name else scores.names
         names = self.model_names or (likely_names if len(likely_names) == max(2, outputs.shape[1]) else ())
@@ -80,7 +90,10 @@ class BlackBox:
         if not names:
             self._numbers = {str(number): number for number in range(len(self.classes))} | self._numbers
         self._drop_unusable_predict()
-        self.noise = float((self.readout(outputs) - self._ask(probe)).abs().max())
+        probabilities = self.readout(outputs)
+        self.seems_hard = bool(((probabilities == 0) | (probabilities == 1)).all())
+        """Whether its probabilities for the probe are all 0 or 1."""
+        self.noise = float((probabilities - self._ask(probe)).abs().max())
         """The largest difference between its two answers for the probe."""
         if self.noise > _ROUNDING:
             log.warning(

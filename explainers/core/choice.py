@@ -10,12 +10,15 @@ A `Chooser` works on one query. Its `ask` awaits `batched`, so that several quer
 import math
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import compress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 Choice = tuple[int, ...]
 """The numbers of the parts that are taken, in rising order. The empty choice is the query itself."""
+
+Item = TypeVar("Item")
 
 _EPSILON = 1e-7
 _RIDGE = 0.5
@@ -37,6 +40,18 @@ class Verdict(NamedTuple):
     @property
     def log_odds(self) -> float:
         return math.log((self.probability + _EPSILON) / (1 - min(self.probability, 1) + _EPSILON))
+
+
+UNASKED = Verdict(0.0, accepted=False)
+"""Stands for a choice that the budget of queries did not allow. No search takes such a choice."""
+
+
+async def affordable_verdicts(
+    items: Sequence[Item], allowed: Sequence[bool], ask: Callable[[list[Item]], Awaitable[Iterable[Verdict]]]
+) -> list[Verdict]:
+    """The verdict on each item, of which only the allowed ones are asked about."""
+    verdicts = iter(await ask(list(compress(items, allowed))) if any(allowed) else ())
+    return [next(verdicts) if is_allowed else UNASKED for is_allowed in allowed]
 
 
 @dataclass(frozen=True)

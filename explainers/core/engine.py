@@ -11,9 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from datamodules.messages import ClassifierFailed, Skipped, UserError
+from explainers.core.budget import OutOfQueries, QueryBudget, QueryLimit
 from explainers.core.interface import Interface
 from explainers.core.predictor import AnyInput, Predictor
 from explainers.core.records import AnyRow, Explained
@@ -48,6 +50,7 @@ class ClassifiedQuery(Generic[AnyRow, AnyInput, Explained]):
     target: int
     record: Explained
     """The row's record with its prediction, for the search to complete."""
+    budget: QueryBudget
     so_far: Callable[[], Explained] | None = None
     """A search may set this to a function that gives its results up to now, which `follow` then shows."""
 
@@ -68,6 +71,8 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
     """Explains rows with one classifier. Several threads may share it."""
 
     record_type: type[Explained]
+    budget_advice = "Raise it."
+    """What to do about a search that used up its queries."""
 
     def __init__(self, predictor: Predictor[AnyRow, AnyInput], settings: Settings, batch_size: int) -> None:
         """`batch_size` is the number of rows that are searched together, unless --batch_size gives another."""
@@ -81,7 +86,8 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
     async def search(self, query: ClassifiedQuery[AnyRow, AnyInput, Explained]) -> Explained:
         """Search for counterfactuals, and return the query's completed record.
 
-        It awaits `batched` for each call of a model, and may raise `Skipped`.
+        It awaits `batched` for each call of a model, and pays the query's budget for each input of the classifier. It
+        may raise `Skipped` or `OutOfQueries`.
         """
 
     def prepare(self) -> None:
@@ -93,6 +99,19 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
 
     def preview(self, rows: Sequence[AnyRow]) -> None:
         """Log what a user should know before a run, given a sample of its rows."""
+
+    @property
+    def max_queries(self) -> int | None:
+        return self.settings.max_queries if isinstance(self.settings, QueryLimit) else None
+
+    def most_queries(self, rows: Iterable[AnyRow]) -> int | None:
+        """The most inputs that the classifier may be asked about for these rows, or None if there is no limit."""
+        return None if self.max_queries is None else self.max_queries * sum(1 for _ in rows)
+
+    def keep_answers_in(self, folder: Path) -> None:
+        """Store the classifier's answers in a folder and use those that are there, if queries are worth saving."""
+        if self.max_queries is not None or self.predictor.is_costly:
+            self.predictor.keep_answers_in(folder)
 
     def timing(self) -> Mapping[str, float]:
         """The inputs searched so far and the seconds that they took, without reading and writing files."""
@@ -203,7 +222,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
             **self.decision.as_fields(self.classes),
             **self.predictor.input_fields(input),
         )
-        return ClassifiedQuery(query.row, input, probabilities, source, target, record)
+        return ClassifiedQuery(query.row, input, probabilities, source, target, record, QueryBudget(self.max_queries))
 
     async def _finish(
         self, query: ClassifiedQuery[AnyRow, AnyInput, Explained] | _Outcome[Explained]
@@ -214,13 +233,28 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
         try:
             if query.target == query.source:
                 raise Skipped("It is in the target class already.")
-            record = await self.search(query)
+            record = await self._within_budget(query)
         except Skipped as cause:
             return _Outcome(self.skip(query.record, query.row, cause))
         except ClassifierFailed as failure:
             return self._failed(query.row, failure, may_be_down=True)
         self._spent["inputs"] += record.status != "skipped"
         return _Outcome(record)
+
+    async def _within_budget(self, query: ClassifiedQuery[AnyRow, AnyInput, Explained]) -> Explained:
+        """The search's record, with its number of queries and with what their limit did to it."""
+        try:
+            record = await self.search(query)
+        except OutOfQueries:
+            record = query.so_far() if query.so_far else replace(query.record, status="not_found")
+        if not isinstance(self.settings, QueryLimit):
+            return record
+        budget, found = query.budget, bool(record.counterfactuals)
+        if budget.ran_out and not found:
+            record = replace(
+                record, reason=f"Nothing was found within --max_queries {budget.limit}. {self.budget_advice}"
+            )
+        return replace(record, queries=budget.spent, cut_short=budget.ran_out and found)
 
     def _failed(self, row: AnyRow, failure: ClassifierFailed, may_be_down: bool) -> _Outcome[Explained]:
         return _Outcome(self.skip(self.blank_record(row), row, failure), failure if may_be_down else None)

@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 import torch
 
+from datamodules.files.folders import shortened
 from datamodules.labels import class_index, name_key, natural_order
-from datamodules.messages import UserError, listed, require
+from datamodules.messages import ClassifierFailed, UserError, listed, require
 from explainers.core.classes import ClassOptions, Decision, named_classes
 
 _SCORE_KEYS = ("logits", "logit", "probabilities", "probs")
@@ -89,6 +90,59 @@ class NamedScores:
                 "Return every class for every input.",
             )
         return [[row[name] for name in self.names] for row in rows]
+
+
+@dataclass(frozen=True)
+class ClassNames:
+    """Reads the answers of a label-only classifier, which returns a class's name for each input."""
+
+    names: list[str]
+
+    @classmethod
+    def of(cls, answer: object, labels: Sequence[str] | None) -> Self | None:
+        """The reader for this answer, or None if it is no list of names. Two classes' 0 and 1 are probabilities."""
+        values = _flat_values(answer)
+        are_words = any(isinstance(value, str) and not _is_number(value) for value in values)
+        are_listed = bool(labels) and {*map(_key_of, values)} <= {*map(_key_of, labels or ())}
+        are_strings = all(isinstance(value, str) for value in values)
+        are_codes = len(labels or ()) > 2 and all(type(value) is int for value in values)
+        if not values or not (are_words or (are_listed and (are_strings or are_codes))):
+            return None
+        require(
+            labels,
+            f'The classifier returns class names, such as "{shortened(str(values[0]))}". Name all with --labels.',
+        )
+        return cls(list(map(str, labels or ())))
+
+    def rows(self, answer: object) -> list[list[float]]:
+        """For each input, a probability of 1 for the class that was named and of 0 for the others."""
+        keys, values = list(map(_key_of, self.names)), _flat_values(answer)
+        if unknown := [value for value in values if _key_of(value) not in keys]:
+            raise ClassifierFailed(
+                f'The classifier answered "{shortened(str(unknown[0]))}", but --labels are {listed(self.names)}.'
+            )
+        return [[float(key == _key_of(value)) for key in keys] for value in values]
+
+
+def _flat_values(answer: Any) -> list[object]:
+    """The items of a list, an array or a Series with one value for each input. It is empty for any other answer."""
+    values = answer.tolist() if getattr(answer, "ndim", None) == 1 else answer
+    if not isinstance(values, list | tuple):
+        return []
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return values if all(value is None or isinstance(value, str | int | float) for value in values) else []
+
+
+def _key_of(value: object) -> str:
+    return name_key(str(value).strip())
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _named_rows(answer: object) -> list[dict[str, float]]:

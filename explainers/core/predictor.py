@@ -4,6 +4,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from datamodules.messages import Skipped
@@ -22,6 +23,10 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
 
     noun: str
     """The word that messages use for one row, such as "text"."""
+    is_costly = False
+    """Whether each query is taken to cost time or money, as those of a language model do."""
+    is_remote = False
+    """Whether the classifier is on a server."""
 
     def __init__(self, classifier: LoadedClassifier, hardware: Hardware) -> None:
         self.classes, self.decision, self.hardware = list(classifier.classes), classifier.decision, hardware
@@ -70,4 +75,8 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
 
     def check(self, rows: Sequence[AnyRow]) -> None:
         """Warn if the predictions for a sample of these rows do not fit their labels."""
-        self.label_check.on_sample(rows, self.probabilities, f"{self.noun}s")
+        if not self.is_costly:
+            self.label_check.on_sample(rows, self.probabilities, f"{self.noun}s")
+
+    def keep_answers_in(self, folder: Path) -> None:
+        """Store the classifier's answers in a folder and use those that are there, if this kind caches answers."""

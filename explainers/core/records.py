@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
@@ -35,7 +35,7 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 @cache
 def _field_names(kind: "type[DataclassInstance]") -> frozenset[str]:
-    return frozenset(field.name for field in fields(kind))
+    return frozenset(declared.name for declared in fields(kind))
 
 
 def from_known_fields(kind: type[Part], record: Record, **converted: object) -> Part:
@@ -70,6 +70,10 @@ class Explanation:
     target: str | None = None
     status: Status
     reason: str | None = None
+    queries: int | None = field(default=None, repr=False)
+    """The number of distinct inputs that the search asked the classifier about, the row itself included."""
+    cut_short: bool = field(default=False, repr=False)
+    """Whether --max_queries stopped the search early. Its counterfactuals are then valid, but may not be minimal."""
     counterfactuals: tuple[Any, ...] = ()
     """The counterfactuals, best first. Their type depends on the kind of input, and each has a `probability`."""
 
@@ -85,6 +89,12 @@ class Explanation:
         """The note that is shown beside the prediction, if a threshold decided it."""
         return threshold_note(self.threshold, self.positive_class)
 
+    @property
+    def notes(self) -> list[str]:
+        """The remarks that every kind of input shows beside its prediction."""
+        cut = "cut short by --max_queries, so a smaller change may exist"
+        return [note for note in (self.threshold_note, self.cut_short and cut) if note]
+
     def to_json(self) -> str:
         record = asdict(self)
         implied = self.implied(record)
@@ -95,7 +105,7 @@ class Explanation:
     @classmethod
     def implied(cls, record: Record) -> dict[str, Any]:
         """The default of each field that a record may leave out. Records of earlier versions leave out all of them."""
-        return {"threshold": None, "positive_class": None}
+        return {"threshold": None, "positive_class": None, "queries": None, "cut_short": False}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -119,7 +129,7 @@ class Explanation:
         ]
         predicted = None if self.prediction is None else (self.prediction, before[self.prediction])
         remark = self.reason and f"{self.status.replace('_', ' ')}: {self.reason}"
-        caveat = ", ".join(filter(None, [self.threshold_note, self._caveat()])) or None
+        caveat = ", ".join(filter(None, [*self.notes, self._caveat()])) or None
         return Card(self.id, self._original(), predicted, caveat, remark, flips)
 
     def _original(self) -> Passage:

@@ -43,8 +43,9 @@ class Adaptation:
     def adapt(self, queries: Queries, features: torch.Tensor, guides: GuideBatch) -> Iterator[GuidePath]:
         """Yield the path of each guide that leads to the target class, by the classifier's rough probabilities."""
         codec, weights = self.codec, features.new_tensor(self.weights)
-        for start in range(0, len(guides.query_indices), self._batch_size):
-            indices, deltas = (rows[start : start + self._batch_size] for rows in (guides.query_indices, guides.deltas))
+        affordable = queries.paid_for(guides.query_indices, len(weights)).nonzero()[:, 0]
+        for rows in filter(len, affordable.split(self._batch_size)):
+            indices, deltas = guides.query_indices[rows], guides.deltas[rows]
             along = (
                 features[indices, None] - weights[:, None] * deltas[:, None]
             )  # (guides, steps, features), equation 2

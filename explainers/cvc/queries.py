@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 import torch
 
+from explainers.core.budget import QueryBudget
 from explainers.core.classes import Decision
 
 
@@ -20,6 +21,8 @@ class Queries:
     targets: torch.Tensor
     generators: list[torch.Generator]
     """Each query's random generator. They are on the CPU, so that every device draws the same numbers."""
+    budgets: Sequence[QueryBudget] = ()
+    """Each query's budget, if the classifier is to be asked."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -27,7 +30,12 @@ class Queries:
     def __getitem__(self, indices: torch.Tensor | Sequence[int]) -> Self:
         indices = torch.as_tensor(indices)
         generators = [self.generators[index] for index in indices.tolist()]
-        return type(self)(self.inputs[indices], self.sources[indices], self.targets[indices], generators)
+        budgets = self.budgets and [self.budgets[index] for index in indices.tolist()]
+        return type(self)(self.inputs[indices], self.sources[indices], self.targets[indices], generators, budgets)
+
+    def paid_for(self, indices: torch.Tensor, count: int, keep: int = 0) -> torch.Tensor:
+        """Pay for `count` inputs of the query at each index, and return the mask of those that could afford it."""
+        return torch.tensor([self.budgets[index].take(count, keep) for index in indices.tolist()], dtype=torch.bool)
 
     def normal_draws(self, *size: int) -> torch.Tensor:
         """Draw (queries, *size) standard normal numbers, each query's from its own generator."""

@@ -109,6 +109,8 @@ class AcceptedGuides:
     nearest: NearestGuides
     classifier: TensorClassifier
     confidence: float
+    reserve: int
+    """The queries that are kept for what follows retrieval."""
 
     def retrieve(self, queries: Queries, features: torch.Tensor, count: int) -> GuideBatch:
         pending = torch.arange(len(queries))
@@ -130,6 +132,8 @@ class AcceptedGuides:
         merits = torch.zeros(guides.shape[:2])
         start, size = 0, _FIRST_CHECK
         while start < merits.shape[1] and len(rows := ((merits == 1).sum(dim=1) < count).nonzero()[:, 0]):
+            if not len(rows := rows[queries.paid_for(rows, min(size, merits.shape[1] - start), self.reserve)]):
+                break
             for chunk in rows.split(max(1, codec.batch_size // size)):
                 decoded = codec.decoded(guides[chunk, start : start + size])
                 probabilities = self.classifier.rough_probabilities(codec.as_inputs(decoded))

@@ -99,7 +99,9 @@ class ClassToClass:
         differences = ClassDifferences(model, classifier.domain_indices, hardware)
         nearest = NearestGuides(differences, self.codec, settings.samples, settings.sigma, settings.typical_share)
         self.retrieval: Retrieval = (
-            AcceptedGuides(nearest, classifier, settings.confidence) if settings.filter_guides else nearest
+            AcceptedGuides(nearest, classifier, settings.confidence, settings.steps)
+            if settings.filter_guides
+            else nearest
         )
         self.adaptation = Adaptation(classifier, self.codec, settings.steps, settings.confidence)
         self.guide_count = settings.shortlist + _SPARE_GUIDES_PER_RESULT * (settings.count - 1)

@@ -107,7 +107,8 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
         except UserError as error:
             raise Skipped(str(error)) from None
         seed = content_seed(self.settings.seed, pixels.numpy().tobytes())
-        image = ImageQuery(pixels.to(device), query.source, target, query.probabilities[target], seed, kept)
+        probability = query.probabilities[target]
+        image = ImageQuery(pixels.to(device), query.source, target, probability, seed, kept, query.budget)
         ((found, reason),) = await batched(self._search_together, [image])
         return replace(query.record, status="found" if found else "not_found", reason=reason, counterfactuals=found)
 
@@ -120,6 +121,7 @@ class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation
 
 def _failure(method: Method, query: ImageQuery) -> str:
     """Return why a query has no counterfactual. Its mask is the cause only if a search without it finds one."""
-    if query.kept is not None and query.kept.any() and method.search([replace(query, kept=None)])[0]:
+    is_masked = query.kept is not None and query.kept.any()
+    if is_masked and query.budget.limit is None and method.search([replace(query, kept=None)])[0]:
         return "The method finds a counterfactual only if it may change what --keep_mask protects. Protect less."
     return method.failure(query)

@@ -1,7 +1,7 @@
 """What all image methods share: the query, distances between images, and the test for visibly different results."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from explainers.core.budget import QueryBudget
 from explainers.cvc.queries import Queries
 from explainers.image.records import ImageCounterfactual
 
@@ -29,6 +30,8 @@ class ImageQuery:
     seed: int
     kept: torch.Tensor | None = None
     """An (H, W) mask of the pixels that must not change."""
+    budget: QueryBudget = field(default_factory=QueryBudget)
+    """The budget of queries. Every picture that is drawn counts as a new input."""
 
 
 class Method(Protocol):
@@ -45,7 +48,8 @@ def stacked(queries: Sequence[ImageQuery]) -> Queries:
     """Stack queries whose images all have the same shape into one batch."""
     pixels = torch.stack([query.pixels for query in queries])
     sources, targets = torch.tensor([(query.source, query.target) for query in queries]).T
-    return Queries(pixels, sources, targets, [torch.Generator().manual_seed(query.seed) for query in queries])
+    generators = [torch.Generator().manual_seed(query.seed) for query in queries]
+    return Queries(pixels, sources, targets, generators, [query.budget for query in queries])
 
 
 def quantized(images: torch.Tensor) -> torch.Tensor:

@@ -52,7 +52,7 @@ class PluginMethod:
             returned = self.plugin(to_array(query.pixels), *names)
         if not isinstance(returned, list | tuple) and getattr(returned, "ndim", 0) != 4:
             raise self.plugin.misbehaved(f"returned a {type(returned).__name__}, not a list of images")
-        if not len(returned):
+        if not (returned := [image for image in returned if query.budget.take(1)]):
             return []
         images = torch.stack([self._as_bytes(image, query) for image in returned])
         probabilities = self.classifier.probabilities(images)

@@ -119,7 +119,8 @@ class Piece:
     def _search(self, query: Queries) -> list[ImageCounterfactual]:
         source, target = int(query.sources), int(query.targets)
         hurdles = self.hurdles[target]
-        if hurdles is None:
+        # Each step of rendering gives the classifier two images, and so does the final check.
+        if hurdles is None or not query.budgets[0].take(2 * (RENDERING_STEPS + 1)):
             return []
         started = time.perf_counter()
         latent = self.invert(query.inputs / 255, query.normal_draws(self.generator.latent_size))

@@ -13,6 +13,7 @@ from PIL import Image
 
 from datamodules.messages import listed, require
 from datamodules.vision.source import DEFAULT_ROOT
+from explainers.core.budget import QueryLimit
 from explainers.core.classes import ClassOptions
 from explainers.core.plugins import names_a_function
 from explainers.core.settings import check_choices, check_counts, setting
@@ -106,7 +107,7 @@ class ImageModels:
 
 
 @dataclass(frozen=True)
-class ImageSettings:
+class ImageSettings(QueryLimit):
     """The search. The values shown are the preset's. From samples on, they apply only to cvc.
 
     Args:
@@ -140,6 +141,7 @@ class ImageSettings:
     by_regions: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_choices(self)
         check_counts(self, count=100, samples=100_000, steps=1001, shortlist=100)
         require(self.steps >= 3 and self.steps % 2, f"--steps must be odd and at least 3, not {self.steps}.")

@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple
 
 from datamodules.labels import name_key
 from datamodules.messages import counted
+from explainers.core.judges import NO_ANSWER
 from explainers.core.records import FORMAT, Explained
 from explainers.reports.findings import Run, labelled_class
 from explainers.reports.html import Page
@@ -35,12 +36,15 @@ class Comparison(Generic[Explained]):
     def _notes(self, number: int, explanation: Explained) -> list[Note]:
         original, *others = self.answers[number]
         label, judged = labelled_class(explanation), self.run.answers(explanation)
-        is_wrong = label is not None and name_key(original.name) != name_key(label)
+        is_wrong = label is not None and name_key(original.name) != name_key(label)  # So is no answer.
         groups = [*self._outcomes(explanation, original, label, is_wrong)]
         remark = _answer_remark(original) + (f", but it is labelled {quoted(explanation.label)}" if is_wrong else "")
         notes = [Note(groups, remark, is_wrong)]
         verdicts = judged.verdicts(explanation) if judged else [None] * len(others)
         for found, answer, verdict in zip(explanation.counterfactuals, others, verdicts, strict=True):
+            if NO_ANSWER in (answer.name, original.name):
+                notes.append(Note([("unanswered",)], _answer_remark(answer), False))
+                continue
             outcome = "mended" if answer.name == original.name else "remains"
             parts: list[Group] = [(), ("check", getattr(found, "check", None)), ("verdict", verdict)]
             groups = [(name, *part) for name in ("pair", outcome) for part in parts]
@@ -79,6 +83,7 @@ class Comparison(Generic[Explained]):
             "format": FORMAT,
             "classifier": self.classifier,
             **outcomes(),
+            "unanswered": self.pairs["unanswered",],
             "mended_but_wrong": self.pairs["mended", "wrongly"],
             "originals": originals,
             "checks": {check: outcomes("check", check) for check in self.parts("check")},
@@ -88,6 +93,7 @@ class Comparison(Generic[Explained]):
     def __str__(self) -> str:
         pairs, inputs, noun = self.pairs, self.inputs, self.run.view.noun
         line = f"{counted(pairs['pair',], 'pair')}: {pairs['mended',]:,} mended, {pairs['remains',]:,} still flipped. "
+        line += f"For {pairs['unanswered',]:,} more, the new model named no class. " * bool(pairs["unanswered",])
         if not inputs["labelled",]:
             return line + f"The answer changed for {inputs['changed',]:,} of {counted(inputs['all',], noun)}."
         wrong = f"{inputs['wrong', 'now']:,} of {counted(inputs['labelled',], f'labelled {noun}')}"
@@ -99,4 +105,6 @@ class Comparison(Generic[Explained]):
 
 
 def _answer_remark(answer: Answer) -> str:
+    if answer.name == NO_ANSWER:
+        return "the new model names no class"
     return f"the new model says {quoted(answer.name)} ({answer.probability:.2f})"

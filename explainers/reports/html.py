@@ -93,7 +93,7 @@ class Page(Generic[Explained]):
             name: getattr(explanation, name) for name in ("id", "label", "prediction", "target", "status", "reason")
         }
         example |= {"mistake": explanation.is_mistake, "sure": confidence, **notes_at(0)}
-        example["remarks"][:0] = [(explanation.threshold_note, False)] * bool(explanation.threshold)
+        example["remarks"][:0] = [(note, False) for note in explanation.notes]
         example |= self.run.view.example(self.run.load_files(explanation) if restore else explanation)
         results = zip(example["results"], explanation.counterfactuals, strict=True)
         for place, (result, found) in enumerate(results, start=1):

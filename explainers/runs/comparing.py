@@ -8,7 +8,7 @@ from pathlib import Path
 from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
 from explainers.core.classes import matching_classes
-from explainers.core.judges import ComparedModel
+from explainers.core.judges import NO_ANSWER, ComparedModel
 from explainers.core.records import Explained
 from explainers.reports.comparison import Answer, Comparison
 from explainers.runs.evaluating import judged_run
@@ -59,6 +59,8 @@ def compare(
     classes = _as_named_in_run(model.classifier.classes, list(first.probabilities))
 
     def answer(probabilities: Sequence[float]) -> Answer:
+        if not any(probabilities):
+            return Answer(NO_ANSWER, 0.0)
         top = model.classifier.decision.top_two(probabilities)[0]
         return Answer(classes[top], probabilities[top])
 

@@ -58,6 +58,7 @@ class ResultsFolder:
         self.metrics = self.path / "metrics.json"
         self.audit = self.path / FIGURES_FILE
         self.judge = self.path / "judge.jsonl"
+        self.answers = self.path / "answers"
         self.report = self.path / "report.html"
         self.unfinished = self.path / ".unfinished"
         self.timing = self.path / "timing.json"
@@ -161,7 +162,7 @@ class ResultsFolder:
             if restart_reason and self.identity.exists():
                 log.info("%s So the records in %s are replaced.", restart_reason, self.path)
                 self.journal.clear()
-                for derived in (self.audit, self.metrics, self.report, self.judge):
+                for derived in (self.audit, self.metrics, self.report, self.judge, *self.answers.glob("*.jsonl")):
                     derived.unlink(missing_ok=True)
             if restart_reason or not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, "revision": REVISION, **identity})

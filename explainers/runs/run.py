@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
-from datamodules.messages import ClassifierFailed, log, require
+from datamodules.messages import ClassifierFailed, counted, log, require
 from explainers.core.records import AnyRow, Explained, Explanation
 from explainers.reports.terminal import RunSummary, show_explanations, show_summary
 from explainers.runs.folder import ResultsFolder
@@ -36,6 +36,14 @@ class Job(Generic[AnyRow]):
         """The indices of the rows to explain. The engine previews a sample. Only the first process calls this."""
         self.engine.predictor.check(self.rows)
         chosen = self.selection.choose(self.rows, self.engine.predictor, self.seed, self.kind.keeps_unanswered)
+        if self.engine.predictor.is_remote:
+            most = self.engine.most_queries(self.rows[index] for index in chosen)
+            limit = (
+                "has no limit on its queries. --max_queries sets one"
+                if most is None
+                else f"makes at most {most:,} queries"
+            )
+            log.warning("For %s, this run %s.", counted(len(chosen), self.engine.predictor.noun), limit)
         sample = chosen[:: max(1, len(chosen) // _PREVIEW_ROWS)][:_PREVIEW_ROWS]
         with suppress(ClassifierFailed):  # The run reports the failure when it reaches that row.
             self.engine.preview([self.rows[index] for index in sample])
@@ -102,11 +110,15 @@ def run(
     if group.is_first and not destination.restart_reason:
         refuse_outdated_records(results, job.engine.predictor, job.rows)
     with lock if group.is_first else nullcontext():
+        if group.is_first:
+            job.engine.keep_answers_in(folder.answers)
         indices, missing = group.start(_plan(job, results) if group.is_first else None)
 
         def work() -> tuple[int, Mapping[str, float]]:
             require(folder.identity.exists(), f"{folder.path} is not on a disk that all nodes share. Choose another.")
             destination.check()
+            if not group.is_first:  # By now the first process has stored its answers for the probes.
+                job.engine.keep_answers_in(folder.answers)
             _explain_share(job, group, folder, indices, missing[group.rank :: group.size], stop)
             return stop.number, job.engine.timing()
 

@@ -78,7 +78,9 @@ class Selection:
         classes, decision = predictor.classes, predictor.decision
         if unlabelled := sum(row.label is None for row in rows):
             log.warning("--only leaves out %s without a label.", counted(unlabelled, "row"))
-        log.info("Classifying the input to find the %s.", "mistakes" if self.only == "mistakes" else "correct rows")
+        wanted = "mistakes" if self.only == "mistakes" else "correct rows"
+        cost = f" That makes up to {len(rows) - unlabelled:,} queries." * predictor.is_remote
+        log.info("Classifying the input to find the %s.%s", wanted, cost)
         for chunk in chunks(((index, row) for index, row in enumerate(rows) if row.label is not None), 128):
             answers = answers_despite_failures(predictor.probabilities, [row for _, row in chunk])
             for (index, row), answer in zip(chunk, answers, strict=True):

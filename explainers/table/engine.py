@@ -86,7 +86,9 @@ class TableEngine(Engine[TableRow, RowInput, TableSettings, TableExplanation]):
             # --confidence assumes a decision boundary at 0.5, so it is rescaled to the classifier's threshold.
             aim = self.decision.min_probability(target, aim - 0.5)
         verdict = Verdict(query.probabilities[target], accepted=False, unchanged=True)
-        row = RowQuery(cells, query.source, target, verdict, aim, limits, self._scorer(schema, confirming=False))
+        query.budget.mark_paid(cells.tobytes())
+        scorer = self._scorer(schema, confirming=False)
+        row = RowQuery(cells, query.source, target, verdict, aim, limits, scorer, query.budget)
         results = await search(row, self.guides, self.examples, settings)
         if not await self._confirmed(row, results):
             # The model's `predict` disagrees with its probabilities, so search again and ask it about every candidate.

@@ -7,11 +7,12 @@ from typing import Any
 
 from datamodules.messages import require
 from datamodules.tabular.format import as_names
+from explainers.core.budget import QueryLimit
 from explainers.core.settings import check_counts, setting
 
 
 @dataclass(frozen=True)
-class TableSettings:
+class TableSettings(QueryLimit):
     """The search.
 
     Args:
@@ -39,6 +40,7 @@ class TableSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if isinstance(self.range, Mapping):
             object.__setattr__(self, "range", [f"{name}={_ends(name, ends)}" for name, ends in self.range.items()])
         for name in ("keep", "range", "only_up", "only_down"):

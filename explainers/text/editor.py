@@ -3,7 +3,7 @@
 import math
 import os
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,15 +16,23 @@ import torch
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextSource
 from datamodules.labels import name_key
-from datamodules.messages import listed, log, require
+from datamodules.messages import WarnOnce, listed, log, require
 from datamodules.splits import choose_split
 from explainers.core.digests import content_seed, digest
 from explainers.core.plugins import Plugin, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.chat.loading import load_chat
-from explainers.text.chat.messages import MOST_FAVOUR, ChatRequest, class_descriptions, names_a_server
+from explainers.text.chat.messages import (
+    CUT_OFF,
+    CUT_OFF_THINKING,
+    MOST_FAVOUR,
+    ChatRequest,
+    class_descriptions,
+    names_a_server,
+)
 from explainers.text.classifiers.predictor import fault_of
 from explainers.text.classifiers.transformer import LoadedTextClassifier
+from explainers.text.edits.rewrites import rewrite_in
 from explainers.text.proposers.proposals import strings_from
 from explainers.text.scoring.distance import Embedder
 from explainers.text.settings import EditorOptions
@@ -189,6 +197,8 @@ class RewriteTask:
     """The number of rewrites to ask for."""
     attempt: int
     seed: int
+    steered: bool
+    """Whether a local editor gets the `LogitBias`."""
 
 
 class Editor(Protocol):
@@ -198,10 +208,27 @@ class Editor(Protocol):
     def requests(self) -> int:
         """The number of requests made so far."""
 
+    @property
+    def dropped(self) -> Counter[str]:
+        """The number of replies that could not be used, by a reason that completes "The reply ..."."""
+
     def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
         """The replies for each task, which are not yet cleaned or checked."""
 
     def identity(self) -> dict[str, object]: ...
+
+
+def _unusable(tasks: list[RewriteTask], replies: list[list[str]]) -> Counter[str]:
+    rewrites = (rewrite_in(reply, task.text) for task, own in zip(tasks, replies, strict=True) for reply in own)
+    return +Counter({"was no rewrite of its text": sum(rewrite is None for rewrite in rewrites)})
+
+
+def dropped_replies(editor: Editor) -> str:
+    """A sentence that says how many of an editor's replies were dropped, and why."""
+    reasons = "; ".join(f"for {count:,}, the reply {reason}" for reason, count in editor.dropped.most_common())
+    is_cut = not editor.dropped.keys().isdisjoint([CUT_OFF, CUT_OFF_THINKING])
+    advice = " On a server, --server_options can raise max_tokens or lower reasoning_effort." * is_cut
+    return f"{editor.dropped.total():,} of the editor's replies had to be dropped: {reasons}.{advice}"
 
 
 class CustomEditor:
@@ -209,11 +236,14 @@ class CustomEditor:
 
     def __init__(self, source: object, classes: Sequence[str]) -> None:
         self.plugin, self.classes, self.requests = Plugin.load(source, "--editor", FORM), classes, 0
+        self.dropped = Counter[str]()
 
     def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
         self.requests += len(tasks)
         names = self.classes
-        return [strings_from(self.plugin, task.text, names[task.prediction], names[task.target]) for task in tasks]
+        replies = [strings_from(self.plugin, task.text, names[task.prediction], names[task.target]) for task in tasks]
+        self.dropped += _unusable(tasks, replies)
+        return replies
 
     def identity(self) -> dict[str, object]:
         return {"editor": self.plugin.digest}
@@ -236,7 +266,19 @@ class ChatEditor:
         self.examples = (
             None if source is None else FewShotExamples(os.fspath(source), options.layout, classes, embedder)
         )
-        self.chat = load_chat(str(options.editor), options.editor_model, "--editor", hardware, options.editor_timeout)
+        self.chat = load_chat(
+            str(options.editor),
+            options.editor_model,
+            "--editor",
+            hardware,
+            options.server_options,
+            options.editor_timeout,
+        )
+        self._unusable, self._warn_once = Counter[str](), WarnOnce()
+
+    @property
+    def dropped(self) -> Counter[str]:
+        return self.chat.dropped + self._unusable
 
     @property
     def requests(self) -> int:
@@ -245,19 +287,19 @@ class ChatEditor:
     def rewrite(self, tasks: list[RewriteTask]) -> list[list[str]]:
         near = [self.examples.near(task.text, task.target) if self.examples else [] for task in tasks]
         requests = [self._requests(task, examples) for task, examples in zip(tasks, near, strict=True)]
-        # Sentence pairs get no logit bias, because a word's effect depends on the other sentence.
         flips = {
             request: (task.prediction, task.target)
             for task, task_requests in zip(tasks, requests, strict=True)
             for request in task_requests
-            if task.pair is None
+            if task.steered
         }
         favour = partial(self.logit_bias.of, flips) if flips else None
         answers = iter(self.chat.answer([request for task_requests in requests for request in task_requests], favour))
-        return [
-            [*filter(None, islice(answers, len(task_requests))), *guides[:EXAMPLES_TRIED]]
-            for task_requests, guides in zip(requests, near, strict=True)
-        ]
+        replies = [[reply for reply in islice(answers, len(own)) if reply is not None] for own in requests]
+        self._unusable += _unusable(tasks, replies)
+        if not all(replies):
+            self._warn_once(f"{dropped_replies(self)} Where none is left, the word search takes over.", "dropped")
+        return [[*own, *guides[:EXAMPLES_TRIED]] for own, guides in zip(replies, near, strict=True)]
 
     def _requests(self, task: RewriteTask, near: list[str]) -> list[ChatRequest]:
         """A request for each rewrite wanted. The first request of the first attempt is for the likeliest answer.

@@ -1,6 +1,6 @@
 """The engine for texts, which runs the search that the settings ask for and records its results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -8,6 +8,7 @@ from datamodules.files.texts import TextRow
 from datamodules.messages import Skipped, UserError, counted, log, require
 from explainers.core.engine import ClassifiedQuery, Engine
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.chat.messages import names_a_server
 from explainers.text.classifiers.inputs import Input, Span, TextClassifierOptions
 from explainers.text.classifiers.loading import load_text_classifier
 from explainers.text.classifiers.predictor import TextPredictor
@@ -17,6 +18,8 @@ from explainers.text.edits.words import editable_words
 from explainers.text.models import LoadedTextModels
 from explainers.text.records import TextCounterfactual, TextExplanation
 from explainers.text.scoring.candidates import PROGRESS, Goal
+from explainers.text.scoring.surrogate import PROBES
+from explainers.text.search.frugal import FrugalSearch
 from explainers.text.search.results import SearchResult
 from explainers.text.search.rewriting import RewriteSearch
 from explainers.text.search.sentences import SentenceSearch
@@ -31,6 +34,7 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
 
     record_type = TextExplanation
     predictor: TextPredictor
+    budget_advice = "Raise it. The frugal preset needs the fewest queries."
 
     def __init__(self, models: LoadedTextModels, settings: TextSettings, name: str = "") -> None:
         """`name` is what the user called the classifier."""
@@ -49,18 +53,27 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         source: object,
         options: TextClassifierOptions,
         sources: TextModels,
-        settings: TextSettings,
+        settings_for: Callable[[str], tuple[str, TextSettings]],
         hardware: Hardware,
-        preset: str = "default",
         editing: EditorOptions | None = None,
     ) -> Self:
-        """Load the classifier from `source` and the other models from `sources`. `preset` only decides warnings."""
+        """Load the classifier from `source` and the other models from `sources`.
+
+        `settings_for` gets the name of the preset that suits the classifier, and returns the preset and the settings
+        to use.
+        """
+        editing = editing or EditorOptions()
+        _refuse_unused(options, editing, source)
         with without_progress_bars():
             classifier = load_text_classifier(source, hardware, options)
+        preset, settings = settings_for("frugal" if getattr(classifier, "is_costly", False) else "default")
         name = source if isinstance(source, str) else ""
-        engine = cls(LoadedTextModels(classifier, sources, hardware, editing or EditorOptions()), settings, name)
+        engine = cls(LoadedTextModels(classifier, sources, hardware, editing), settings, name)
         if engine.editor is None and preset == "convincing":
             log.warning("Swapping words often leaves a text that contradicts itself. An --editor does better.")
+        if engine.predictor.is_remote and settings.max_queries:
+            probes = f", after {PROBES} probes for all texts" * settings.surrogate
+            log.info("Each text takes at most %d queries%s.", settings.max_queries, probes)
         if sources.mask_model is None and preset == "specific":
             log.warning("specific is meant for a fine-tuned --mask_model. None was given, so it uses a pretrained one.")
         return engine
@@ -70,20 +83,36 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         """The number of texts that a black box has been asked about. None for another classifier."""
         return getattr(self.parts.classifier, "asked", None)
 
+    def most_queries(self, rows: Iterable[TextRow]) -> int | None:
+        most = super().most_queries(rows)
+        return most and most + PROBES * self.settings.surrogate
+
+    def preview(self, rows: Sequence[TextRow]) -> None:
+        """Fit the surrogate, so that the first process alone pays for its probes."""
+        if self.settings.surrogate and any(row.pair is None for row in rows):
+            with self.predictor.lock:
+                self.hardware.within_memory(self.models.surrogate.fit)
+
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
         return super().identity(rows) | self.models.identity(self.parts)
 
     async def search(self, query: ClassifiedQuery[TextRow, Input, TextExplanation]) -> TextExplanation:
         row, record, target, settings = query.row, query.record, query.target, self.settings
-        self.models.warn_if_unsuited(row)
+        self.models.warn_if_unsuited(row, settings)
         visible = self.parts.classifier.visible_span(query.input)
         try:
             sites = self._sites(row.text, visible)
         except UserError as error:
             raise Skipped(str(error)) from None
         least = settings.min_probability(self.decision, target)
-        goal = Goal(self.decision, target, least, settings.alpha, PROGRESS[settings.cost], settings.fluency)
-        tree_search = word_search(self.parts, settings, goal, sites)
+        goal = Goal(
+            self.decision, target, least, settings.alpha, PROGRESS[settings.cost], settings.fluency, query.budget
+        )
+        query.budget.mark_paid(query.input)
+        if settings.surrogate:
+            tree_search: TreeSearch = FrugalSearch(self.parts, settings, goal, sites, query.source)
+        else:
+            tree_search = word_search(self.parts, settings, goal, sites)
         custom_proposer = self.models.sources.proposer is not None
         query.so_far = lambda: _with_results(record, tree_search.results.best_first(), tree_search, custom_proposer)
         # By default the tree search runs alone. --by_sentence and --editor each wrap it in a step that comes first.
@@ -108,6 +137,18 @@ class TextEngine(Engine[TextRow, Input, TextSettings, TextExplanation]):
         return sites_of(text, words, editable_words(text), self.settings.grammar, self.settings.like_for_like)
 
 
+def _refuse_unused(options: TextClassifierOptions, editing: EditorOptions, classifier: object) -> None:
+    """Refuse the options that the classifier and the editor share, if neither can use them."""
+    require(
+        options.descriptions is None or editing.editor or options.classifier_prompt,
+        "--descriptions is for an editor or a prompted classifier. Give --editor or --classifier_prompt.",
+    )
+    require(
+        options.server_options is None or names_a_server(classifier) or names_a_server(editing.editor),
+        "--server_options is for a --classifier or an --editor on a server. Leave it out.",
+    )
+
+
 def _with_results(
     explanation: TextExplanation, results: list[SearchResult], search: TreeSearch, custom_proposer: bool
 ) -> TextExplanation:
@@ -129,6 +170,8 @@ def _with_results(
 def _not_found_reason(search: TreeSearch, paired: bool, custom_proposer: bool) -> str:
     """Why a search has no result. It names only the settings that held this search back."""
     settings, goal = search.settings, search.goal
+    if isinstance(search, FrugalSearch):
+        return "No edit that the frugal search tried was accepted. --preset default tries more, with many more queries."
     if not search.words_masked:
         return "No rewrite was accepted, and the mask model has no words in its script. Raise --editor_tries."
     if search.words_masked >= settings.early_stop:

@@ -7,7 +7,7 @@ probabilities barely move.
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Protocol
@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from datamodules.messages import UserError, counted, log, require
+from explainers.core.budget import OutOfQueries, QueryBudget
 from explainers.core.digests import content_seed
 from explainers.core.plugins import Plugin
 from explainers.core.runtime.batching import batched, chunks, map_by_length
@@ -23,6 +24,7 @@ from explainers.text.classifiers.inputs import Input, Span, Tokens, paired
 from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite, fits_beside
+from explainers.text.scoring.candidates import Goal
 from explainers.text.settings import IMPORTANCES, TextSettings
 
 
@@ -34,6 +36,7 @@ class ImportanceQuery:
     words: list[Span]
     target: int
     pair: str | None = None
+    budget: QueryBudget = field(default_factory=QueryBudget)
 
     @property
     def input(self) -> Input:
@@ -44,14 +47,14 @@ class Importance(Protocol):
     """A method of feature attribution. Words with a higher weight are edited first."""
 
     def weigh(self, queries: list[ImportanceQuery]) -> list[list[float]]:
-        """A weight for each word of each query."""
+        """A weight for each word of each query. There are none for a query whose budget ran out."""
 
 
 class Ranking:
     """Ranks one text's words by importance. They are weighed `anew` for each draft (evolutive), or once (static)."""
 
-    def __init__(self, importance: Importance, sites: list[EditSite], target: int, anew: bool) -> None:
-        self.importance, self.sites, self.target, self.anew = importance, sites, target, anew
+    def __init__(self, importance: Importance, sites: list[EditSite], goal: Goal, anew: bool) -> None:
+        self.importance, self.sites, self.goal, self.anew = importance, sites, goal, anew
         self.order: list[EditSite] = []
         self.original_weights: tuple[tuple[int, int, float], ...] = ()
         """The start, end and weight of each word of the unedited text."""
@@ -60,8 +63,11 @@ class Ranking:
         """The words not yet edited, most important first."""
         free = [site for site in self.sites if fits_beside(draft, site.word)]
         if free and (self.anew or not self.order):
-            query = ImportanceQuery(draft.text, [draft.span(site.word) for site in free], self.target, draft.pair)
+            spans = [draft.span(site.word) for site in free]
+            query = ImportanceQuery(draft.text, spans, self.goal.target, draft.pair, self.goal.budget)
             (weights,) = await batched(self.importance.weigh, [query])
+            if not weights:
+                raise OutOfQueries
             weighed = list(zip(free, weights, strict=True))
             if not draft.edits:
                 self.original_weights = tuple(
@@ -229,15 +235,19 @@ class RemovalImportance:
 
     def _weigh(self, query: ImportanceQuery) -> list[float]:
         seed = content_seed(self.seed, query.text.encode())
-        return list(self.method(partial(self._negative_log_odds, query), len(query.words), seed).tolist())
+        try:
+            return list(self.method(partial(self._negative_log_odds, query), len(query.words), seed).tolist())
+        except OutOfQueries:  # The other queries of the batch go on.
+            return []
 
     def _negative_log_odds(self, query: ImportanceQuery, kept: Vectors) -> torch.Tensor:
-        variants = [paired(_keeping(query, row), query.pair) for row in kept.tolist()]
+        variants = [paired(keeping(query, row), query.pair) for row in kept.tolist()]
+        query.budget.pay_for(variants)
         answers = self.classifier.rough_probabilities(variants)
         return -torch.tensor(answers, dtype=torch.float64)[:, query.target].logit(eps=1e-12).float()
 
 
-def _keeping(query: ImportanceQuery, kept: list[float]) -> str:
+def keeping(query: ImportanceQuery, kept: list[float]) -> str:
     """The query's text without the words for which `kept` is 0."""
     parts, position = [], 0
     for (start, end), stays in zip(query.words, kept, strict=True):
@@ -260,6 +270,8 @@ class IntegratedGradients:
     def _weigh(self, query: ImportanceQuery) -> list[float]:
         from captum.attr import LayerIntegratedGradients
 
+        if not query.budget.take(GRADIENT_STEPS):
+            return []
         classifier = self.classifier
 
         def negative_log_odds(ids: torch.Tensor) -> torch.Tensor:

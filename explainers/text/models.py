@@ -9,7 +9,9 @@ from datamodules.files.texts import TextRow
 from datamodules.messages import WarnOnce, log
 from explainers.core.classes import matching_classes
 from explainers.core.digests import weights_digest
+from explainers.core.runtime.batching import answers_despite_failures
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.inputs import Input
 from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
 from explainers.text.editor import Editor, load_editor
 from explainers.text.edits.english import seems_foreign
@@ -23,6 +25,7 @@ from explainers.text.scoring.distance import ClassifierEmbedder, Embedder, Sente
 from explainers.text.scoring.penalties import ContextPenalty, PenalizingGenerator
 from explainers.text.scoring.screening import BlackBoxScreen, CachedScreen, Screen
 from explainers.text.scoring.shortlist import Prefilter, ShortlistGenerator, WordScores
+from explainers.text.scoring.surrogate import Surrogate
 from explainers.text.settings import DEFAULT_MASK_MODEL, EditorOptions, TextModels, TextSettings
 
 
@@ -40,6 +43,11 @@ class SearchParts:
     """Makes the scorer for one text, from the exact scorer that verifies its candidates."""
     verified_at_once: int = 1
     """The number of candidates that share a forward pass when one of them is verified."""
+    surrogate: Surrogate | None = None
+
+    def answers_despite_failures(self, inputs: list[Input]) -> list[list[float] | None]:
+        """The classifier's probabilities for each input, or None where it fails on one."""
+        return answers_despite_failures(self.classifier.probabilities, inputs)
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,18 @@ class LoadedTextModels:
         importance, proposer = self._importances.chosen(settings), self._custom_proposer
         embedder = self._classifier_embedder if settings.distance == "cls" else self.sentence_embedder
         can_replace, scorer = (proposer or self.mask_model).can_replace, self._scorer(settings)
-        word_scores = self._word_scores_for(settings.distance, embedder) if settings.shortlist else None
+        word_scores = (
+            self._word_scores_for(settings.distance, embedder)
+            if settings.shortlist and not settings.surrogate
+            else None
+        )
         generator = self._generator(settings, word_scores)
         context_penalty = ContextPenalty(self.mask_model, self._class_prefixes)
         # A larger pass costs a GPU little, but a black box may be paid by the text.
         at_once = math.isqrt(self.hardware.scale) if isinstance(self.classifier, TransformerClassifier) else 1
+        surrogate = self.surrogate if settings.surrogate else None
         return SearchParts(
-            self.classifier, importance, can_replace, generator, context_penalty, embedder, scorer, at_once
+            self.classifier, importance, can_replace, generator, context_penalty, embedder, scorer, at_once, surrogate
         )
 
     def identity(self, parts: SearchParts) -> dict[str, object]:
@@ -78,8 +91,13 @@ class LoadedTextModels:
         digests |= self.editor.identity() if self.editor else {"editor": None}
         return digests | {"proposer code": self._custom_proposer and self._custom_proposer.plugin.digest}
 
-    def warn_if_unsuited(self, row: TextRow) -> None:
+    def warn_if_unsuited(self, row: TextRow, settings: TextSettings) -> None:
         """Warn if the row is of a kind that these models are not made for. Each warning is given once."""
+        if getattr(self.classifier, "seems_hard", False) and not settings.surrogate:
+            self._warn_once(
+                "The classifier's probabilities have all been 0 or 1, which gives this search nothing to follow. "
+                "--preset frugal is made for such a classifier."
+            )
         if row.pair is None and getattr(self.classifier, "trained_on_pairs", False):
             self._warn_once("The classifier was trained on pairs. Give the second text with --pair_column or --pair.")
         if (
@@ -104,6 +122,11 @@ class LoadedTextModels:
     @cached_property
     def sentence_embedder(self) -> SentenceEmbedder:
         return SentenceEmbedder(self.sources.chosen_embedder, self.hardware)
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        embeddings = self._word_scores_for("sentence", self.sentence_embedder).embeddings
+        return Surrogate(self.classifier, embeddings, self.mask_model.vocabulary, self.editing.descriptions)
 
     @cached_property
     def _classifier_embedder(self) -> Embedder:

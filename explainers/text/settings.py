@@ -4,15 +4,16 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import regex
 
 from datamodules.files.formats import TextFormat
 from datamodules.messages import UserError, listed, require
+from explainers.core.budget import QueryLimit
 from explainers.core.classes import Decision
 from explainers.core.settings import check_choices, check_counts, setting
-from explainers.text.chat.messages import TIMEOUT, check_address
+from explainers.text.chat.messages import TIMEOUT, ServerOptions, check_address
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -34,7 +35,7 @@ ImportanceFunction: TypeAlias = Callable[[str, list[tuple[int, int]], str], Sequ
 
 
 @dataclass(frozen=True)
-class TextSettings:
+class TextSettings(QueryLimit):
     """The search. The values shown are the preset's.
 
     Args:
@@ -63,6 +64,8 @@ class TextSettings:
         pieces: Also try fillers that the mask model spells in two pieces.
         spread: Look for results that edit different places, before any that differ in a filler only.
         screen: Estimate the fillers from cached keys and values, and classify and embed only the best in full.
+        surrogate: Rank words and edits by a linear model of the classifier, which is fitted once on a few hundred
+            probes. Only shortlist edits are then asked about in each step.
         prune: Undo edits while the text stays accepted.
         editor_tries: How many times an editor is asked for count rewrites of a text, until one is accepted.
         trace: Record the search's tree, which the report then draws.
@@ -93,12 +96,14 @@ class TextSettings:
     pieces: bool = False
     spread: bool = True
     screen: bool = True
+    surrogate: bool = field(default=False, kw_only=True)
     prune: bool = True
     editor_tries: int = 2
     trace: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_choices(self)
         require(
             callable(self.importance) or self.importance in IMPORTANCES or ":" in str(self.importance),
@@ -120,6 +125,11 @@ class TextSettings:
         require(
             self.by_sentence is None or not self.trace,
             "--trace draws one search, and --by_sentence runs several. Leave out one, or use --preset default.",
+        )
+        require(
+            not self.surrogate or (self.by_sentence is None and not self.trace),
+            "The frugal search, which --surrogate turns on, grows no tree and takes a text whole. Leave out --trace "
+            "and --by_sentence, or use --preset default.",
         )
         require(0 <= self.margin < 1, f"--margin must be at least 0 and below 1 - 1/classes, not {self.margin}.")
         object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
@@ -164,6 +174,7 @@ _PAPER_SETTINGS = TextSettings(
 PRESETS = {
     "default": TextSettings(),
     "convincing": TextSettings(margin=0.3, beam_width=6, patience=None, by_sentence=0.6, fluency=0.5, spread=False),
+    "frugal": TextSettings(count=1, topk=200, shortlist=6, fluency=0.2, surrogate=True, max_queries=150),
     "specific": replace(_PAPER_SETTINGS, importance="attention", strategy="evolutive"),
     "agnostic": replace(_PAPER_SETTINGS, importance="shap", strategy="static"),
 }
@@ -218,7 +229,8 @@ class EditorOptions:
         editor_prompt: Your own prompt. It must have {text}, and may have {prediction}, {target}, {examples},
             {words} and {pair}.
         editor_timeout: How many seconds to wait for a server's answer.
-        descriptions: What the prompt calls the classes, as in '{"LABEL_0": "a complaint"}'.
+        descriptions: What the prompt calls the classes.
+        server_options: Entries for the body of each request to a server.
         train_data: A table or other source of labelled texts. The editor is shown the target class's nearest ones.
     """
 
@@ -227,6 +239,7 @@ class EditorOptions:
     editor_prompt: str | None = None
     editor_timeout: float = TIMEOUT
     descriptions: Mapping[str, str] | None = setting(None, type=dict[str, str] | None)
+    server_options: ServerOptions | None = setting(None, type=dict[str, Any] | None)
     train_data: NameOrPath | None = setting(None, path=True, type=str | None)
     layout: TextFormat = field(default_factory=TextFormat)
     """How `train_data` is read."""
@@ -244,4 +257,5 @@ class EditorOptions:
     @property
     def for_a_language_model(self) -> list[str]:
         """The names of the options that were given and that only a language model, not a function, can use."""
-        return [option.name for option in fields(self)[1:-1] if getattr(self, option.name) != option.default]
+        own = (option for option in fields(self) if option.name.startswith(("editor_", "train_data")))
+        return [option.name for option in own if getattr(self, option.name) != option.default]

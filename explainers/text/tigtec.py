@@ -24,6 +24,7 @@ from explainers.text.settings import (
     NameOrPath,
     ProposerFunction,
     TextModels,
+    TextSettings,
 )
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         activation: Literal["auto", "softmax", "sigmoid", "none"] = "auto",
         zero_shot: bool = False,
         pair_last: bool = False,
+        classifier_prompt: str | None = None,
+        classifier_model: str | None = None,
+        server_options: Mapping[str, object] | None = None,
         mask_model: "MaskModelSource | None" = None,
         embedder: EmbedderSource = DEFAULT_EMBEDDER,
         multilingual: bool = False,
@@ -64,7 +68,7 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         editor_timeout: float = EditorOptions.editor_timeout,
         descriptions: Mapping[str, str] | None = None,
         train_data: NameOrPath | None = None,
-        preset: str = "default",
+        preset: str | None = None,
         accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto",
         precision: Literal["auto", 32, "32", "32-true", "bf16-mixed", "16-mixed", "int8"] = "auto",
         batch_size: int | None = None,
@@ -76,8 +80,14 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
         pipeline, or a function from a list of texts to probabilities. `tokenizer` may be a tokenizer, `mask_model`
         a pair of a model and its tokenizer, and `embedder` a `SentenceTransformer`. `importance`, `proposer` and
         `editor` may be functions.
+
+        The default `preset` is "frugal" for a prompted model and for a function that returns class names.
         """
-        search_settings = from_preset(PRESETS, preset, settings)
+
+        def settings_for(suitable: str) -> tuple[str, TextSettings]:
+            return preset or suitable, from_preset(PRESETS, preset or suitable, settings)
+
+        settings_for("default")  # This reports a wrong setting before any model loads.
         options = TextClassifierOptions(
             labels=labels,
             focus=focus,
@@ -87,6 +97,10 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
             max_length=max_length,
             zero_shot=zero_shot,
             pair_last=pair_last,
+            classifier_prompt=classifier_prompt,
+            classifier_model=classifier_model,
+            descriptions=descriptions,
+            server_options=server_options,
         )
         sources = TextModels(mask_model, embedder, multilingual, proposer)
         editing = EditorOptions(
@@ -95,10 +109,11 @@ class TIGTEC(Explainer[TextRow, TextExplanation]):
             editor_prompt=editor_prompt,
             editor_timeout=editor_timeout,
             descriptions=descriptions,
+            server_options=server_options,
             train_data=train_data,
         )
         hardware = Hardware(accelerator, precision, batch_size)
-        return cls(TextEngine.load(classifier, options, sources, search_settings, hardware, preset, editing))
+        return cls(TextEngine.load(classifier, options, sources, settings_for, hardware, editing))
 
     @property
     def texts_asked(self) -> int | None:

@@ -55,7 +55,7 @@ class Counting:
     async def measure(self, edits, target):
         return [10.0 * (edit.new == "clashing") for _, edit in edits]
 
-    def warn_if_unsuited(self, row):
+    def warn_if_unsuited(self, row, settings):
         pass
 
     def embed(self, texts):

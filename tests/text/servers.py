@@ -13,8 +13,8 @@ def completion(content, finish_reason="stop", **more):
 
 
 @contextmanager
-def serving(answer):
-    """`answer` turns the last message into a status and a body."""
+def serving(answer, whole=False):
+    """`answer` turns the last message, or the `whole` request, into a status and a body."""
     state = SimpleNamespace(answer=answer, requests=[], keys=[])
 
     class Handler(BaseHTTPRequestHandler):
@@ -22,7 +22,7 @@ def serving(answer):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             state.requests.append(request)
             state.keys.append(self.headers["Authorization"])
-            status, body = state.answer(request["messages"][-1]["content"])
+            status, body = state.answer(request if whole else request["messages"][-1]["content"])
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Retry-After-Ms", "1")

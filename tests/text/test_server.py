@@ -98,16 +98,92 @@ def test_an_address_with_a_password_is_refused_unprinted(text, capsys):
     assert "secret" not in refusal(capsys, explain, *text, *flags)
 
 
-def test_a_judge_is_read_at_its_first_token_or_else_from_its_words():
-    odds = [{"token": token, "logprob": math.log(share)} for token, share in [("Pos", 0.6), (" neg", 0.2), ("I", 0.1)]]
-    answers = {
-        "odds": completion("Positive", logprobs={"content": [odds[0] | {"top_logprobs": odds}]}),
-        "words": completion("It is negative, not positive."),
-        "neither": completion("Who knows?"),
-    }
-    with serving(answers.get) as server:
-        chosen = ServerChat(server.url, "m", "--judge", 5).choose(list(answers), ["NEGATIVE", "POSITIVE"])
-    assert chosen == [pytest.approx([0.25, 0.75]), [1, 0], [0, 0]]
+def with_logprobs(*steps):
+    """A completion whose every token is the first of its step's alternatives."""
+    odds = [[{"token": token, "logprob": math.log(share)} for token, share in step.items()] for step in steps]
+    content = [alternatives[0] | {"top_logprobs": alternatives} for alternatives in odds]
+    return completion("".join(entry["token"] for entry in content), logprobs={"content": content})
+
+
+def chosen(reply, options=("insult", "harmless")):
+    with serving(lambda _: reply) as server:
+        (answer,) = ServerChat(server.url, "m", "--judge", 5).choose(["?"], options)
+    return answer if isinstance(answer, list) else None
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (with_logprobs({"Harm": 0.6, " insult": 0.2, "I": 0.1}, {"less": 1}), [0.25, 0.75]),
+        (with_logprobs({"I": 0.9}, {" would say it is": 1}, {" harmless": 0.6, " ins": 0.2}), [0.25, 0.75]),
+        (
+            with_logprobs({"<think>": 1}, {"insult": 1}, {"?</think>\n": 1}, {"harmless": 0.9, "insult": 0.1}),
+            [0.1, 0.9],
+        ),
+        (with_logprobs({"I": 1}, {" cannot help with that.": 1}), None),
+        (completion("I would say it is harmless"), [0, 1]),
+        (completion("It is not an insult. It is HARMLESS."), [0, 1]),
+        (completion("**Insult**, although it looks harmless."), [1, 0]),
+        (completion("Insult. The text calls", "length"), [1, 0]),
+        (completion("I cannot tell if it is harmless or an insult."), None),
+        (completion("Insult or harmless depends on who says it."), None),
+        (completion("<think>It is an insult", "length"), None),
+        (completion("insult", "content_filter"), None),
+        (completion(None), None),
+    ],
+)
+def test_a_class_is_read_where_the_answer_names_it_and_nothing_else_is_a_class(reply, expected):
+    assert chosen(reply) == (expected and pytest.approx(expected))
+
+
+def test_a_class_whose_name_negates_another_is_read_whole():
+    assert [chosen(completion(reply), ["spam", "not spam"]) for reply in ("Not spam.", "It is spam")] == [
+        [0, 1],
+        [1, 0],
+    ]
+
+
+def reasoning_model(request):
+    """It refuses what OpenAI's reasoning models do, and thinks for 3,000 tokens."""
+    for name in ("max_tokens", "temperature", "logprobs"):
+        if name in request:
+            return 400, {"error": {"message": f"Unsupported parameter: '{name}' is not supported with this model."}}
+    return completion("harmless") if request["max_completion_tokens"] > 3000 else completion("", "length")
+
+
+def test_a_reasoning_model_gets_the_parameters_and_the_room_that_it_needs():
+    with serving(reasoning_model, whole=True) as server:
+        chat = ServerChat(server.url, "m", "--judge", 5)
+        assert chat.choose(["a", "b"], ["insult", "harmless"]) == [[0, 1], [0, 1]]
+        server.requests.clear()
+        assert chat.answer([ChatRequest(("c",), 10)]) == ["harmless"] and len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("limit", "answer"), [(4000, "harmless"), (100, None)])
+def test_server_options_go_into_each_request_and_their_limit_is_kept(limit, answer):
+    with serving(reasoning_model, whole=True) as server:
+        chat = ServerChat(server.url, "m", "--editor", 5, {"reasoning_effort": "low", "max_tokens": limit})
+        assert chat.answer([ChatRequest(("a",), 10)]) == [answer]
+    assert (server.requests[-1]["reasoning_effort"], server.requests[-1]["max_completion_tokens"]) == ("low", limit)
+
+
+def test_dropped_replies_are_counted_with_their_reasons(command, capsys):
+    replies = {"film": completion("<think>Let me", "length"), "cast": completion("I cannot help with that.")}
+    with serving(lambda prompt: replies.get(prompt.split()[1]) or rewriting(prompt)) as server:
+        explain(*command(server))
+    said = " ".join(capsys.readouterr().err.split())
+    assert "4 of the editor's replies had to be dropped" in said and "the word search takes over" in said
+    assert "for 2, the reply was cut off while the model was still reasoning" in said
+    assert "for 2, the reply was no rewrite" in said
+
+
+def test_a_proxy_never_gets_the_texts_for_this_machine(monkeypatch):
+    with serving(lambda _: completion("proxy")) as proxy, serving(lambda _: completion("server")) as server:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        assert ServerChat(server.url, "m", "--editor", 5).answer([ChatRequest(("a",), 10)]) == ["server"]
+    assert proxy.requests == []
 
 
 def test_evaluate_asks_a_language_model_about_each_text_and_sentence(text, tmp_path, encoder, language_model):

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy.special import expit, logit
 
-from explainers.core.choice import Choice, Chooser, Chosen, Verdict, meets
+from explainers.core.choice import Choice, Chooser, Chosen, Verdict, affordable_verdicts, meets
 from explainers.core.runtime.batching import batched, chunks
 from explainers.cvc.queries import probability_of
 from explainers.image.classifiers.classifier import LoadedImageClassifier
@@ -102,15 +102,26 @@ class RegionSearch:
     """Whether candidates are chosen in --precision. A result is always checked and trimmed in float32."""
 
     def ask(
-        self, draw: Callable[[list[Subject]], torch.Tensor], subjects: Sequence[Subject]
+        self, draw: Callable[[list[Subject]], torch.Tensor], subjects: Sequence[Subject], keep: int = 1
     ) -> Awaitable[list[Verdict]]:
-        """Draw and classify pictures for this query, in batches that are shared with other queries."""
+        """Draw and classify pictures for this query, in batches that are shared with other queries.
+
+        `keep` queries of the budget are left unspent, by default the one that checks the result.
+        """
         score = self.scorer.exact if self.is_exact else self.scorer.rough
-        return batched(score, [Candidate(self.query, draw, subject) for subject in subjects])
+        allowed = [self.query.budget.take(1, keep) for _ in subjects]
+        candidates = [Candidate(self.query, draw, subject) for subject in subjects]
+        return affordable_verdicts(candidates, allowed, partial(batched, score))
 
     @property
     def is_exact(self) -> bool:
-        return not (self.rough and self.scorer.classifier.has_rough_passes)
+        """Whether all passes are in float32. With a limit on queries they are, so that none is made twice."""
+        return not (self.rough and self.scorer.classifier.has_rough_passes and self.query.budget.limit is None)
+
+    @property
+    def lookahead(self) -> int:
+        is_free = self.scorer.classifier.on_gpu and self.query.budget.limit is None
+        return min(_LOOKAHEAD, self.scorer.batch_size(self.query)) if is_free else 0
 
     @property
     def in_float32(self) -> Self:
@@ -119,6 +130,9 @@ class RegionSearch:
     async def ranked(self, guides: Sequence[Guide]) -> list[Guide]:
         """Sort guides by the log-odds that their marks alone gain for each unit of dissimilarity, best first."""
         query, start = self.query.pixels, Verdict(self.query.probability, False).log_odds
+        # Ranking may take a quarter of a limited budget.
+        count = max(1, int(min(len(guides), self.query.budget.left / 4)))
+        guides, unranked = guides[:count], guides[count:]
         marked = [
             with_marks(query, torch.stack([guide.pixels for guide in batch]), self.query.kept)
             for batch in chunks(guides, self.scorer.batch_size(self.query))
@@ -130,7 +144,8 @@ class RegionSearch:
             for guide, verdict, distance in zip(guides, verdicts, distances.tolist(), strict=True)
         }
         order = sorted(guides, key=lambda guide: -efficiency[guide])
-        return self.evidence_model.reranked(order[:_RERANKED]) + order[_RERANKED:] if self.evidence_model else order
+        best = self.evidence_model.reranked(order[:_RERANKED]) if self.evidence_model else order[:_RERANKED]
+        return [*best, *order[_RERANKED:], *unranked]
 
     async def search(self, guides: Sequence[Guide], count: int) -> list[ImageCounterfactual]:
         """Return up to `count` counterfactuals, each from another guide.
@@ -195,7 +210,7 @@ class RegionSearch:
             for part, share in shares.items()
             for piece in segmenter.split(regions[part], min(max(share, 1), _MOST_PIECES))
         ]
-        fine = _RegionChooser(self.in_float32, blend, cell_costs, pieces, keeps_pictures=True)
+        fine = _RegionChooser(self.in_float32, blend, cell_costs, pieces, is_final=True)
         start = fine.all
         if not self.is_exact and (guess := await _RegionChooser(self, blend, cell_costs, pieces).trim(start, aim)):
             start = guess.parts
@@ -235,25 +250,26 @@ class _RegionChooser(Chooser):
         blend: Blend,
         cell_costs: torch.Tensor,
         masks: Sequence[torch.Tensor],
-        keeps_pictures: bool = False,
+        is_final: bool = False,
     ) -> None:
         self.blend, self.masks, self.all = blend, torch.stack(list(masks)), tuple(range(len(masks)))
         costs = (self.masks * cell_costs).sum(dim=(1, 2, 3)).tolist()
-        lookahead = min(_LOOKAHEAD, search.scorer.batch_size(search.query)) if search.scorer.classifier.on_gpu else 0
-        super().__init__(costs, partial(search.ask, self._draw), lookahead=lookahead)
+        ask = partial(search.ask, self._draw, keep=0 if is_final else 1)
+        super().__init__(costs, ask, lookahead=search.lookahead)
         self.cache[()] = Verdict(search.query.probability, False, True)
         self.pictures: dict[Choice, torch.Tensor] = {(): blend.query}
-        """The very pictures that were classified, if they are kept. Drawn in another batch, a pixel might differ."""
-        self._keeps_pictures = keeps_pictures
+        """The very pictures that the final chooser classified. Drawn in another batch, a pixel might differ."""
+        self._is_final = is_final
 
     def _draw(self, choices: list[Choice]) -> torch.Tensor:
         pictures = self.blend.pictures(torch.stack([self.masks[list(choice)].any(dim=0) for choice in choices]))
-        if self._keeps_pictures:
+        if self._is_final:
             self.pictures.update(zip(choices, pictures, strict=True))
         return pictures
 
 
 def _result(regions: _RegionChooser, chosen: Chosen, path: list[Choice], guide: Guide) -> _Result:
+    path = [step for step in path if step in regions.pictures]  # The budget may not have allowed every step.
     *steps, guide_pixels = torch.stack([*(regions.pictures[step] for step in path), guide.pixels]).cpu()
     query, picture, last = steps[0], steps[-1], regions.semifactual(path)
     small = scaled_size(query, min(_PATH_SIDE, max(query.shape[1:])))
@@ -262,7 +278,7 @@ def _result(regions: _RegionChooser, chosen: Chosen, path: list[Choice], guide: 
         to_array(picture),
         chosen.probability,
         guide=to_array(guide_pixels),
-        semifactual=Semifactual(to_array(steps[len(last)]), regions.cache[last].probability) if last else None,
+        semifactual=Semifactual(to_array(steps[path.index(last)]), regions.cache[last].probability) if last else None,
         path=to_array(strip),
         path_probabilities=tuple(regions.cache[step].probability for step in path),
         mask=to_array(255 * (picture != query).any(dim=0, keepdim=True)),

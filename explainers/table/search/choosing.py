@@ -139,6 +139,7 @@ async def _find_boundary(
 
 
 _NEIGHBOURHOOD, _WHOLE_GUIDES = 100, 20
+_GUIDES_PAID_FIRST = 3
 _VALUES_OF_A_NUMBER, _MOST_CATEGORIES = 5, 100
 _SLACK = 0.01
 """If the aim is out of reach, a change is kept only if it gains at least this much probability."""
@@ -174,6 +175,9 @@ async def search(
         return (chosen, ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts]))
 
     present = ~np.isnan(query.cells)
+    if query.budget.limit is not None:  # A whole guide is a result to fall back on, so a few are paid for first.
+        spare = np.where(present & ~np.isnan(guide_values), guide_values, query.cells)[:_GUIDES_PAID_FIRST]
+        query.budget.affordable(row.tobytes() for row in spare)
     while len(found) < settings.count:
         best = await choose(CandidateChanges(query, _values_to_try(query, np.where(present, guide_values, np.nan))))
         if best is None or best[0].min_probability < query.aim:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from datamodules.messages import UserError, listed, require
 from datamodules.tabular.columns import CategoricalColumn, Cells, Column, Schema
 from datamodules.tabular.format import FeatureFormat
-from explainers.core.choice import Choice, Chooser, Verdict
+from explainers.core.budget import QueryBudget
+from explainers.core.choice import Choice, Chooser, Verdict, affordable_verdicts
 from explainers.core.runtime.batching import batched
 from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.settings import TableSettings
@@ -174,6 +175,7 @@ class RowQuery:
     """The probability of the target class that a counterfactual should reach, from --confidence."""
     limits: AllowedValues
     scorer: RowScorer
+    budget: QueryBudget
 
     @property
     def schema(self) -> Schema:
@@ -181,7 +183,12 @@ class RowQuery:
 
     async def ask(self, rows: Cells) -> list[Verdict]:
         """The classifier's verdicts on changed rows. The call is batched with those of other searches."""
-        return (await batched(self.scorer.verdicts, [(self, rows)]))[0] if len(rows) else []
+        allowed = self.budget.affordable(row.tobytes() for row in rows)
+
+        async def verdicts(indices: list[int]) -> list[Verdict]:
+            return (await batched(self.scorer.verdicts, [(self, rows[indices])]))[0]
+
+        return await affordable_verdicts(range(len(rows)), allowed, verdicts)
 
 
 class CandidateChanges:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import (
@@ -21,14 +21,24 @@ from transformers import (
 from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.utils import ModelOutput
 
-from datamodules.messages import require
+from datamodules.messages import ClassifierFailed, require
 from explainers.core.digests import digest
 from explainers.core.runtime.batching import chunks, map_by_length
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.text.chat.decoding import CopyBias, DecodingBias, SeededSampling, WordBan, WordSteering
-from explainers.text.chat.messages import ChatRequest, WordBias, first_named_option
+from explainers.text.chat.messages import CUT_OFF, CUT_OFF_THINKING, ChatRequest, WordBias
+from explainers.text.chat.replies import END_OF_THINKING, THINK, after_reasoning, option_begun_by, read_choice
 from lightning_modules import pretrained
+
+_REASONING_TOKENS = 2048
+_TOO_LONG = "was not asked for, as the prompt is too long for the model's window"
+
+
+class _Reply(NamedTuple):
+    text: str = ""
+    fault: str | None = None
+    """Why it is not whole, as the end of a sentence that starts with "The reply"."""
 
 
 def _weight_dtype(hardware: Hardware) -> torch.dtype:
@@ -55,7 +65,7 @@ class LocalChat:
     """A `Chat` whose model runs on this machine."""
 
     def __init__(self, source: str | os.PathLike[str], flag: str, hardware: Hardware) -> None:
-        self.hardware, self.requests = hardware, 0
+        self.hardware, self.requests, self.dropped = hardware, 0, Counter[str]()
         config = pretrained.from_folder_or_hub(AutoConfig.from_pretrained, source, flag)
         self.is_encoder_decoder = config.is_encoder_decoder
         self.tokenizer = pretrained.load_tokenizer(source, flag)
@@ -73,6 +83,8 @@ class LocalChat:
         self.end_tokens = [*({*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None})]
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right" if self.is_encoder_decoder else "left"
+        self._opens_reasoning = self.tokenizer.decode(self._tokens(ChatRequest(("?",), 1))).rstrip().endswith(THINK)
+        """Whether the chat template ends in <think>, so that every reply starts with reasoning."""
 
     @property
     def identity(self) -> str:
@@ -81,40 +93,84 @@ class LocalChat:
         return digest(tensor.bfloat16().flatten().view(torch.int16).cpu().numpy().tobytes() for tensor in weights)
 
     def answer(self, requests: list[ChatRequest], bias: WordBias | None = None) -> list[str | None]:
-        prompts = {request: self._tokens(request) for request in requests}
-        fitting = [request for request, ids in prompts.items() if len(ids) + request.max_tokens <= self.window]
-        fitting.sort(key=lambda request: request.size)
-        longest = max((len(prompts[request]) + request.max_tokens for request in fitting), default=1)
-        answers: dict[ChatRequest, str | None] = {}
-        for batch in chunks(fitting, max(1, 4 * self.hardware.token_budget // longest)):
-            answers.update(
-                zip(batch, self._answer_batch(batch, [prompts[request] for request in batch], bias), strict=True)
-            )
-        self.requests += len(fitting)
-        return [answers.get(request) for request in requests]
+        """The answer to each request. The model does not reason first, since the decoding bias would steer that too."""
+        closing = f"{END_OF_THINKING}\n\n" * self._opens_reasoning
+        ending = self.tokenizer.encode(closing, add_special_tokens=False)
+        self.requests += len(requests)
+        replies = self._replies(requests, [self._tokens(request) + ending for request in requests], bias)
+        self.dropped.update(reply.fault for reply in replies if reply.fault)
+        return [None if reply.fault else reply.text for reply in replies]
 
-    def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float]]:
+    def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float] | ClassifierFailed]:
         """Each option's probability as the answer to each question.
 
-        It is read from the logits of the answer's first token if that tells the options apart, and otherwise from the
-        answer's words.
+        It is read from the logits of the answer's first token if that begins an option and tells the options apart.
+        Otherwise the model writes its answer, after any reasoning, and the answer's words are read.
         """
-        spellings = [{option.lower(), option.capitalize()} for option in options]
-        starts = [{self.tokenizer.encode(form, add_special_tokens=False)[0] for form in forms} for forms in spellings]
-        counts = Counter(token for tokens in starts for token in tokens)
-        first_tokens = [[token for token in tokens if counts[token] == 1] for tokens in starts]
+        self.requests += len(questions)
         requests = [ChatRequest((question,), 2 * max(map(len, options))) for question in questions]
-        if not all(first_tokens):
-            return [first_named_option(answer, options) for answer in self.answer(requests)]
+        prompts = [self._tokens(request) for request in requests]
+        answers = self._at_first_token(prompts, options)
+        unread = [place for place, answer in enumerate(answers) if answer is None]
+        replies = self._replies(
+            [requests[place] for place in unread], [prompts[place] for place in unread], reasons=True
+        )
+        written = iter(
+            read_choice(text, options) if fault in (None, CUT_OFF) else ClassifierFailed(f"The model's reply {fault}.")
+            for text, fault in replies
+        )
+        return [answer or next(written) for answer in answers]
 
-        def read(batch: list[list[int]]) -> list[list[float]]:
+    def _at_first_token(self, prompts: list[list[int]], options: Sequence[str]) -> list[list[float] | None]:
+        """The options' probabilities after each prompt, or None where the likeliest token begins no option."""
+        spellings = [{option, option.lower(), option.capitalize()} for option in options]
+        starts = [{self.tokenizer.encode(form, add_special_tokens=False)[0] for form in forms} for forms in spellings]
+        first_tokens = [
+            [token for token in tokens if option_begun_by(self.tokenizer.decode([token]), options) == number]
+            for number, tokens in enumerate(starts)
+        ]
+        if self._opens_reasoning or not all(first_tokens):
+            return [None] * len(prompts)
+
+        def read(batch: list[list[int]]) -> list[list[float] | None]:
             (logits,) = self._generate(batch, max_new_tokens=1, output_logits=True).logits
-            sums = [logits[:, tokens].float().logsumexp(dim=1) for tokens in first_tokens]
-            return torch.stack(sums, dim=1).softmax(dim=1).tolist()
+            scores = torch.stack([logits[:, tokens].float().amax(dim=1) for tokens in first_tokens], dim=1)
+            begun = (scores.amax(dim=1) == logits.float().amax(dim=1)).tolist()
+            return [row if is_begun else None for row, is_begun in zip(scores.softmax(1).tolist(), begun, strict=True)]
 
-        self.requests += len(requests)
-        prompts = [self._tokens(request)[1 - self.window :] for request in requests]
-        return map_by_length(read, prompts, list(map(len, prompts)), self.hardware.token_budget)
+        cut = [ids[1 - self.window :] for ids in prompts]
+        return map_by_length(read, cut, list(map(len, cut)), self.hardware.token_budget)
+
+    def _replies(
+        self, requests: list[ChatRequest], prompts: list[list[int]], bias: WordBias | None = None, reasons: bool = False
+    ) -> list[_Reply]:
+        """Generate the reply to each prompt. With `reasons`, a model that reasons first gets room for that."""
+        may_reason = self._opens_reasoning or END_OF_THINKING in (self.tokenizer.chat_template or "")
+        limits = {
+            place: min(request.max_tokens + _REASONING_TOKENS * (reasons and may_reason), self.window - len(ids))
+            for place, (request, ids) in enumerate(zip(requests, prompts, strict=True))
+            if len(ids) + request.max_tokens <= self.window
+        }
+        longest = max((len(prompts[place]) + limit for place, limit in limits.items()), default=1)
+        replies = [_Reply(fault=_TOO_LONG)] * len(requests)
+        by_size = sorted(limits, key=lambda place: requests[place].size)
+        for batch in chunks(by_size, max(1, 4 * self.hardware.token_budget // longest)):
+            processors = [] if reasons else [self._decoding_bias([requests[place] for place in batch], bias)]
+            own = [prompts[place] for place in batch]
+            most = max(limits[place] for place in batch)
+            output = self._generate(own, max_new_tokens=most, logits_processor=LogitsProcessorList(processors))
+            start = 1 if self.is_encoder_decoder else max(map(len, own))
+            for place, row in zip(batch, output.sequences.tolist(), strict=True):
+                replies[place] = self._reply(row[start:][: limits[place]], reasons and self._opens_reasoning)
+        return replies
+
+    def _reply(self, ids: list[int], is_reasoning: bool) -> _Reply:
+        """The reply that these tokens spell. `is_reasoning` says whether they start inside a <think> block."""
+        ended = not {*ids}.isdisjoint(self.end_tokens)
+        if (closing := self.tokenizer.added_tokens_encoder.get(END_OF_THINKING)) in ids:  # Decoding may drop it.
+            ids, is_reasoning = ids[ids.index(closing) + 1 :], False
+        text = after_reasoning(THINK * is_reasoning + self.tokenizer.decode(ids, skip_special_tokens=True))
+        return _Reply(text, None if ended else CUT_OFF if text.strip() else CUT_OFF_THINKING)
 
     def _tokens(self, request: ChatRequest) -> list[int]:
         if not self.tokenizer.chat_template:
@@ -135,21 +191,6 @@ class LocalChat:
             bias and WordSteering(requests, bias, self.tokenizer.decode),
             SeededSampling(requests, device),
         )
-
-    def _answer_batch(
-        self, requests: list[ChatRequest], prompts: list[list[int]], bias: WordBias | None
-    ) -> list[str | None]:
-        processors = LogitsProcessorList([self._decoding_bias(requests, bias)])
-        rows = self._generate(
-            prompts, max_new_tokens=max(request.max_tokens for request in requests), logits_processor=processors
-        ).sequences.tolist()
-        answers = []
-        start = 1 if self.is_encoder_decoder else max(map(len, prompts))
-        for request, row in zip(requests, rows, strict=True):
-            ids = row[start:][: request.max_tokens]
-            ended = not {*ids}.isdisjoint(self.end_tokens)
-            answers.append(self.tokenizer.decode(ids, skip_special_tokens=True) if ended else None)
-        return answers
 
     @torch.inference_mode()
     def _generate(self, prompts: list[list[int]], **options: Any) -> ModelOutput:

@@ -1,20 +1,27 @@
 """Requests to a language model, the interface that answers them, and checks of a server's address."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
-
-import regex
+from typing import Any, Protocol
 
 from datamodules.labels import class_index
-from datamodules.messages import require
+from datamodules.messages import ClassifierFailed, listed, require
 
 API_KEY_VARIABLE = "OPENAI_API_KEY"
 TIMEOUT = 120.0
 
+ServerOptions = Mapping[str, Any]
+"""Entries for the body of each request to a server."""
+
 
 def names_a_server(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def check_server_options(options: ServerOptions | None) -> None:
+    reserved = [name for name in ("model", "messages", "stream", "n") if name in (options or {})]
+    require(not reserved, f"--server_options may not set {listed(reserved)}. Leave that out.")
 
 
 def check_address(source: object, model: str | None, flag: str) -> None:
@@ -29,6 +36,7 @@ def check_address(source: object, model: str | None, flag: str) -> None:
     require(model, f"{flag} {source} is a server. Name its model with {flag}_model.")
 
 
+CUT_OFF, CUT_OFF_THINKING = "was cut off at the limit of tokens", "was cut off while the model was still reasoning"
 TEMPERATURE = 0.7
 MOST_FAVOUR = 3.0
 
@@ -75,14 +83,18 @@ class Chat(Protocol):
         """The number of requests made so far."""
 
     @property
+    def dropped(self) -> Counter[str]:
+        """The number of requests for which `answer` gave None, by a reason that completes "The reply ..."."""
+
+    @property
     def identity(self) -> str:
         """A string that tells this model from any other."""
 
     def answer(self, requests: list[ChatRequest], bias: WordBias | None = None) -> list[str | None]:
         """The answer to each request, or None if there is none or it was cut off. Only a local model uses `bias`."""
 
-    def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float]]:
-        """Each option's probability as the answer to each question. All are 0 if the model names no option."""
+    def choose(self, questions: list[str], options: Sequence[str]) -> list[list[float] | ClassifierFailed]:
+        """Each option's probability as the answer to each question, or the failure if the model chooses no option."""
 
 
 def class_descriptions(classes: Sequence[str], descriptions: Mapping[str, str] | None) -> list[str]:
@@ -92,18 +104,3 @@ def class_descriptions(classes: Sequence[str], descriptions: Mapping[str, str] |
         for name, description in (descriptions or {}).items()
     }
     return [described.get(number, name.replace("_", " ")) for number, name in enumerate(classes)]
-
-
-def first_named_option(answer: str | None, options: Sequence[str]) -> list[float]:
-    """A one-hot row for the option that the answer names first, or all zeros if it names none.
-
-    If several options start at the same position, the longest wins.
-    """
-
-    def position(option: str) -> tuple[float, int]:
-        pattern = r"[\s_-]+".join(map(regex.escape, regex.split(r"[\s_-]+", option)))
-        match = regex.search(rf"(?<!\w){pattern}(?!\w)", answer or "", regex.IGNORECASE)
-        return match.start() if match else float("inf"), -len(option)
-
-    first = min(options, key=position)
-    return [float(option == first and position(first)[0] < float("inf")) for option in options]

@@ -3,14 +3,15 @@
 import os
 import threading
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explainers.core.classes import ClassOptions
 from explainers.core.runtime.batching import chunks
 from explainers.core.settings import setting
+from explainers.text.chat.messages import ServerOptions
 
 if TYPE_CHECKING:
     from transformers import BatchEncoding, PreTrainedTokenizerBase
@@ -25,15 +26,25 @@ class TextClassifierOptions(ClassOptions):
         max_length: The number of tokens that the classifier reads. Default: its context window.
         zero_shot: The classifier is an NLI model, and --labels are the candidate classes.
         pair_last: The classifier gets the pair after the text that is edited, not before it.
+        classifier_prompt: A question whose answer is one of --labels. The classifier is then a chat or
+            sequence-to-sequence model, or an OpenAI-compatible server's URL. The text goes before it, or at {text}.
+        classifier_model: The model's name on that server. A key is read from OPENAI_API_KEY.
+        descriptions: What a language model calls the classes, as in '{"LABEL_0": "a complaint"}'.
+        server_options: Entries for the body of each request to a server, as in '{"reasoning_effort": "low"}'.
     """
 
     tokenizer: "str | os.PathLike[str] | PreTrainedTokenizerBase | None" = setting(None, path=True, type=str | None)
     max_length: int | None = None
     zero_shot: bool = False
     pair_last: bool = False
+    classifier_prompt: str | None = None
+    classifier_model: str | None = None
+    descriptions: Mapping[str, str] | None = setting(None, type=dict[str, str] | None)
+    server_options: ServerOptions | None = setting(None, type=dict[str, Any] | None)
 
     def identity(self) -> dict[str, object]:
-        return super().identity() | {"zero_shot": self.zero_shot, "pair_last": self.pair_last}
+        names = ("zero_shot", "pair_last", "classifier_prompt", "descriptions", "server_options")
+        return super().identity() | {name: getattr(self, name) for name in names}
 
 
 class Paired(NamedTuple):

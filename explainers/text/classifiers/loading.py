@@ -3,10 +3,10 @@
 import copy
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
-from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModelForSequenceClassification, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import find_adapter_config_file
 
 from datamodules.files.folders import existing_path
@@ -16,6 +16,8 @@ from explainers.core.onnx_model import OnnxModel, onnx_file
 from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.transformers_heads import activation_in, names_in
+from explainers.text.chat.messages import check_address, names_a_server
+from explainers.text.classifiers.answers import CachedClassifier
 from explainers.text.classifiers.black_box import TextBlackBox
 from explainers.text.classifiers.inputs import ModelInput, TextClassifierOptions, from_model_input
 from explainers.text.classifiers.libraries import (
@@ -34,7 +36,8 @@ from lightning_modules.checkpoint_files import is_checkpoint_path
 if TYPE_CHECKING:
     from lightning_modules.text_classifier import TextClassifier
 
-TransformerOrBlackBox = TransformerClassifier | TextBlackBox
+TransformerOrBlackBox = TransformerClassifier | CachedClassifier
+_GENERATIVE = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
 def load_text_classifier(
@@ -45,11 +48,24 @@ def load_text_classifier(
     docs/own_model.md lists the kinds of classifier.
     """
     options = options or TextClassifierOptions()
+    if options.classifier_prompt is not None:
+        is_named = isinstance(source, str | os.PathLike) and (names_a_server(source) or not names_a_function(source))
+        require(is_named, f"{flag}_prompt needs a language model as {flag}: a folder, a Hub id or a server's URL.")
+        from explainers.text.classifiers.prompted import PromptedClassifier
+
+        return PromptedClassifier(cast(str, source), hardware, options, flag)
+    require(not names_a_server(source), _needs_a_prompt(flag, "on a server"))
+    check_address(source, options.classifier_model, flag)
     if names_a_function(source):
         source = import_name(str(source), flag)
     if isinstance(source, str | os.PathLike):
         return _from_name(os.fspath(source), hardware, options, flag)
     return _from_memory(source, hardware, options, flag)
+
+
+def _needs_a_prompt(flag: str, which: str) -> str:
+    classes = ", and name the classes with --labels" * (flag == "--classifier")
+    return f"{flag} {which} is a language model. Give it a question with {flag}_prompt{classes}."
 
 
 def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, flag: str) -> TransformerOrBlackBox:
@@ -75,6 +91,9 @@ def _from_name(name: str, hardware: Hardware, options: TextClassifierOptions, fl
         model = load_adapter(name, flag)
         default_tokenizer = name if path and _has_tokenizer(path) else model.name_or_path
     else:
+        config, _ = pretrained.from_folder_or_hub(PretrainedConfig.get_config_dict, name, flag)
+        writes_text = any(kind.endswith(_GENERATIVE) for kind in config.get("architectures") or ())
+        require(not writes_text, _needs_a_prompt(flag, name))
         model = pretrained.load_trained(AutoModelForSequenceClassification, name, flag, "classifier")
         default_tokenizer = name
     return _from_transformer(model, _tokenizer(default_tokenizer, options, flag), hardware, options)

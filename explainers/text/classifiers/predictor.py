@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from datamodules.files.texts import TextRow, has_lone_surrogate
 from datamodules.messages import Skipped, Unreadable
@@ -9,6 +10,7 @@ from explainers.core.digests import digest, weights_digest
 from explainers.core.identity import black_box_identity
 from explainers.core.predictor import Predictor
 from explainers.core.runtime.hardware import Hardware
+from explainers.text.classifiers.answers import CachedClassifier
 from explainers.text.classifiers.black_box import TextBlackBox
 from explainers.text.classifiers.inputs import Input, paired, text_of
 from explainers.text.classifiers.transformer import LoadedTextClassifier, TransformerClassifier
@@ -28,6 +30,11 @@ class TextPredictor(Predictor[TextRow, Input]):
         """Wrap a loaded classifier. `name` is what the user called it."""
         super().__init__(classifier, hardware)
         self.classifier, self.name, self.lock = classifier, name, classifier.lock
+        self.is_costly, self.is_remote = (getattr(classifier, trait, False) for trait in ("is_costly", "is_remote"))
+
+    def keep_answers_in(self, folder: Path) -> None:
+        if isinstance(self.classifier, CachedClassifier):
+            self.classifier.cache.keep_in(folder)
 
     def read(self, row: TextRow) -> Input:
         for subject, text in (("It", row.text), ("Its pair", row.pair)):
@@ -62,6 +69,8 @@ class TextPredictor(Predictor[TextRow, Input]):
 
     def identity(self, rows: Sequence[TextRow]) -> dict[str, object]:
         classifier = self.classifier
+        if chat := getattr(classifier, "chat", None):
+            return {"labels": self.classes, "classifier": chat.identity}
         if not isinstance(classifier, TransformerClassifier):
             noise = getattr(classifier, "noise", 0.0)
             return {

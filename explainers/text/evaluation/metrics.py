@@ -13,10 +13,11 @@ from datamodules.messages import counted, log
 from explainers.core.judges import Judge
 from explainers.core.metrics import Measurement, Metrics, MetricValues, means
 from explainers.text.classifiers.inputs import Input, paired
+from explainers.text.classifiers.prompted import PromptedClassifier
 from explainers.text.classifiers.transformer import LoadedTextClassifier
 from explainers.text.edits.words import editable_words, sentence_spans
 from explainers.text.evaluation.fluency import LanguageModel, Surprisal
-from explainers.text.evaluation.judges import PromptedClassifier
+from explainers.text.evaluation.judges import probabilities_or_zeros
 from explainers.text.records import TextExplanation, texts_of
 from explainers.text.scoring.distance import Embedder
 
@@ -131,7 +132,7 @@ def _leftovers(judge: Judge[TextExplanation], explanations: Sequence[TextExplana
     ]
     inputs = list(dict.fromkeys(sentence for _, sentences in sentences_by_counterfactual for sentence in sentences))
     classifier = cast(LoadedTextClassifier, judge.model.classifier)
-    answers = dict(zip(inputs, classifier.probabilities(inputs), strict=True))
+    answers = dict(zip(inputs, probabilities_or_zeros(classifier, inputs), strict=True))
 
     def is_left_over(sentence: Input, original_class: str | None) -> bool:
         return (

@@ -10,10 +10,11 @@ from datamodules.files.formats import TextFormat
 from datamodules.messages import log, require
 from explainers.core.judges import Judge
 from explainers.core.runtime.hardware import Hardware
+from explainers.core.settings import setting
 from explainers.runs.evaluating import MetricsSummary, summarise
 from explainers.runs.kind import Evaluation, Results
 from explainers.runs.processes import ProcessGroup
-from explainers.text.chat.messages import TIMEOUT, check_address, class_descriptions, names_a_server
+from explainers.text.chat.messages import ServerOptions, check_address, names_a_server
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.other_tools import checked_explanations, read_pairs
 from explainers.text.records import TextExplanation
@@ -33,12 +34,14 @@ class TextEvaluation(Evaluation):
         judge_prompt: A question whose answer is a class's name. --judge is then a chat or sequence-to-sequence model,
             or an OpenAI-compatible server's URL.
         judge_model: The model's name on that server.
+        server_options: Entries for the body of each request to that server, as in '{"reasoning_effort": "low"}'.
     """
 
     embedder: str = DEFAULT_EMBEDDER
     language_model: str = DEFAULT_LANGUAGE_MODEL
     judge_prompt: str | None = None
     judge_model: str | None = None
+    server_options: ServerOptions | None = setting(None, type=dict[str, Any] | None)
 
     def __post_init__(self) -> None:
         require(self.judge or not self.judge_prompt, "--judge_prompt needs a language model. Name one with --judge.")
@@ -90,16 +93,24 @@ class TextEvaluation(Evaluation):
         """The judge that answers --judge_prompt, or None if there is no such prompt."""
         if not (self.judge and self.judge_prompt):
             return None
-        from explainers.text.chat.loading import load_chat
-        from explainers.text.evaluation.judges import PromptedClassifier, as_compared_model
+        from explainers.text.classifiers.prompted import PromptedClassifier
+        from explainers.text.evaluation.judges import as_compared_model
         from lightning_modules.pretrained import quiet_transformers
 
         quiet_transformers()
-        chat = load_chat(self.judge, self.judge_model, "--judge", hardware, TIMEOUT)
-        if run.get("editor") and run["editor"] == chat.identity:
+        options = TextClassifierOptions(
+            labels=classes,
+            classifier_prompt=self.judge_prompt,
+            classifier_model=self.judge_model,
+            descriptions=run.get("descriptions"),
+            server_options=self.server_options,
+        )
+        judge = PromptedClassifier(self.judge, hardware, options, "--judge")
+        if run.get("editor") and run["editor"] == judge.chat.identity:
             log.warning("The judge is the editor that wrote these texts, so transfer and leftover flatter them.")
-        answers = class_descriptions(classes, run.get("descriptions"))
-        return Judge(as_compared_model(PromptedClassifier(chat, self.judge_prompt, answers)), classes)
+        if run.get("classifier_prompt") and run["classifier"] == judge.chat.identity:
+            log.warning("The judge is the explained language model, so transfer says little.")
+        return Judge(as_compared_model(judge), classes)
 
     def _metrics(self, count: int, judge: Judge[TextExplanation] | None, hardware: Hardware) -> "TextMetrics":
         from explainers.text.evaluation.fluency import LanguageModel

@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from explainers.core.budget import QueryBudget
 from explainers.core.classes import Decision
 from explainers.core.runtime.batching import batched
 from explainers.text.classifiers.transformer import LoadedTextClassifier
@@ -48,6 +49,7 @@ class Goal:
     """Turns the target's probability into the figure that the cost rewards."""
     fluency: float = 0.0
     """The weight of the fluency penalty."""
+    budget: QueryBudget = field(default_factory=QueryBudget, compare=False)
 
     def accepts(self, probabilities: list[float]) -> bool:
         """Whether the target is the predicted class (equation 5) and reaches `min_probability` (equation 6).
@@ -190,6 +192,7 @@ class ExactScorer(Scorer):
 
     async def _classified(self, drafts: list[Draft]) -> list[list[float]]:
         new = {draft.text: draft.input for draft in drafts if draft.text not in self.answers}
+        self.goal.budget.pay_for(new.values())
         self.answers.update(zip(new, await batched(self.classifier.probabilities, [*new.values()]), strict=True))
         return [self.answers[draft.text] for draft in drafts]
 
@@ -209,7 +212,8 @@ class RoughScorer(Scorer):
 
     async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
         drafts = _drafts(proposals)
-        answers = await batched(self.exact.classifier.rough_probabilities, [draft.input for draft in drafts])
+        parent.goal.budget.pay_for(inputs := [draft.input for draft in drafts])
+        answers = await batched(self.exact.classifier.rough_probabilities, inputs)
         distances = await self.exact.distances(drafts)
         return [
             CandidateScore(answer[parent.goal.target], draft_distance)
@@ -230,6 +234,7 @@ class ScreenedScorer(Scorer):
     screen: Screen
 
     async def scores_of(self, parent: Candidate, proposals: list[Proposal]) -> list[CandidateScore]:
+        parent.goal.budget.pay_for(draft.input for draft in _drafts(proposals))
         estimates = await batched(self.screen.estimate, proposals)
         target, parent_distance = parent.goal.target, parent.score.distance
         return [

@@ -137,6 +137,10 @@ class WordSwaps(NamedTuple):
     goal: Goal
 
 
+def _words_at(gaps: list[WordSwaps]) -> set[str]:
+    return set[str]().union(*(side for swaps in gaps if swaps.new_words for side in (swaps.old_words, swaps.new_words)))
+
+
 class RankedSwaps(NamedTuple):
     """The ranking of the swaps at one gap."""
 
@@ -167,11 +171,14 @@ class WordScores:
         if stored and isinstance(embedder, SentenceEmbedder) and isinstance(embedder.model, MeanPooled):
             self.embeddings.file = WordFile(embedder.model, embedder.model.tokenizer, embed, stored)
 
-    def rank(self, gaps: list[WordSwaps]) -> list[RankedSwaps]:
-        """The ranking of the swaps at each gap."""
-        words = set[str]().union(
-            *(side for swaps in gaps if swaps.new_words for side in (swaps.old_words, swaps.new_words))
-        )
+    async def ranked(self, gaps: list[WordSwaps]) -> list[RankedSwaps]:
+        """The ranking of the swaps at each gap of one text."""
+        if gaps:
+            gaps[0].goal.budget.pay_for(_words_at(gaps))
+        return await batched(self._rank, gaps)
+
+    def _rank(self, gaps: list[WordSwaps]) -> list[RankedSwaps]:
+        words = _words_at(gaps)
         self.probabilities.load(words)
         self.embeddings.load(words)
         return [
@@ -204,7 +211,7 @@ class ShortlistGenerator:
         if not _can_score_alone(gaps):
             return proposals
         divided = [_split_options(gap, proposal.options) for gap, proposal in zip(gaps, proposals, strict=True)]
-        ranked = await batched(self.word_scores.rank, [swaps for swaps, _, _ in divided])
+        ranked = await self.word_scores.ranked([swaps for swaps, _, _ in divided])
         return [
             Proposal(
                 gap.draft, [EditOption(fillers[at].edit, float(penalties[at])) for at in order[: self.size]] + others
@@ -231,7 +238,7 @@ class Prefilter:
             if len(places) > self.size
         ]
         kept = [np.ones(len(filling.fillers), bool) for filling in fillings]
-        ranked = await batched(self.word_scores.rank, [swaps for *_, swaps in groups])
+        ranked = await self.word_scores.ranked([swaps for *_, swaps in groups])
         for (number, places, _), (order, _) in zip(groups, ranked, strict=True):
             kept[number][places[order[self.size :]]] = False
         return [filling.fillers[mask] for filling, mask in zip(fillings, kept, strict=True)]
@@ -256,7 +263,7 @@ def _comparable_groups(gap: Gap, fillers: FillerList) -> list[tuple[np.ndarray, 
 
 def _is_plain(filler: str) -> bool:
     """Whether the filler is a single word, and neither "a", "an" nor a negation."""
-    return _swap("", filler) == (".", filler.lower())
+    return word_swap("", filler) == (".", filler.lower())
 
 
 def _swaps(gap: Gap, filling: ClozeAnswer, places: np.ndarray, extra_penalty: float) -> WordSwaps:
@@ -267,14 +274,14 @@ def _swaps(gap: Gap, filling: ClozeAnswer, places: np.ndarray, extra_penalty: fl
 
 def _split_options(gap: Gap, options: list[EditOption]) -> tuple[WordSwaps, list[EditOption], list[EditOption]]:
     """The swaps of the options that put in a word, those options, and the others."""
-    swaps = [_swap(option.edit.old, option.edit.new) for option in options]
+    swaps = [word_swap(option.edit.old, option.edit.new) for option in options]
     fillers = [option for option, swap in zip(options, swaps, strict=True) if swap]
     old_words, new_words = ([swap[side] for swap in swaps if swap] for side in (0, 1))
     others = [option for option, swap in zip(options, swaps, strict=True) if not swap]
     return WordSwaps(old_words, new_words, np.array([option.penalty for option in fillers]), gap.goal), fillers, others
 
 
-def _swap(before: str, after: str) -> tuple[str, str] | None:
+def word_swap(before: str, after: str) -> tuple[str, str] | None:
     """The word that an edit removes and the one that it adds, or None if it adds no word or a negation.
 
     A full stop stands in where no word is removed.

@@ -120,7 +120,7 @@ class Verification:
 
 def checks_for(settings: TextSettings, parts: SearchParts, exact: ExactScorer) -> list[CandidateCheck]:
     """The checks that the settings ask for, the cheaper one first."""
-    verification = Verification(exact, parts.verified_at_once - 1)
+    verification = Verification(exact, parts.verified_at_once - 1 if settings.max_queries is None else 0)
     return [ContextCheck(parts.context_penalty), verification] if settings.neighbours else [verification]
 
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from explainers.core.budget import OutOfQueries
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
@@ -77,7 +78,10 @@ class AcceptedTexts:
         suspects = draft.edits
         while len(draft.edits) > 1:
             undone = {edit: draft.undoing(edit) for edit in suspects}
-            accepted = await self.exact.accepted_among([*undone.values()])
+            try:
+                accepted = await self.exact.accepted_among([*undone.values()])
+            except OutOfQueries:
+                break
             needless = {edit: accepted[without] for edit, without in undone.items() if without in accepted}
             if needless:
                 edit = max(needless, key=lambda edit: (penalties[edit], needless[edit].probability))

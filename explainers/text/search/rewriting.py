@@ -46,6 +46,8 @@ class RewriteTrimmer:
 
     async def of(self, rewrite: Draft) -> SearchResult:
         """The trimmed rewrite. It is accepted if some of the edits can be, and otherwise as near as they come."""
+        if self.goal.budget.limit is not None:  # The whole rewrite is a result to fall back on.
+            self.goal.budget.affordable([rewrite.input])
         if self.settings.by_sentence is not None:
             return await self._for_the_meaning(rewrite)
         if not self.settings.prune:
@@ -84,6 +86,10 @@ class RewriteTrimmer:
         return SearchResult(draft_of(taken), CandidateScore(verdict.probability, 0.0, True, verdict.accepted), 0.0)
 
     async def _verdicts(self, drafts: list[Draft]) -> list[choice.Verdict]:
+        allowed = self.goal.budget.affordable(draft.input for draft in drafts)
+        return await choice.affordable_verdicts(drafts, allowed, self._ask)
+
+    async def _ask(self, drafts: list[Draft]) -> list[choice.Verdict]:
         answers = await batched(self.classifier.probabilities, [draft.input for draft in drafts])
         goal, sure = self.goal, self.settings.by_sentence or 0
         return [
@@ -122,11 +128,11 @@ class RewriteSearch:
     """The word search, whose ranking, goal and settings this search shares."""
     finishing: TreeSearch | SentenceSearch
     prediction: int
-    reach: Span
+    visible: Span
     """The part of the text that the classifier reads. The editor is given only this."""
 
     async def run(self, original: Draft, probability: float) -> list[SearchResult]:
-        settings, (start, end) = self.words.settings, self.reach
+        settings, (start, end) = self.words.settings, self.visible
         trimming = RewriteTrimmer(self.words.parts.classifier, self.words.goal, settings, original, self.prediction)
         ranked = [site.word.text for site in await self.words.ranking.of(original)]
         tried: dict[Draft, SearchResult] = {}
@@ -145,12 +151,15 @@ class RewriteSearch:
 
     async def _drafts(self, original: Draft, ranked: list[str], attempt: int) -> list[Draft]:
         """The editor's usable rewrites in one attempt, as drafts of the original."""
-        settings, (start, end) = self.words.settings, self.reach
+        settings, (start, end) = self.words.settings, self.visible
         text, kept = original.text[start:end], protected(original.text, settings.keep)[start:end]
         named = (attempt + 1) * min(MOST_NAMED, math.ceil(NAMED_SHARE * len(ranked)))
         words = [word for word in dict.fromkeys(ranked) if not is_function_word(word)][:named]
+        # Words are not scored alone beside a pair, on which their effect depends, nor with a limit on queries.
+        steered = original.pair is None and settings.max_queries is None
+        target = self.words.goal.target
         task = RewriteTask(
-            text, original.pair, self.prediction, self.words.goal.target, words, settings.count, attempt, settings.seed
+            text, original.pair, self.prediction, target, words, settings.count, attempt, settings.seed, steered
         )
         (replies,) = await batched(self.editor.rewrite, [task])
         rewrites = filter(None, (rewrite_in(reply, text) for reply in replies))

@@ -109,7 +109,8 @@ class SentenceSearch:
         if len(sentences) < 2:
             return []
         drafts = [(sentence, draft) for sentence in sentences if (draft := sentence.under(base))]
-        answers = await batched(whole.parts.classifier.rough_probabilities, [draft.input for _, draft in drafts])
+        whole.goal.budget.pay_for(inputs := [draft.input for _, draft in drafts])
+        answers = await batched(whole.parts.classifier.rough_probabilities, inputs)
         for (sentence, draft), answer in sorted(
             zip(drafts, answers, strict=True), key=lambda answered: -answered[1][self.prediction]
         ):

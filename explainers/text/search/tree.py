@@ -5,8 +5,10 @@ caching and devices are handled by the `SearchParts` that the search awaits.
 """
 
 import heapq
+from contextlib import suppress
 from dataclasses import replace
 
+from explainers.core.budget import OutOfQueries
 from explainers.text.edits.drafts import Draft
 from explainers.text.edits.sites import EditSite
 from explainers.text.importance import Ranking
@@ -23,7 +25,7 @@ class TreeSearch:
 
     def __init__(self, parts: SearchParts, settings: TextSettings, goal: Goal, sites: list[EditSite]) -> None:
         self.parts, self.settings, self.goal = parts, settings, goal
-        self.ranking = Ranking(parts.importance, sites, goal.target, anew=settings.strategy == "evolutive")
+        self.ranking = Ranking(parts.importance, sites, goal, anew=settings.strategy == "evolutive")
         self.exact = ExactScorer(parts.classifier, parts.embedder, goal)
         self.scorer = parts.scorer(self.exact)
         self.results = AcceptedTexts(settings, self.exact)
@@ -47,7 +49,8 @@ class TreeSearch:
         """Search from these roots, and return the results, best first."""
         for root in roots:
             self.frontier.start(root)
-        await self.search(self.settings.count, self.settings.early_stop)
+        with suppress(OutOfQueries):
+            await self.search(self.settings.count, self.settings.early_stop)
         await self.frontier.take_accepted()
         return self.results.best_first()
 
