@@ -16,7 +16,6 @@ from typing import Any
 
 import joblib
 import pandas as pd
-from explainers.table.save_files import as_compared_model
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -34,6 +33,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.metrics import TableMetrics
 from explainers.table.records import changes_between
+from explainers.table.stored import as_compared_model
 from lightning_modules.command import main as train
 
 ALONE = 20

@@ -70,3 +70,10 @@ def test_no_modules_import_each_other():
 @pytest.mark.parametrize("module", ["explainers.runs.run", "explainers.image.kind", "datamodules.text"])
 def test_the_control_with_shared_code_that_knows_texts_is_noticed(module):
     assert wrong_way({module: {"explainers.text.records"}}) == [f"{module} imports explainers.text.records"]
+
+
+def test_the_benchmarks_import_only_modules_that_exist():
+    """mypy passes over a missing module, and no test runs these scripts."""
+    nodes = (node for path in (ROOT / "benchmarks").glob("*.py") for node in ast.walk(ast.parse(path.read_text())))
+    named = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    assert {name for name in named if name.startswith(("datamodules", "lightning_modules", "explainers"))} <= {*IMPORTS}
