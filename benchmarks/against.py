@@ -29,6 +29,14 @@ def run(checkout: Path, command: list[str], output: Path) -> tuple[float, list[A
     return float(re.findall(r"It took ([\d.]+) s", shown)[-1]), records
 
 
+def _with_the_fields_of(model: Any, record: Any) -> Any:
+    """The record without the fields that the other checkout does not write."""
+    if isinstance(model, dict) and isinstance(record, dict):
+        return {key: _with_the_fields_of(model[key], value) for key, value in record.items() if key in model}
+    is_like = isinstance(model, list) and isinstance(record, list) and len(model) == len(record)
+    return list(map(_with_the_fields_of, model, record)) if is_like else record
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=1, help="How often each checkout runs. The median counts.")
@@ -45,7 +53,15 @@ def main() -> None:
     before, now = (median(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
     (_, theirs), (_, ours) = rounds[0]
     print_header(["Records", "The same", "Seconds there", "Seconds here", "Times as fast"])
-    print_row([len(ours), sum(map(same, theirs, ours)), before, now, f"{before / max(now, 0.1):.2f}"])
+    print_row(
+        [
+            len(ours),
+            sum(map(same, theirs, map(_with_the_fields_of, theirs, ours))),
+            before,
+            now,
+            f"{before / max(now, 0.1):.2f}",
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--texts", type=int, default=3000)
     parser.add_argument("--workers", type=int, default=2)
     flags = parser.parse_args()
-    print_header(["Workers", "Seconds, with loading", "Texts a second", "The same records"])
+    print_header(["Workers", "Seconds, with loading", "Texts a second", "While searching", "The same records"])
     with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as nowhere:
         folder = Path(scratch)
         models = [f"--{name}={path}" for name, path in save_text_models(folder, words=2000, tiny=True).items()]
@@ -39,8 +39,9 @@ def main() -> None:
         for workers in (1, flags.workers):
             with contextlib.redirect_stdout(nowhere):
                 done = measured(partial(explain, [*command, f"--workers={workers}", f"--output={folder}/{workers}"]))
+            rate = flags.texts * workers / json.loads((folder / str(workers) / "timing.json").read_text())["seconds"]
             agreeing = sum(map(same, records(folder / "1"), records(folder / str(workers))))
-            print_row([workers, f"{done.seconds:.1f}", f"{flags.texts / done.seconds:.1f}", agreeing])
+            print_row([workers, f"{done.seconds:.1f}", f"{flags.texts / done.seconds:.1f}", f"{rate:.1f}", agreeing])
 
 
 if __name__ == "__main__":

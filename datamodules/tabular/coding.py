@@ -89,14 +89,18 @@ class Coding:
         return located
 
 
+def number_levels(cells: Cells) -> Cells:
+    """At most 24 of a column's numbers, in rising order."""
+    present = cells[~np.isnan(cells)]
+    # The second set covers the rest of a column in which nearly every row has 0.
+    return np.union1d(*(np.quantile(sample, _QUANTILES, method="nearest") for sample in (present, np.unique(present))))
+
+
 def levels_of(column: Column, cells: Cells) -> list[Value]:
     """A column's commonest categories, or at most 24 of its numbers in rising order."""
     present = cells[~np.isnan(cells)]
     if isinstance(column, NumericColumn):
-        # The second set covers the rest of a column in which nearly every row has 0.
-        levels = np.union1d(
-            *(np.quantile(sample, _QUANTILES, method="nearest") for sample in (present, np.unique(present)))
-        )
+        levels = number_levels(cells)
     else:
         counts = np.bincount(present.astype(np.intp), minlength=column.offered)[: column.offered]
         levels = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES])

@@ -12,11 +12,23 @@ import pyarrow
 
 from datamodules.labels import name_key, natural_order
 from datamodules.messages import listed, log, require
-from datamodules.tabular.columns import OBJECT_TYPES, CategoricalColumn, Cells, Column, DType, NumericColumn, json_value
+from datamodules.tabular.columns import (
+    DAY,
+    OBJECT_TYPES,
+    CategoricalColumn,
+    Cells,
+    Column,
+    DateColumn,
+    DType,
+    NumericColumn,
+    json_value,
+)
 from datamodules.tabular.numerals import NumberReader, are_numbers, have_leading_zeros, have_units
 
 _MISSING_MARKS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|index|no\.?|nr\.?)|unnamed: \d+|row.?n\w+)|.*[a-z]I[dD]")
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_DATE_PATTERNS = ("%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S+00:00")
 _FEW_VALUES = 10
 _MOST_DECIMALS = 6
 
@@ -136,6 +148,27 @@ def infer_column(series: pd.Series, name: str, are_codes: bool) -> Column:
         values.sort(key=list(map(json_value, series.dtype.categories)).index)
     values.sort(key=looks_missing)
     return CategoricalColumn(name, dtype, tuple(values), len(values) - sum(map(looks_missing, values)), is_ordered)
+
+
+def as_dates(column: Column) -> tuple[DateColumn, Cells] | None:
+    """A column of dates and the cell for each of this column's categories, if those are dates in an ISO spelling.
+
+    A few dates that are only strings may as well be cohorts, and stay categories.
+    """
+    if not isinstance(column, CategoricalColumn) or not all(_DATE.match(str(value)) for value in column.values):
+        return None
+    if len(column.values) <= (
+        1 if getattr(column.dtype, "kind", "") == "M" or isinstance(column.dtype, type) else _FEW_VALUES
+    ):
+        return None
+    for pattern in _DATE_PATTERNS:
+        dates = DateColumn(column.name, column.dtype, 0, 0, 0, 1, pattern=pattern, unit=1)
+        seconds = dates.cells_of(column.values)
+        if all(dates.value(cell) == value for cell, value in zip(seconds.tolist(), column.values, strict=True)):
+            unit = 1 if (seconds % DAY).any() else DAY
+            cells = seconds / unit
+            return replace(dates, low=cells.min(), high=cells.max(), unit=unit), cells
+    return None
 
 
 def with_category_order(column: CategoricalColumn, spellings: Sequence[str], flag: str) -> CategoricalColumn:

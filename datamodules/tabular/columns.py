@@ -22,6 +22,10 @@ Value = str | int | float | bool | None
 DType: TypeAlias = np.dtype | pd.api.extensions.ExtensionDtype | type | str
 """A column's dtype, the class of its objects, or the name that a checkpoint stores for either."""
 
+Categories: TypeAlias = pd.api.extensions.ExtensionArray | NDArray[np.generic]
+"""A column's categories in some dtype, in the order of their indices."""
+ColumnArray: TypeAlias = pd.Series | Categories
+
 OBJECT_TYPES = {"decimal": Decimal, "date": datetime.date, "time": datetime.time, "datetime": datetime.datetime}
 """The classes that serve as the dtype of an object column, keyed by the names that pandas infers for them."""
 _MOST_ANNOUNCED = 50
@@ -53,17 +57,61 @@ class NumericColumn:
         number = float(self.marker) if number != number and self.marker is not None else number
         return None if number != number else int(number) if number.is_integer() and not self.decimals else number
 
-    def series(self, cells: Cells) -> pd.Series | NDArray[np.generic]:
+    def series(self, cells: Cells) -> ColumnArray:
         """The cells in the training data's dtype, or as floats if that dtype cannot hold one, such as a NaN."""
         cells = cells.copy() if self.marker is None else np.nan_to_num(cells, nan=self.marker)
         if self.dtype is Decimal:
             return pd.Series([_as_object(Decimal, self.value(number)) for number in cells.tolist()], dtype=object)
+        if self.dtype == np.float64:
+            return cells
         with suppress(ValueError, TypeError), np.errstate(invalid="ignore"):
             # A Series costs more than the cast, and only pandas' own dtypes need one.
             typed = (cells if isinstance(self.dtype, np.dtype) else pd.Series(cells)).astype(self.dtype)
-            if typed.dtype.kind == "f" or np.array_equal(np.asarray(typed, float), cells, equal_nan=True):
+            is_exact = (typed == cells).all() if isinstance(typed, np.ndarray) else typed.dtype.kind in "iu"
+            if typed.dtype.kind == "f" or is_exact:
                 return typed
         return cells
+
+
+DAY = 86_400
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateColumn(NumericColumn):
+    """A column of dates or times. Its cells count days or seconds from 1970, and its values are strings."""
+
+    pattern: str
+    """The `strftime` format in which the training data spells a value."""
+    unit: int
+    """The seconds in one step: a day's, unless the training data has times of day."""
+
+    def __str__(self) -> str:
+        return f"{'dates' if self.unit == DAY else 'times'}, {self.value(self.low)} to {self.value(self.high)}"
+
+    def times(self, cells: Cells) -> pd.DatetimeIndex:
+        return pd.to_datetime(np.rint(cells * self.unit), unit="s")
+
+    def cells_of(self, values: Sequence[object]) -> Cells:
+        """The cells for dates or their ISO spellings. Anything else gives NaN."""
+        spellings = pd.Series([None if pd.isna(value) else str(value).strip() for value in values], dtype=object)
+        times = pd.to_datetime(spellings, format="ISO8601", errors="coerce", utc=True)
+        return np.asarray((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / self.unit, float)
+
+    def value(self, number: float) -> Value:
+        if number != number:
+            return None
+        return (datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(number * self.unit))).strftime(
+            self.pattern
+        )
+
+    def series(self, cells: Cells) -> pd.Series:
+        """The cells in the training data's dtype, or as its strings."""
+        times = pd.Series(self.times(cells))
+        if getattr(self.dtype, "kind", None) == "M":
+            return (times.dt.tz_localize("UTC") if hasattr(self.dtype, "tz") else times).astype(self.dtype)
+        if self.dtype in OBJECT_TYPES.values():
+            return times.dt.date if self.dtype is datetime.date else pd.Series(times.dt.to_pydatetime(), dtype=object)
+        return times.dt.strftime(self.pattern).astype(self.dtype)
 
 
 @dataclass(frozen=True)
@@ -96,11 +144,9 @@ class CategoricalColumn:
         """The category that a cell stands for, or None if the cell is missing."""
         return None if index != index else self.values[int(index)]
 
-    def series(self, cells: Cells) -> pd.Series:
+    def series(self, cells: Cells) -> ColumnArray:
         """The cells as categories, in the training data's dtype if that can hold them."""
-        indices = np.nan_to_num(cells, nan=-1).astype(np.intp)
-        taken = pd.api.extensions.take(self._typed, indices, allow_fill=True)
-        return pd.Series(taken, dtype=taken.dtype, copy=False)
+        return categories_at(self._typed, cells)
 
     def index_of(self, value: object) -> int | None:
         """The index of a category, or None if it is unknown.
@@ -128,7 +174,7 @@ class CategoricalColumn:
         return indices
 
     @cached_property
-    def _typed(self) -> pd.api.extensions.ExtensionArray | NDArray[np.generic]:
+    def _typed(self) -> Categories:
         given, dtype = pd.Series(self.values, dtype=object), self.dtype
         if isinstance(dtype, type) and dtype in OBJECT_TYPES.values():
             return pd.Series([_as_object(dtype, value) for value in self.values], dtype=object).values
@@ -141,6 +187,16 @@ class CategoricalColumn:
 
 
 Column = NumericColumn | CategoricalColumn
+
+
+def categories_at(categories: Categories, cells: Cells) -> ColumnArray:
+    """The category at each cell's index. Only objects come as a Series, which keeps pandas from inferring a dtype."""
+    is_missing = np.isnan(cells)
+    if is_missing.any():
+        taken = pd.api.extensions.take(categories, np.where(is_missing, -1, cells).astype(np.intp), allow_fill=True)
+    else:
+        taken = categories[cells.astype(np.intp)]
+    return pd.Series(taken, dtype=object, copy=False) if taken.dtype == object else taken
 
 
 def json_value(value: object) -> Value:
@@ -202,9 +258,16 @@ class Schema:
         """A mask of the cells whose category no counterfactual may change to. See `CategoricalColumn.offered`."""
         return np.asarray(cells >= self._offered)
 
-    def frame(self, cells: Cells) -> pd.DataFrame:
-        """The (rows, columns) cells decoded into a DataFrame with the training data's dtypes."""
-        series = {column.name: column.series(cells[:, index]) for index, column in enumerate(self.columns)}
+    def frame(self, cells: Cells, categories: Mapping[str, Categories] | None = None) -> pd.DataFrame:
+        """The (rows, columns) cells decoded into a DataFrame with the training data's dtypes.
+
+        A column that is named in `categories` takes its values and its dtype from there.
+        """
+        own = categories or {}
+        series = {
+            column.name: categories_at(own[column.name], values) if column.name in own else column.series(values)
+            for column, values in zip(self.columns, cells.T, strict=True)
+        }
         return pd.DataFrame(series)
 
     def row(self, cells: Cells) -> dict[str, Value]:

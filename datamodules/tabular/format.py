@@ -21,6 +21,7 @@ class FeatureFormat(FileFormat):
         order: A column's categories from low to high, as in grade=low,mid,high.
         missing: The marks for a missing value, such as ? or NA. An empty cell is always missing.
         decimal: The decimal mark. Default: inferred from the numbers.
+        one_hot: Groups of dummy columns, as in job=job_*, or none. Default: those that the training data shows.
         encoding: The file's encoding, such as cp1252 or utf-16.
         delimiter: The character between cells, or `tab`. Default: inferred from the header.
         quotes: Whether double quotes enclose cells.
@@ -34,6 +35,7 @@ class FeatureFormat(FileFormat):
     order: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
+    one_hot: tuple[str, ...] = ()
     may_lack_header: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -42,6 +44,8 @@ class FeatureFormat(FileFormat):
         if isinstance(self.order, Mapping):
             orders = [f"{name}={','.join(map(str, categories))}" for name, categories in self.order.items()]
             object.__setattr__(self, "order", orders)
+        if isinstance(self.one_hot, Mapping):
+            object.__setattr__(self, "one_hot", [f"{name}={pattern}" for name, pattern in self.one_hot.items()])
         for field in fields(self):
             if field.default == ():
                 object.__setattr__(self, field.name, as_names(getattr(self, field.name)))

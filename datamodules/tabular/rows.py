@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import StringIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from datamodules.files.cells import cell
 from datamodules.files.formats import indices_named
 from datamodules.messages import UserError, listed, log, require
 from datamodules.tabular.column_kinds import (
+    as_dates,
     infer_column,
     is_like_an_id,
     numbers_column,
@@ -23,7 +25,16 @@ from datamodules.tabular.column_kinds import (
     with_category_order,
     with_inferred_dtype,
 )
-from datamodules.tabular.columns import CategoricalColumn, Cells, Column, NumericColumn, Schema, json_value
+from datamodules.tabular.columns import (
+    CategoricalColumn,
+    Cells,
+    Column,
+    DateColumn,
+    NumericColumn,
+    Schema,
+    Value,
+    json_value,
+)
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.numerals import TEXT, NumberReader, are_numbers
 
@@ -66,6 +77,15 @@ class FeatureRows:
                     changed[index] = replace(numbers_column(column.name, column.dtype, cells), marker=marker), cells
         return self.replacing(changed)
 
+    def with_dates(self, categorical: Collection[str] = ()) -> "FeatureRows":
+        """These rows, with each column of dates as ordered values, unless it is among the `categorical` ones."""
+        changed = {}
+        for index, column in enumerate(self.schema.columns):
+            if column.name not in categorical and (dates := as_dates(column)):
+                cells = np.append(dates[1], np.nan)[np.nan_to_num(self.cells[:, index], nan=-1).astype(np.intp)]
+                changed[index] = replace(dates[0], spread=float(np.nanstd(cells)) or 1.0), cells
+        return self.replacing(changed)
+
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
@@ -105,19 +125,28 @@ class RawRows:
         )
 
     def for_training(
-        self, needed: Sequence[str] | None = None, kept: Collection[str] = (), codes: Collection[str] = ()
+        self,
+        needed: Sequence[str] | None = None,
+        kept: Collection[str] = (),
+        codes: Collection[str] = (),
+        keeps_dates: bool = False,
     ) -> FeatureRows:
         """The table encoded as training data, with the kind of each column inferred from its cells.
 
         `needed` are the columns that the classifier names. They and the `kept` columns are features even if they look
-        like ids. The `codes` that the table has are categorical, like the columns of --categorical.
+        like ids. The `codes` that the table has are categorical, like the columns of --categorical. With
+        `keeps_dates`, a column of dates that hardly repeat is kept too, for `FeatureRows.with_dates`.
         """
         if not self.has_header:
-            return self.with_header(needed).for_training(needed, kept, codes)
+            return self.with_header(needed).for_training(needed, kept, codes, keeps_dates)
         header, layout = self.header, self.layout
         require(len(self.frame), f"{self.source} has no rows.")
         present_codes = (header[index] for name in codes for index in indices_named(name, header))
-        codes = {*layout.columns_named("categorical", layout.categorical, header), *self._orders, *present_codes}
+        codes = {
+            *layout.columns_named("categorical", layout.categorical, header),
+            *self.ordered_columns,
+            *present_codes,
+        }
         wanted = {*codes, *layout.columns_named("keep", kept, header)}
         names = self.features(needed)
         numbers = self._number_reader([name for name in names if name not in codes])
@@ -127,14 +156,16 @@ class RawRows:
             series = self._series(name)
             series = with_inferred_dtype(series, name, numbers, name in codes) if self.is_text else series
             is_id = name not in wanted and is_like_an_id(series, name)
-            if is_id and needed is None:
+            is_date = is_id and keeps_dates and as_dates(infer_column(series, name, are_codes=True)) is not None
+            if is_id and needed is None and not is_date:
                 log.warning('Left out "%s", which looks like an id. If it is a feature, %s.', name, advice)
                 continue
             column = infer_column(series, name, name in codes or is_id)
-            if isinstance(column, CategoricalColumn) and name in self._orders:
-                column = with_category_order(column, self._orders[name].split(","), layout.flag)
+            if isinstance(column, CategoricalColumn) and name in self.ordered_columns:
+                column = with_category_order(column, self.ordered_columns[name].split(","), layout.flag)
             elif isinstance(column, CategoricalColumn) and is_id:
-                log.warning('"%s" looks like an id, so it never changes.', name)
+                if not is_date:
+                    log.warning('"%s" looks like an id, so it never changes.', name)
                 column = replace(column, offered=0)
             columns.append(column)
             cells.append(self._encoded(column, series, numbers)[1])
@@ -144,7 +175,8 @@ class RawRows:
         return FeatureRows(Schema(tuple(columns)), np.column_stack(cells), keys)
 
     @cached_property
-    def _orders(self) -> dict[str, str]:
+    def ordered_columns(self) -> dict[str, str]:
+        """The categories that --order lists for each column."""
         return self.layout.assignments("order", self.layout.order, self.header, "grade=low,mid,high")
 
     def verbatim_column(self, column: CategoricalColumn) -> tuple[CategoricalColumn, Cells]:
@@ -264,20 +296,38 @@ class RawRows:
         names = [*(cell(json_value(value)).strip() or None for value in values), None]
         return [names[index] for index in indices.tolist()]
 
+    def other_columns(self, features: Sequence[str]) -> dict[str, list[Value]]:
+        """The cells of each column that is neither one of the `features`, nor the id or the label."""
+        named = (*features, self.layout.id_column, self.layout.label_column)
+        used = {index for name in named for index in indices_named(name, self.header)}
+        return {
+            name: [_storable(value) for value in column.tolist()]
+            for index, (name, column) in enumerate(zip(self.header, self._columns, strict=True))
+            if index not in used and name
+        }
+
     def _number_reader(self, names: Sequence[str]) -> NumberReader:
         return NumberReader(self.source, self.layout, lambda: map(self._series, names), self.delimiter)
 
     def _encoded(self, column: Column, series: pd.Series, numbers: NumberReader) -> tuple[Column, Cells]:
         """The column, extended by any unseen categories, and the series as that column's cells."""
         if isinstance(column, CategoricalColumn):
-            codes, values = pd.factorize(series)
+            codes, values = pd.factorize(series) if len(series) != 1 or series.hasnans else ([0], series.tolist())
             given = list(map(json_value, values))
             unseen = [value for value in given if column.index_of(value) is None]
             if self.is_text:
                 refuse_unnamed_marks(unseen, column.name, numbers)
             column = column.including(unseen)
             return column, np.array([*map(column.index_of, given), np.nan])[codes]
-        if series.dtype.kind in "iuf":
+        if isinstance(column, DateColumn):
+            cells = column.cells_of(series.tolist())
+            wrong = series[np.isnan(cells) & series.notna()]
+            require(
+                wrong.empty,
+                f'{self.source} has "{next(iter(wrong), "")}" among the dates of "{column.name}". '
+                f"Write it as in {column.value(column.low)}.",
+            )
+        elif series.dtype.kind in "iuf":
             cells = numbers_of(series)
         else:
             strings = series if self.is_text else series.astype(TEXT).str.strip().replace("", None)
@@ -288,3 +338,9 @@ class RawRows:
             f"or name the column in {self.layout.flag}categorical or {self.layout.flag}drop.",
         )
         return column, cells if column.marker is None else np.where(cells == column.marker, np.nan, cells)
+
+
+def _storable(value: Any) -> Value:
+    """Any cell as a value that JSON can hold, or None if it is empty."""
+    plain = None if pd.isna(value) is True else json_value(value)
+    return str(plain) if plain in (np.inf, -np.inf) else None if plain == "" else plain

@@ -8,6 +8,7 @@ from jsonargparse import Namespace
 
 from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
+from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
 from datamodules.tabular.format import FeatureFormat
 from explainers.audit.summary import AuditSummary
@@ -112,11 +113,16 @@ def _audit_table(program: str, arguments: list[str]) -> None:
     add_table_audit_flags(parser)
     flags = parser.parse_run(arguments, "audit")
     options, (training, rows) = settings_of(ClassOptions, flags), table.read_tables(flags, flags.train_data)
-    if training.has_header:  # A misspelled column is reported before the model loads.
-        FeatureFormat().columns_named("columns", flags.columns, training.header)
+    if training.has_header and not flags.one_hot:  # A misspelled column is reported before the model loads.
+        starts = tuple(name_key(name) for name in training.header)
+        # A one-hot group's name is the start of its columns' names.
+        plain = [
+            name for name in flags.columns if not any(start.startswith(name_key(name.rstrip("*"))) for start in starts)
+        ]
+        FeatureFormat().columns_named("columns", plain, training.header)
 
     def identity() -> dict[str, object]:
-        return {"columns": flags.columns, "seed": flags.seed, **options.identity()}
+        return {"columns": flags.columns, "seed": flags.seed, "one_hot": flags.one_hot, **options.identity()}
 
     def load(hardware: Hardware) -> AnyAuditEngine:
         from explainers.table.audit import TableAuditEngine
@@ -125,7 +131,8 @@ def _audit_table(program: str, arguments: list[str]) -> None:
 
         predictor = TablePredictor(LoadedTableClassifier(flags.classifier, training, options, hardware))
         engine = TableAuditEngine(predictor, flags.columns)
-        predictor.schema.log_columns()
+        engine.refuse_regressor()
+        predictor.classifier.log_columns()
         predictor.in_schema(rows.table)
         return engine
 

@@ -30,7 +30,9 @@ def main(program: str, arguments: list[str]) -> None:
     parser = compare_parser(program)
     results = open_results(parser.parse_args(arguments).results)
     config = results.folder.read_config()
-    inherited = {name: config[name] for name in _INHERITED_FLAGS if config.get(name)}
+    inherited = {
+        name: config[name] for name in _INHERITED_FLAGS if config.get(name) is not None and config[name] is not False
+    }
     parser.set_defaults(inherited)
     flags = parser.parse_args(arguments)
     for name in (name for name, value in inherited.items() if flags[name] == value):

@@ -27,7 +27,7 @@ _EXAMPLES = [
     "--classifier model.joblib --train_data train.csv --label_column income --input rows.csv --output out/",
     "--classifier model.py:predict --train_data train.csv --input rows.csv --keep age sex --range hours=20:60",
 ]
-_USUAL = "input output classifier train_data label_column missing keep range only_up only_down target count limit"
+_USUAL = "input output classifier train_data label_column missing keep range only_up only_down rule target count limit"
 
 
 def add_table_flags(parser: Parser, without: Sequence[str] = ()) -> None:
@@ -75,7 +75,9 @@ def load_engine(flags: Namespace, training: "RawRows", rows: "TableRows", hardwa
 
     options, sources = settings_of(ClassOptions, flags), settings_of(TableSources, flags)
     engine = TableEngine(flags.classifier, training, options, sources, settings_of(TableSettings, flags), hardware)
-    engine.predictor.in_schema(rows.table)  # This reports wrong input columns before any row is explained.
+    engine.predictor.in_schema(rows.table)  # These report wrong columns before any row is explained.
+    for row in rows[:1]:
+        engine.blank_record(row)
     return engine
 
 
@@ -87,6 +89,12 @@ def main(program: str, arguments: list[str]) -> None:
     training, rows = read_tables(flags, sources.train_data)
 
     def identity() -> dict[str, object]:
-        return {"subcommand": "table", **asdict(settings), "order": flags.order, **options.identity()}
+        return {
+            "subcommand": "table",
+            **asdict(settings),
+            "order": flags.order,
+            "one_hot": flags.one_hot,
+            **options.identity(),
+        }
 
     explain_rows(parser, flags, TableKind(), rows, identity, partial(load_engine, flags, training, rows))

@@ -213,6 +213,9 @@ class BlackBox:
 def _activation(outputs: torch.Tensor, options: ClassOptions) -> Activation:
     """The activation of a function: none, since it must return probabilities, unless its single score is negative."""
     if options.activation == "auto" and outputs.shape[1] == 1 and outputs.min() < 0:
-        log.warning("The classifier's one score can be negative, so it is read as a logit.")
+        log.warning(
+            "The classifier's one score can be negative, so it is read as a logit. "
+            "For a regressor of a table's rows, pass --threshold and --activation none."
+        )
         return "sigmoid"
     return "none"

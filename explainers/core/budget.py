@@ -65,6 +65,12 @@ class QueryBudget:
                 self._paid.add(key)
         return allowed
 
+    def take_up_to(self, count: int, keep: int = 0) -> int:
+        """Pay for as many of `count` new inputs as leave `keep` queries, and return their number."""
+        granted = int(max(0, min(count, self.left - keep)))
+        self.spent, self.ran_out = self.spent + granted, self.ran_out or granted < count
+        return granted
+
     def take(self, count: int, keep: int = 0) -> bool:
         """Pay for `count` new inputs if that leaves `keep` queries, and return whether it did."""
         if count > self.left - keep:

@@ -41,11 +41,11 @@ Passage = Sequence[str | Change | Figure]
 
 @dataclass(frozen=True)
 class Flip:
-    """A counterfactual, with its class's probability before and after."""
+    """A counterfactual, with its class's probability before and after, or a regressor's value."""
 
     name: str
-    before: float
-    after: float
+    before: str
+    after: str
     passage: Passage
 
 
@@ -55,8 +55,8 @@ class Card:
 
     id: str
     original: Passage
-    predicted: tuple[str, float] | None
-    """The predicted class and its probability."""
+    predicted: tuple[str, str] | None
+    """The predicted class, and its probability or a regressor's value."""
     caveat: str | None
     """A note that is shown beside the prediction."""
     remark: str | None
@@ -73,22 +73,19 @@ class Card:
         lines = [Text.assemble((f"#{_one_line(self.id)}  ", "bold"), _shortened(original, _LONGEST_ORIGINAL, 0))]
         if self.predicted:
             name, probability = self.predicted
-            lines.append(
-                Text(f"  predicted {_one_line(name)} {probability:.2f}{_one_line(self.after_prediction)}", "dim")
-            )
+            lines.append(Text(f"  predicted {_one_line(name)} {probability}{_one_line(self.after_prediction)}", "dim"))
         if self.remark:
             lines.append(Text(f"  {_one_line(self.remark)}", "yellow"))
         for flip in self.flips:
-            caption = f"  {_one_line(flip.name)} {flip.before:.2f} → {flip.after:.2f}  "
+            caption = f"  {_one_line(flip.name)} {flip.before} → {flip.after}  "
             lines.append(Text.assemble((caption, "cyan"), _with_marked_changes(flip.passage)))
         return Text("\n").join(lines)
 
     def in_notebook(self) -> str:
-        predicted = self.predicted and f"<b><bdi>{_escape_html(self.predicted[0])}</bdi></b> {self.predicted[1]:.2f}"
+        predicted = self.predicted and f"<b><bdi>{_escape_html(self.predicted[0])}</bdi></b> {self.predicted[1]}"
         rows = [(predicted + _escape_html(self.after_prediction) if predicted else "", self.original)]
         rows += [
-            (f"<bdi>{_escape_html(flip.name)}</bdi> {flip.before:.2f} → {flip.after:.2f}", flip.passage)
-            for flip in self.flips
+            (f"<bdi>{_escape_html(flip.name)}</bdi> {flip.before} → {flip.after}", flip.passage) for flip in self.flips
         ]
         lines = [
             f'<div style="display:flex;gap:1em;margin:.3em 0"><div style="flex:0 0 13em">{caption}</div>'
@@ -97,6 +94,12 @@ class Card:
         ]
         remark = f"<i>{_escape_html(self.remark)}</i>" if self.remark else ""
         return f"<div>{''.join(lines)}{remark}</div>"
+
+
+def shown_value(value: float, threshold: float) -> str:
+    """A regressor's value in four digits, or in as many more as keep it on its side of the threshold."""
+    spellings = (np.format_float_positional(value, digits, fractional=False, trim="-") for digits in range(4, 18))
+    return next(text for text in spellings if np.sign(float(text) - threshold) == np.sign(value - threshold))
 
 
 def png_data_url(picture: NDArray[np.floating]) -> str:
@@ -164,16 +167,14 @@ def escape_markdown(text: str) -> str:
 
 def markdown(card: Card) -> str:
     """The card as Markdown for TensorBoard, without its pictures."""
-    predicted = f", predicted {escape_markdown(card.predicted[0])} {card.predicted[1]:.2f}" if card.predicted else ""
+    predicted = f", predicted {escape_markdown(card.predicted[0])} {card.predicted[1]}" if card.predicted else ""
     lines = [
         f"**Input {escape_markdown(card.id)}**{predicted}{escape_markdown(card.after_prediction)}: "
         f"{_as_markdown(card.original)}",
         "",
     ]
     for flip in card.flips:
-        lines.append(
-            f"- To {escape_markdown(flip.name)} {flip.before:.2f} → {flip.after:.2f}: {_as_markdown(flip.passage)}"
-        )
+        lines.append(f"- To {escape_markdown(flip.name)} {flip.before} → {flip.after}: {_as_markdown(flip.passage)}")
     return "\n".join(lines + ([f"- Status {escape_markdown(card.remark)}"] if card.remark else []))
 
 

@@ -1,14 +1,14 @@
 """Greedy subset selection: finds a small set of candidate changes that together flip the classifier.
 
 The input that is explained is the query, and a guide is an example of the target class. Each difference between the
-two is a part: an image region, a column's new value or a text edit. Here a part is only an index with a cost. The
+two is a part: an image region or a text edit. Here a part is only an index with a cost. The
 `aim` is the probability of the target class that a result should reach.
 
 A `Chooser` works on one query. Its `ask` awaits `batched`, so that several queries share each call of the classifier.
 """
 
 import math
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple, TypeVar
@@ -76,9 +76,6 @@ class Chooser:
     Args:
         costs: The cost of each part, above zero.
         ask: Applies each choice to the query, and gives the classifier's verdicts.
-        slots: What each part changes. Those of one slot, such as the values offered for a column, exclude each other.
-        most: The largest number of parts in a result.
-        surcharge: What each of several choices costs beyond its parts. Infinity forbids it.
         lookahead: How many choices may be asked about in advance, for a classifier whose calls cost more than its
             inputs do. It saves calls, and changes no result.
     """
@@ -87,14 +84,9 @@ class Chooser:
         self,
         costs: Sequence[float],
         ask: Callable[[list[Choice]], Awaitable[Iterable[Verdict]]],
-        slots: Sequence[Hashable] | None = None,
-        most: int | None = None,
-        surcharge: Callable[[list[Choice]], Sequence[float]] | None = None,
         lookahead: int = 0,
     ) -> None:
-        self.costs, self._ask, self.surcharge, self.lookahead = costs, ask, surcharge, lookahead
-        self.slots = range(len(costs)) if slots is None else slots
-        self.most = len(costs) if most is None else most
+        self.costs, self._ask, self.lookahead = costs, ask, lookahead
         self.cache: dict[Choice, Verdict] = {}
         """The verdicts so far. A caller may add those that it already has, such as the query's own."""
 
@@ -107,22 +99,16 @@ class Chooser:
     async def verdict(self, choice: Choice) -> Verdict:
         return (await self.verdicts([choice]))[0]
 
-    def _surcharges(self, choices: list[Choice]) -> Sequence[float]:
-        return self.surcharge(choices) if self.surcharge and choices else [0.0] * len(choices)
-
     def cost(self, choice: Choice) -> float:
         return sum(self.costs[part] for part in choice)
 
     async def fewest(self, aim: float, guides: Sequence[Choice] = ()) -> Chosen | None:
         """Add parts greedily until the probability reaches `aim`, and then remove those that are not needed.
 
-        If that misses the aim, there are two fallbacks. Cheap, weak parts may have filled the limit of `most` parts, so
-        the greedy step is repeated without regard to cost. And no part may help on its own, as with a decision tree, so
-        parts are removed from one of the `guides`, each of which is the choice of all of one guide's parts.
+        No part may help on its own, as with a decision tree. So if that misses the aim, parts are removed from one of
+        the `guides`, each of which is the choice of all of one guide's parts.
         """
-        found = [await self.trim(grown := await self.grow(aim), aim)]
-        if not meets(found[-1], aim) and len(grown) == self.most:
-            found.append(await self.trim(await self.grow(aim, per_cost=False), aim))
+        found = [await self.trim(await self.grow(aim), aim)]
         if not meets(found[-1], aim):
             await self.verdicts(guides)
             for guide in sorted(guides, key=lambda parts: (-min(self.cache[parts].probability, aim), self.cost(parts))):
@@ -131,25 +117,20 @@ class Chooser:
                     break
         return min(filter(None, found), key=lambda chosen: chosen.rank, default=None)
 
-    async def grow(self, aim: float, per_cost: bool = True) -> Choice:
+    async def grow(self, aim: float) -> Choice:
         """Build a choice greedily, one part at a time. Each step tries every part, so the classifier should be cheap.
 
-        A step takes the cheapest part that reaches the aim, or else the one with the most gain for its cost (without
-        `per_cost`, the most gain). The result is the best choice that was reached, accepted or not.
+        A step takes the cheapest part that reaches the aim, or else the one with the most gain for its cost. The result
+        is the best choice that was reached, accepted or not.
         """
         choice: Choice = ()
         while not (current := await self.verdict(choice)).reaches(aim):
-            extended = [self._with(choice, part) for part in range(len(self.costs))]
-            extra = self._surcharges(extended)
-            steps = {
-                part: step for part, step in enumerate(extended) if len(step) <= self.most and extra[part] < math.inf
-            }
+            steps = {part: tuple(sorted([part, *choice])) for part in range(len(self.costs)) if part not in choice}
             verdicts = dict(zip(steps, await self.verdicts(list(steps.values())), strict=True))
             if enough := [part for part, verdict in verdicts.items() if verdict.reaches(aim)]:
-                return steps[min(enough, key=lambda part: self.cost(steps[part]) + extra[part])]
-            before = current.log_odds
+                return steps[min(enough, key=self.costs.__getitem__)]
             gains = {
-                part: (verdict.log_odds - before) / (self.costs[part] + extra[part] if per_cost else 1)
+                part: (verdict.log_odds - current.log_odds) / self.costs[part]
                 for part, verdict in verdicts.items()
                 if (verdict.accepted, verdict.probability) > (current.accepted, current.probability)
             }
@@ -157,10 +138,6 @@ class Chooser:
                 break
             choice = steps[max(gains, key=gains.__getitem__)]
         return choice
-
-    def _with(self, choice: Choice, part: int) -> Choice:
-        slot = self.slots[part]
-        return tuple(sorted([part, *(other for other in choice if self.slots[other] != slot)]))
 
     async def weigh(self, parts: Choice, pairs: int, random: np.random.Generator) -> list[int]:
         """The `parts` by their gain over their cost, best first. It suits a classifier that is costly to ask.
@@ -189,7 +166,7 @@ class Chooser:
     async def trim(self, choice: Choice, aim: float) -> Chosen | None:
         """Undo the needless parts, those that do least for their cost first.
 
-        The result is None if the choice is not accepted, or if what remains is too large or forbidden.
+        The result is None if the choice is not accepted.
         """
         if len(choice) < self.lookahead:
             await self._weakest_first(choice)
@@ -206,10 +183,7 @@ class Chooser:
                     await self.verdicts(self._next_undoings(choice, spare[place:]))
                 if (verdict := self.cache[_without(choice, part)]).reaches(min_probability):
                     choice, min_probability = _without(choice, part), aim if verdict.reaches(aim) else min_probability
-        (extra,) = self._surcharges([choice])
-        if len(choice) > self.most or extra == math.inf:
-            return None
-        return Chosen(choice, self.cache[choice].probability, min_probability, self.cost(choice) + extra)
+        return Chosen(choice, self.cache[choice].probability, min_probability, self.cost(choice))
 
     def _next_undoings(self, choice: Choice, spare: list[int]) -> list[Choice]:
         """The choice without each subset of the next spare parts, for as many of them as the lookahead allows."""

@@ -1,5 +1,6 @@
 """A classifier's classes, how it decides between them, and the choice of a target among them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -21,7 +22,8 @@ class ClassOptions:
         focus: The label of a multi-label model to explain. The classes are then "not NAME" and "NAME".
         threshold: The probability from which the second of two classes is predicted. Default: the model's own, or
             else 0.5. A table's --confidence and a text's --margin are rescaled to the range beyond it: with 0.1, a
-            --confidence of 0.8 aims at 0.64 for the second class and at 0.96 for the first.
+            --confidence of 0.8 aims at 0.64 for the second class and at 0.96 for the first. For a table's regressor, it
+            is the value from which a prediction is "above".
         activation: What turns the classifier's outputs into probabilities. Use none if they already are.
     """
 
@@ -34,8 +36,8 @@ class ClassOptions:
         check_choices(self)
         require(not isinstance(self.labels, str), "labels must be a list of class names, not one string.")
         require(
-            self.threshold is None or 0 < self.threshold < 1,
-            f"--threshold must be between 0 and 1, not {self.threshold}.",
+            self.threshold is None or math.isfinite(self.threshold),
+            f"--threshold must be finite, not {self.threshold}.",
         )
 
     def identity(self) -> dict[str, object]:
@@ -49,6 +51,14 @@ class Prediction(list[float]):
     def __init__(self, probabilities: Iterable[float], predicted: int) -> None:
         super().__init__(probabilities)
         self.predicted = predicted
+
+
+class Regressed(list[float]):
+    """A regressor's value for an input, with a probability of 1 for the side of the threshold on which it lies."""
+
+    def __init__(self, value: float, threshold: float) -> None:
+        super().__init__([float(value < threshold), float(value >= threshold)])
+        self.value, self.threshold = value, threshold
 
 
 @dataclass(frozen=True)

@@ -221,6 +221,7 @@ class Engine(Interface, Generic[AnyRow, AnyInput, Settings, Explained], abstract
             target=self.classes[target],
             **self.decision.as_fields(self.classes),
             **self.predictor.input_fields(input),
+            **self.predictor.answer_fields(probabilities),
         )
         return ClassifiedQuery(query.row, input, probabilities, source, target, record, QueryBudget(self.max_queries))
 

@@ -29,6 +29,8 @@ class Measurement:
     """The judge's class of the original and then of each counterfactual."""
     judge_agrees: bool = False
     """Whether the judge gives the original the classifier's class. Transfer counts only such inputs."""
+    group: tuple[str, str, float | None] | None = None
+    """The input's group of --by, its target, and its first counterfactual's cost."""
 
 
 class Metrics(Interface, Generic[Explained], abstract=True):

@@ -212,6 +212,10 @@ class Readout:
         model_decision: Decision | None = None,
     ) -> None:
         """The model has `width` outputs, and may have `names` for them and a decision rule. The options override it."""
+        require(
+            options.threshold is None or 0 < options.threshold < 1,
+            f"--threshold must be between 0 and 1, not {options.threshold}.",
+        )
         self.width = width
         self.activation = activation if options.activation == "auto" else options.activation
         self.column: int | None = None
@@ -277,7 +281,9 @@ class Readout:
         require(
             are_probabilities(outputs),
             f"The classifier returned values from {outputs.min():.3g} to {outputs.max():.3g}, which are no "
-            f"probabilities. If they are logits, pass --activation {suggested}.",
+            f"probabilities. If they are logits, pass --activation {suggested}."
+            + " For a regressor of a table's rows, pass --threshold."
+            * (self.width == 1),
         )
         require(
             self.column is not None,

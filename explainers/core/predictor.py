@@ -58,6 +58,10 @@ class Predictor(Interface, Generic[AnyRow, AnyInput], abstract=True):
         """The fields that a record gains once its row has been read."""
         return {}
 
+    def answer_fields(self, answer: list[float]) -> dict[str, Any]:
+        """The fields that a record gains from the classifier's answer, beside the probabilities."""
+        return {}
+
     def answers(self, inputs: Sequence[AnyInput]) -> list[list[float]]:
         """Return `classify(inputs)`, computed under the lock, and in smaller batches if memory runs out."""
         with self.lock:

@@ -116,18 +116,26 @@ class Explanation:
         """The class that the classifier gives one of the counterfactuals."""
         return str(self.target)
 
+    def figure(self, found: Any = None) -> str | None:
+        """A regressor's value for the original or a counterfactual, which is shown in place of a probability."""
+        return None
+
     def sections(self) -> Iterator[tuple[str | None, str, Sequence[Any]]]:
         """The counterfactuals in the groups that `play` shows, each as (heading, remark, counterfactuals)."""
         yield None, "", self.counterfactuals
 
     def card(self) -> Card:
         """The short form of this explanation that the terminal, a notebook and TensorBoard show."""
-        before = self.probabilities or {}
+
+        def stated(name: str) -> str:
+            return self.figure() or f"{(self.probabilities or {})[name]:.2f}"
+
         flips = [
-            Flip(name := self.class_of(found), before[name], found.probability, self._changed(found))
+            Flip(name, stated(name), self.figure(found) or f"{found.probability:.2f}", self._changed(found))
             for found in self.counterfactuals
+            for name in [self.class_of(found)]
         ]
-        predicted = None if self.prediction is None else (self.prediction, before[self.prediction])
+        predicted = None if self.prediction is None else (self.prediction, stated(self.prediction))
         remark = self.reason and f"{self.status.replace('_', ' ')}: {self.reason}"
         caveat = ", ".join(filter(None, [*self.notes, self._caveat()])) or None
         return Card(self.id, self._original(), predicted, caveat, remark, flips)

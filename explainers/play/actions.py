@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from datamodules.messages import UserError, log, require
+from explainers.core.cards import shown_value
+from explainers.core.classes import Regressed
 from explainers.core.engine import Query
 from explainers.core.records import AnyRow, Explanation, threshold_note
 from explainers.play import views
@@ -114,6 +116,11 @@ class Actions(Generic[AnyRow]):
         (answer,) = self.player.engine.predictor.probabilities([row])
         assert answer is not None
         predicted = self.classes[self.player.engine.decision.top_two(answer)[0]]
+        if isinstance(answer, Regressed):
+            value = shown_value(answer.value, answer.threshold)
+            return views.prediction(
+                {}, predicted, [], f"with the value {value} and a threshold of {answer.threshold:g}"
+            )
         note = threshold_note(**self.player.engine.decision.as_fields(self.classes))
         return views.prediction(
             dict(zip(self.classes, answer, strict=True)), predicted, self.player.classifier_input(row), note

@@ -22,6 +22,7 @@ class AuditView(View[Any], abstract=True):
     template = "audit.html"
     outcomes = ("flipped", "held")
     flips_first = True
+    counts_first_only = False
     noticeable = NOTICEABLE
 
     def findings(
@@ -44,7 +45,7 @@ class AuditView(View[Any], abstract=True):
 
     def cells(self, explanation: Explanation, found: Any) -> dict[str, object]:
         check_cells = {"check": found.check, "value": found.value} if found else {}
-        return check_cells | super().cells(explanation, found)  # type: ignore[safe-super]
+        return super().cells(explanation, found) | check_cells  # type: ignore[safe-super]
 
     def training_labels(self, explanation: Explanation, answers: JudgeAnswers | None) -> Sequence[str | None]:
         """The original's label for each variant, since a variant keeps the meaning."""

@@ -14,10 +14,11 @@ from explainers.reports.view import Group, Note, quoted
 
 
 class Answer(NamedTuple):
-    """The class that the new model predicts, with its probability."""
+    """The class that the new model predicts."""
 
     name: str
-    probability: float
+    figure: str
+    """The class's probability, or a regressor's value."""
 
 
 class Comparison(Generic[Explained]):
@@ -48,9 +49,14 @@ class Comparison(Generic[Explained]):
             outcome = "mended" if answer.name == original.name else "remains"
             parts: list[Group] = [(), ("check", getattr(found, "check", None)), ("verdict", verdict)]
             groups = [(name, *part) for name in ("pair", outcome) for part in parts]
+            groups += [("accepted",) if answer.name == explanation.class_of(found) else ("rejected",)]
             groups += [("mended", "wrongly")] * (outcome == "mended" and is_wrong)
             remark = f"{'mended' if outcome == 'mended' else 'still flips'}: {_answer_remark(answer)}"
-            notes.append(Note(groups, remark, outcome == "remains"))
+            if self.run.view.suggests:
+                remark = f"{'still' if ('accepted',) in groups else 'no longer'} accepted: {_answer_remark(answer)}"
+            notes.append(
+                Note(groups, remark, ("rejected",) in groups if self.run.view.suggests else outcome == "remains")
+            )
         return notes
 
     @staticmethod
@@ -83,6 +89,7 @@ class Comparison(Generic[Explained]):
             "format": FORMAT,
             "classifier": self.classifier,
             **outcomes(),
+            "still_accepted": self.pairs["accepted",],
             "unanswered": self.pairs["unanswered",],
             "mended_but_wrong": self.pairs["mended", "wrongly"],
             "originals": originals,
@@ -93,6 +100,8 @@ class Comparison(Generic[Explained]):
     def __str__(self) -> str:
         pairs, inputs, noun = self.pairs, self.inputs, self.run.view.noun
         line = f"{counted(pairs['pair',], 'pair')}: {pairs['mended',]:,} mended, {pairs['remains',]:,} still flipped. "
+        if self.run.view.suggests:
+            line = f"The new model still accepts {pairs['accepted',]:,} of {counted(pairs['pair',], 'suggestion')}. "
         line += f"For {pairs['unanswered',]:,} more, the new model named no class. " * bool(pairs["unanswered",])
         if not inputs["labelled",]:
             return line + f"The answer changed for {inputs['changed',]:,} of {counted(inputs['all',], noun)}."
@@ -101,10 +110,12 @@ class Comparison(Generic[Explained]):
 
     def page(self) -> str:
         """The comparison as an HTML page."""
-        return Page(self.run, [self._notes], flips_first=True).render("comparison.html", comparison=self)
+        return Page(self.run, [self._notes], flips_first=True, counts_all=True).render(
+            "comparison.html", comparison=self
+        )
 
 
 def _answer_remark(answer: Answer) -> str:
     if answer.name == NO_ANSWER:
         return "the new model names no class"
-    return f"the new model says {quoted(answer.name)} ({answer.probability:.2f})"
+    return f"the new model says {quoted(answer.name)} ({answer.figure})"

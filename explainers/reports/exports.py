@@ -145,6 +145,7 @@ ExportTable = tuple[Columns, Iterator[dict[str, object]]]
 _SHARED_COLUMNS = {"id": str, "label": str, "prediction": str, "target": str, "status": str, "rank": int}
 _PROBABILITY_COLUMNS = {"probability_before": float, "probability": float}
 _JUDGE_COLUMNS = {"judge_before": str, "judge": str, "verdict": str}
+SHARED_NAMES = {*_SHARED_COLUMNS, *_PROBABILITY_COLUMNS, *_JUDGE_COLUMNS}
 
 
 def refuse_replacing(path: Path, columns: Columns) -> None:
@@ -200,14 +201,15 @@ def _column_types(rows: Iterable[Mapping[str, object]]) -> Columns:
 
 def _rows(run: Run[Explained], explanation: Explained, failures: bool) -> Iterator[dict[str, object]]:
     before, answers = explanation.probabilities or {}, run.answers(explanation)
+    has_probabilities = explanation.figure() is None
     shared = {name: getattr(explanation, name, None) for name in _SHARED_COLUMNS}
     if failures and not explanation.counterfactuals:
-        probability = None if explanation.target is None else before.get(explanation.target)
+        probability = before.get(explanation.target) if explanation.target and has_probabilities else None
         yield shared | run.view.cells(explanation, None) | {"probability_before": probability}
     for place, found in enumerate(explanation.counterfactuals):
         target = explanation.class_of(found)
-        row = shared | {"rank": place + 1, "target": target, "probability_before": before[target]}
-        row["probability"] = found.probability
+        row = shared | {"rank": place + 1, "target": target}
+        row |= {"probability_before": before[target], "probability": found.probability} if has_probabilities else {}
         if answers:
             row |= {"judge_before": answers.original, "judge": answers.counterfactuals[place]}
             row["verdict"] = answers.verdicts(explanation)[place]

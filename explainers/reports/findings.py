@@ -95,15 +95,18 @@ class Findings(Generic[Explained]):
         return sum(size * count for size, count in self.sizes.items()) / found if found else None
 
     def notes(self, _: int, explanation: Explained) -> list[Note]:
-        """The report's notes on an original, and then on each of its counterfactuals if it was judged."""
-        answers = self.run.answers(explanation)
-        groups = [*self._groups(explanation), *self.run.view.groups(explanation)]
-        if answers is None:
-            return [Note(groups)]
-        notes = [Note(groups, answers.original and f"the second model says {quoted(answers.original)}")]
-        for verdict, name in zip(answers.verdicts(explanation), answers.counterfactuals, strict=True):
+        """The report's notes on an original, and then on each of its counterfactuals.
+
+        The first counterfactual is in the groups that count it, so that a reader who follows a count sees that one.
+        """
+        answers, view, count = self.run.answers(explanation), self.run.view, len(explanation.counterfactuals)
+        counted = [*self._groups_of_first(explanation), *view.groups(explanation)]
+        original = answers and answers.original and f"the second model says {quoted(answers.original)}"
+        notes = [Note([*self._groups(explanation), *counted], original or None)]
+        verdicts, names = (answers.verdicts(explanation), answers.counterfactuals) if answers else ([None] * count,) * 2
+        for place, (verdict, name) in enumerate(zip(verdicts, names, strict=True)):
             remark = f"{verdict}; the second says {quoted(name)}" if verdict == ONLY_MODEL_FLIPS else verdict
-            notes.append(Note(remark=remark, warns=verdict == ONLY_MODEL_FLIPS))
+            notes.append(Note(counted * (place == 0 and view.counts_first_only), remark, verdict == ONLY_MODEL_FLIPS))
         return notes
 
     def _groups(self, explanation: Explained) -> Iterator[Group]:
@@ -115,14 +118,19 @@ class Findings(Generic[Explained]):
         if explanation.is_mistake:
             yield from [("mistake",), ("confused", labelled_class(explanation), explanation.prediction)]
         if explanation.counterfactuals:
-            answers = self.run.answers(explanation)
             yield "flipped", explanation.prediction, explanation.target
+        yield from self._groups_of_first(explanation)
+
+    def _groups_of_first(self, explanation: Explained) -> Iterator[Group]:
+        if explanation.counterfactuals:
+            answers = self.run.answers(explanation)
             yield "verdict", answers and answers.verdicts(explanation)[0]
 
     def _measure(self, explanation: Explained) -> None:
         size = self.run.view.size(explanation)
         self.sizes[round(size, 3)] += 1
-        self.probabilities[round(explanation.counterfactuals[0].probability, 2)] += 1
+        if explanation.figure() is None:
+            self.probabilities[round(explanation.counterfactuals[0].probability, 2)] += 1
         self.fragile.append((size, explanation))
         self.fragile.sort(key=lambda pair: (pair[0], -_confidence(pair[1])))
         del self.fragile[MOST_FRAGILE:]

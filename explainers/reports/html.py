@@ -24,9 +24,17 @@ class Page(Generic[Explained]):
     """Renders a run into an HTML page, in which each count links to its examples."""
 
     def __init__(
-        self, run: Run[Explained], annotators: Sequence[Annotator[Explained]], flips_first: bool = False
+        self,
+        run: Run[Explained],
+        annotators: Sequence[Annotator[Explained]],
+        flips_first: bool = False,
+        counts_all: bool = False,
     ) -> None:
-        """With `flips_first`, the few inputs that flip are not crowded out of the file by the many that hold."""
+        """With `flips_first`, the few inputs that flip are not crowded out of the file by the many that hold.
+
+        With `counts_all`, the page's counts cover every counterfactual, whatever the view's findings do.
+        """
+        self.counts_all = counts_all
         self.run, self.annotators, self.flips_first = run, annotators, flips_first
         self._groups: dict[Group, int] = {}
 
@@ -92,13 +100,23 @@ class Page(Generic[Explained]):
         example = {
             name: getattr(explanation, name) for name in ("id", "label", "prediction", "target", "status", "reason")
         }
-        example |= {"mistake": explanation.is_mistake, "sure": confidence, **notes_at(0)}
+        example |= {
+            "mistake": explanation.is_mistake,
+            "sure": confidence,
+            "figure": explanation.figure(),
+            **notes_at(0),
+        }
         example["remarks"][:0] = [(note, False) for note in explanation.notes]
         example |= self.run.view.example(self.run.load_files(explanation) if restore else explanation)
         results = zip(example["results"], explanation.counterfactuals, strict=True)
         for place, (result, found) in enumerate(results, start=1):
             name = explanation.class_of(found)
             result |= {"name": name, "before": before[name], "probability": found.probability, **notes_at(place)}
+            result["figure"] = explanation.figure(found)
+            if len(explanation.counterfactuals) > 1 and self.run.view.counts_first_only and not self.counts_all:
+                result["remarks"][:0] = [
+                    ("an alternative, not counted" if place > 1 else "counted in the findings", False)
+                ]
         return example
 
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
-from datamodules.messages import counted, printable
+from datamodules.messages import counted, log, printable
 from explainers.core.records import Explained
 from explainers.reports.view import View
 
@@ -59,6 +59,8 @@ def show_summary(summary: RunSummary[Explained]) -> None:
     """Print a run's closing line, with the time that it took."""
     seconds = time.perf_counter() - summary.started
     Console(soft_wrap=True).print(Text(f"{summary.summary()} It took {seconds:.1f} s.", "bold"))
+    for notice in summary.view.closing_notices(summary.counts):
+        log.warning("%s", notice)
 
 
 def flat_metrics(metrics: Mapping[str, Any]) -> dict[str, float]:

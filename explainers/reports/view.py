@@ -62,6 +62,10 @@ class View(Interface, Generic[Explained], abstract=True):
     """What the terminal calls inputs with and without a counterfactual."""
     flips_first = False
     """Whether a full report keeps the inputs that flip, because they are few, and TensorBoard shows only those."""
+    counts_first_only = True
+    """Whether the findings count each input by its first counterfactual alone."""
+    suggests = False
+    """Whether counterfactuals are suggestions that a person might act on, which a new model should still accept."""
     audit_sampling = ""
     """A sentence for an audit's footer, if its checks try only some of the possible variants."""
 
@@ -150,3 +154,7 @@ class View(Interface, Generic[Explained], abstract=True):
     def closing_remark(self, counts: Counter[str], found: int) -> str:
         """The end of the terminal's closing line, given the sums of `counts` and the number of inputs that flipped."""
         return "."
+
+    def closing_notices(self, counts: Counter[str]) -> list[str]:
+        """What the terminal says after its closing line, given the sums of `counts`."""
+        return []

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
-from explainers.core.classes import matching_classes
+from explainers.core.cards import shown_value
+from explainers.core.classes import Regressed, matching_classes
 from explainers.core.judges import NO_ANSWER, ComparedModel
 from explainers.core.records import Explained
 from explainers.reports.comparison import Answer, Comparison
@@ -60,9 +61,11 @@ def compare(
 
     def answer(probabilities: Sequence[float]) -> Answer:
         if not any(probabilities):
-            return Answer(NO_ANSWER, 0.0)
+            return Answer(NO_ANSWER, "")
         top = model.classifier.decision.top_two(probabilities)[0]
-        return Answer(classes[top], probabilities[top])
+        if isinstance(probabilities, Regressed):
+            return Answer(classes[top], shown_value(probabilities.value, probabilities.threshold))
+        return Answer(classes[top], f"{probabilities[top]:.2f}")
 
     def classify(chunk: list[Explained]) -> list[list[Answer]]:
         return [list(map(answer, answers)) for answers in model.answers(list(map(results.load_files, chunk)))]

@@ -48,6 +48,8 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
 
         In memory, `classifier` may be an estimator, a booster, or a function from a DataFrame to probabilities.
         `range` may be a dict such as `{"hours": (20, 60)}`, and `order` one such as `{"grade": ["low", "high"]}`.
+        `cost` and `derive` may be dicts too. A `rule` may be a function of two DataFrames, `old` and `new`, and a
+        derived column's formula a function of one.
         """
         layout, options = (
             {field.name: settings.pop(field.name) for field in fields(group) if field.name in settings}

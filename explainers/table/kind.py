@@ -39,11 +39,12 @@ class TableEvaluation(Evaluation):
         from explainers.table.stored import StoredTable
 
         table = StoredTable(results, self.train_data, label_column=self.label_column, missing=self.missing)
-        judge = self.load_judge(
-            partial(table.compared_model, self.judge_name, "--judge", hardware), ClassOptions(), results
-        )
+        first = next((record for record in results.explanations() if record.prediction), None)
+        options = ClassOptions(threshold=first.threshold if first and first.value is not None else None)
+        judge = self.load_judge(partial(table.compared_model, self.judge_name, "--judge", hardware), options, results)
         training = table.training() if table.has_training_data else None
-        return TableMetrics(results.folder.read_run()["labels"], training, table.table.names_in("label_column"), judge)
+        labels = table.table.names_in("label_column")
+        return TableMetrics(results.folder.read_run()["labels"], training, labels, judge, table.groups)
 
 
 class TableKind(Kind[TableExplanation]):
@@ -87,6 +88,8 @@ class TableKind(Kind[TableExplanation]):
 
 class TableAuditView(AuditView, TableView):
     """The view of an audit of a table's columns."""
+
+    suggests = False
 
 
 class TableAuditKind(TableKind):

@@ -7,7 +7,8 @@ from typing import Any
 import gradio as gr
 
 from datamodules.messages import require
-from datamodules.tabular.columns import CategoricalColumn, Column, Value
+from datamodules.tabular.columns import CategoricalColumn, Column, DateColumn, Value
+from datamodules.tabular.one_hot import grouped_row
 from explainers.core.engine import Query
 from explainers.play.player import Player, Values, safe_choices, safe_label
 from explainers.table.audit import TableAuditEngine
@@ -28,9 +29,9 @@ class TablePlayer(Player[TableRow]):
 
     def __init__(self, engine: TableEngine, auditor: TableAuditEngine) -> None:
         super().__init__(engine, auditor)
-        self.schema = engine.schema
+        self.grouped, self.schema = engine.grouped, engine.grouped.schema
 
-    def fields(self) -> list[gr.Dropdown | gr.Number]:
+    def fields(self) -> list[gr.Dropdown | gr.Number | gr.Textbox]:
         with gr.Row(elem_id="cells"):
             return [_field(column) for column in self.schema.columns]
 
@@ -39,7 +40,14 @@ class TablePlayer(Player[TableRow]):
         require(any(value is not None for value in cells), "Fill in a row, and its probabilities appear here.")
         longest = max(len(str(value)) for value in cells)
         require(longest <= _LONGEST_CELL, f"A cell has {longest:,} characters, and the limit is {_LONGEST_CELL:,}.")
-        return replace(next(rows_of([cells], self.schema.names, self.engine.layout)), id=id)
+        row = dict(zip(self.schema.names, cells, strict=True))
+        for group in self.grouped.groups:
+            level = row.pop(group.name)
+            require(level in group.column.values, f'Choose one of the listed values for "{group.name}".')
+            for dummy, own in group.levels.items():
+                column = self.grouped.model.columns[self.grouped.model.names.index(dummy)]
+                row[dummy] = own == level if isinstance(column.value(0), bool) else int(own == level)
+        return replace(next(rows_of([row], (), self.engine.layout)), id=id)
 
     def values_of(self, row: TableRow) -> Values:
         schema, cells = self.engine.predictor.read(row)
@@ -49,6 +57,7 @@ class TablePlayer(Player[TableRow]):
         return self._values(found.row)
 
     def _values(self, row: Mapping[str, Value]) -> Values:
+        row = grouped_row(row, self.grouped.levels)
         return [
             shown(row[column.name]) if isinstance(column, CategoricalColumn) else row[column.name]
             for column in self.schema.columns
@@ -62,9 +71,11 @@ class TablePlayer(Player[TableRow]):
         return self.engine.with_settings(replace(settings, keep=(*settings.keep, *locked))).follow(query)
 
 
-def _field(column: Column) -> gr.Dropdown | gr.Number:
+def _field(column: Column) -> gr.Dropdown | gr.Number | gr.Textbox:
     options: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
     if isinstance(column, CategoricalColumn):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
         return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **options)
+    if isinstance(column, DateColumn):
+        return gr.Textbox(placeholder=str(column.value(column.high)), **options)
     return gr.Number(step=10**-column.decimals, **options)

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from datamodules.messages import WarnOnce, listed, require
-from datamodules.tabular.columns import CategoricalColumn, Cells, Schema
+from datamodules.tabular.columns import CategoricalColumn, Cells, Schema, Value
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.rows import FeatureRows, RawRows
+from explainers.core.classes import Regressed
 from explainers.core.digests import digest
 from explainers.core.predictor import Predictor
 from explainers.core.runtime.batching import chunks
@@ -104,6 +105,7 @@ class TablePredictor(Predictor[TableRow, RowInput]):
         super().__init__(classifier, classifier.hardware)
         self.classifier, self.schema, self.label_check = classifier, classifier.schema, classifier.label_check
         self._tables: WeakKeyDictionary[RawRows, FeatureRows] = WeakKeyDictionary()
+        self._others: WeakKeyDictionary[RawRows, dict[str, list[Value]]] = WeakKeyDictionary()
         self._warn_once = WarnOnce()
 
     def read(self, row: TableRow) -> RowInput:
@@ -130,7 +132,20 @@ class TablePredictor(Predictor[TableRow, RowInput]):
 
     def row_fields(self, row: TableRow) -> dict[str, Any]:
         schema, cells = self.read(row)
-        return {"row": schema.row(cells), "codes": schema.codes, "markers": schema.markers}
+        if (others := self._others.get(row.table)) is None:
+            others = self._others[row.table] = row.table.other_columns(schema.names)
+        return {
+            "row": schema.row(cells),
+            "codes": schema.codes,
+            "markers": schema.markers,
+            "groups": self.classifier.grouped(self.schema).levels,
+            "others": {name: values[row.index] for name, values in others.items()},
+        }
+
+    def answer_fields(self, answer: list[float]) -> dict[str, Any]:
+        if not isinstance(answer, Regressed):
+            return {}
+        return {"value": answer.value, "threshold": answer.threshold, "positive_class": self.classes[1]}
 
     def identity(self, rows: Sequence[TableRow]) -> dict[str, object]:
         """The classifier's identity, with a digest of the rows' values, however their file spells them."""

@@ -1,14 +1,19 @@
 """The settings of the search for rows, and where its guides come from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from datamodules.messages import require
 from datamodules.tabular.format import as_names
 from explainers.core.budget import QueryLimit
 from explainers.core.settings import check_counts, setting
+
+RuleFunction: TypeAlias = Callable[[Any, Any], Any]
+"""A function from DataFrames of the original and the changed rows to whether each change is allowed."""
+DeriveFunction: TypeAlias = Callable[[Any], Any]
+"""A function from a DataFrame of rows to a column's values."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,11 @@ class TableSettings(QueryLimit):
         plausibility: The penalty for staying near the old class's training rows. With 0, only the change counts.
         guides: The number of guides, which are rows of the target class whose values are tried.
         seed: The seed for generated guides.
+        rule: Conditions that every result meets, in the syntax of DataFrame.eval, as in "debt <= old_debt". NAME is a
+            cell's new value, and old_NAME its original.
+        derive: Columns that are computed from others whenever one of those changes, as in "total=tenure * monthly".
+        cost: Factors on what changing a column costs, as in age=5. The cost is 1 plus the distance.
+        by: A column for each of whose groups the report and evaluate give success and cost. It need not be a feature.
     """
 
     keep: tuple[str, ...] = ()
@@ -38,12 +48,26 @@ class TableSettings(QueryLimit):
     plausibility: float = 30.0
     guides: int = 50
     seed: int = 0
+    rule: tuple[str | RuleFunction, ...] = ()
+    derive: tuple[str | tuple[str, DeriveFunction], ...] = ()
+    cost: tuple[str, ...] = ()
+    by: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.range, Mapping):
             object.__setattr__(self, "range", [f"{name}={_ends(name, ends)}" for name, ends in self.range.items()])
-        for name in ("keep", "range", "only_up", "only_down"):
+        if isinstance(self.cost, Mapping):
+            object.__setattr__(self, "cost", [f"{name}={factor}" for name, factor in self.cost.items()])
+        if isinstance(self.derive, Mapping):
+            formulas = [(name, how) if callable(how) else f"{name}={how}" for name, how in self.derive.items()]
+            object.__setattr__(self, "derive", formulas)
+        for name in ("rule", "derive"):
+            given = getattr(self, name)
+            object.__setattr__(
+                self, name, (given,) if isinstance(given, str) or callable(given) else tuple(given or ())
+            )
+        for name in ("keep", "range", "only_up", "only_down", "cost"):
             object.__setattr__(self, name, as_names(getattr(self, name)))
         check_counts(self, count=100, guides=1000)
         if self.max_changes is not None:

@@ -35,10 +35,10 @@ class StoredTable:
         require(first, f"{results.folder.path} has no record yet. Run the explanation first.")
         assert first is not None
         self.names, self.codes, self.markers = list(first.row), first.codes, first.markers
-        self._first_row = first.row
+        self._first_row, self.groups = first.row, first.groups
         stored = {field.name: config[field.name] for field in fields(FeatureFormat) if field.name in config}
         stored |= {name: value for name, value in layout.items() if value}
-        chosen = replace(FeatureFormat(**stored), drop=(), categorical=(), order=(), id_column="id")
+        chosen = replace(FeatureFormat(**stored), drop=(), categorical=(), order=(), one_hot=("none",), id_column="id")
         table = training_rows(train_data, chosen) if train_data else None
         if table is None and config.get("train_data"):
             try:
@@ -60,14 +60,14 @@ class StoredTable:
     def _digests(self, table: RawRows, config: Mapping[str, Any]) -> list[str]:
         """The table's digests for each way that the run may have read it, with text columns as codes or not."""
         words = [name for name, value in self._first_row.items() if not isinstance(value, int | float)]
-        digests = []
+        digests, kept = [], [name for name in config.get("keep") or () if name not in self.groups]
         for codes in (self.codes, [*self.codes, *words]):
             with suppress(UserError), without_notices():
-                digests.append(training_digest(table.for_training(self.names, config.get("keep") or (), codes)))
+                digests.append(training_digest(table.for_training(self.names, kept, codes, keeps_dates=True)))
         return digests
 
     def training(self) -> FeatureRows:
-        return self.table.for_training(self.names, self.names, self.codes).with_markers(self.markers)
+        return self.table.for_training(self.names, self.names, self.codes).with_markers(self.markers).with_dates()
 
     def compared_model(
         self, source: str, flag: str, hardware: Hardware, options: ClassOptions

@@ -41,17 +41,6 @@ def test_a_part_that_later_ones_make_needless_is_undone():
     assert run(chooser.fewest(0.8)).parts == (1, 2)
 
 
-def test_of_one_slot_only_one_part_is_taken():
-    assert run(chooser_for(adding([2, 2.5, 1]), [1, 1, 5], slots="aab").fewest(0)).parts == (1, 2)
-
-
-def test_under_a_cap_strong_parts_come_before_cheap_ones():
-    weights, costs = adding([0.7, 0.7, 0.7, 2, 2]), [0.1, 0.1, 0.1, 9, 9]
-    assert run(chooser_for(weights, costs).fewest(0)).parts == (0, 1, 3)
-    assert run(chooser_for(weights, costs, most=2).fewest(0)).parts == (3, 4)
-    assert run(chooser_for(weights, costs, most=1).fewest(0, guides=[(3, 4)])) is None
-
-
 def test_an_aim_out_of_reach_holds_the_result_to_the_best_that_was_reached():
     found = run(chooser_for(adding([2, 2, 0, -1]), [1] * 4).fewest(0.99))
     assert found.parts == (0, 1)
@@ -80,14 +69,6 @@ def test_the_semifactual_is_the_last_step_that_keeps_the_class():
     path = run(chooser.path((0, 1, 2)))
     assert (path, chooser.semifactual(path)) == ([(), (1,), (1, 2), (0, 1, 2)], (1, 2))
     assert chooser.semifactual(path[:1]) is None
-
-
-def test_a_surcharge_steers_the_choice_and_an_infinite_one_forbids_it():
-    def surcharge(choices):
-        return [math.inf if 0 in choice else 5 * (1 in choice) for choice in choices]
-
-    assert run(chooser_for(adding([9, 9, 9]), [1, 2, 3], surcharge=surcharge).fewest(0.9)).parts == (2,)
-    assert run(chooser_for(adding([9, 0]), [1, 1], surcharge=surcharge).fewest(0.9, guides=[(0, 1)])) is None
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -38,7 +38,7 @@ def test_a_run_is_recorded_resumed_and_shown(tmp_path, table, rows, capsys):
     assert [json.loads(one.to_json()) for one in load_results(tmp_path / "out")] == stored
     assert "findings/columns/text_summary" in events(tmp_path / "out").Tags()["tensors"]
     page = (tmp_path / "out" / "report.html").read_text()
-    assert "up by 12" in page and "<b>=x" not in page
+    assert "up, typically by 12" in page and "<b>=x" not in page
     assert "keep" in refusal(capsys, explain, *command, "--keep", "age")
     rows.write_text(rows.read_text().replace("55", "56"))
     assert "input" in refusal(capsys, explain, *command)

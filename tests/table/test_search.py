@@ -144,3 +144,25 @@ def test_a_users_method_is_checked_trimmed_and_held_to_the_constraints():
 def test_a_mistaken_setting_names_its_cause(settings, message):
     with pytest.raises(UserError, match=message):
         load(**settings)
+
+
+@pytest.mark.parametrize("spelled", [lambda days: days, lambda days: days.strftime("%Y-%m-%d"), lambda days: days.date])
+def test_a_date_moves_no_further_than_it_must(spelled):
+    training = loans().assign(opened=spelled(pd.date_range("2020-01-01", periods=300, freq="3D")))
+
+    def is_recent(rows):
+        assert rows.opened.dtype == training.opened.dtype and type(rows.opened.iloc[0]) is type(training.opened[0])
+        return (pd.to_datetime(rows.opened) > "2021-03-04").to_numpy(float)
+
+    cvc = load(is_recent, training)
+    assert changes(cvc.explain(training[:1]))["opened"] in ("2021-03-05", "2021-03-05 00:00:00")
+    for settings in ({"only_down": "opened"}, {"range": "opened=:2021-01-01"}, {"rule": "opened < '2021-01-01'"}):
+        assert cvc.explain(training[:1], **settings).status == "not_found"
+
+
+def test_one_row_takes_few_calls():
+    calls = []
+    cvc = load(lambda rows: calls.append(len(rows)) or lender(rows))
+    calls.clear()
+    assert changes(cvc.explain(ROW | {"hours": 45, "debt": 2500.0}, keep=["hours", "grade"])) == {"debt": 613.7}
+    assert len(calls) <= 12

@@ -11,6 +11,7 @@ const isIn = (example) => group === null || [example, ...example.results].some((
 function mentions(wanted) {
   const hasId = (example) => `#${example.id}`.toLowerCase() === wanted;
   if (examples.some(hasId)) return hasId;
+  if (typeof matcher === "function") return matcher(wanted);
   return (example) => {
     const classes = [example.label, example.prediction, example.target, ...example.results.map((result) => result.name)].join("\n");
     const searchText = typeof searchable === "function" ? searchable(example) : [];

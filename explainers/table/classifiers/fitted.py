@@ -35,6 +35,17 @@ def _library(model: object) -> str | None:
     return next((package for package in packages if package in SUFFIXES.values()), None)
 
 
+def is_regressor(model: Estimator) -> bool:
+    """Whether a model, or the `predict` method of one, says that it predicts a number."""
+    model = getattr(model, "__self__", model) if getattr(model, "__name__", "") == "predict" else model
+    if hasattr(model, "predict_proba") or not hasattr(model, "predict"):
+        return False
+    if (boosted := BoosterAdapter.of(model)) and boosted.booster is model:
+        return boosted.is_regressor
+    tags = model.__sklearn_tags__() if hasattr(model, "__sklearn_tags__") else None
+    return "regressor" in (getattr(tags, "estimator_type", None), getattr(model, "_estimator_type", None))
+
+
 class BoosterAdapter:
     """One interface to the boosters of XGBoost and LightGBM, and to the estimators that wrap them."""
 
@@ -53,16 +64,24 @@ class BoosterAdapter:
     def width(self) -> int:
         return int(self.booster.num_features() if self.is_xgboost else self.booster.num_feature())
 
+    @property
+    def _settings(self) -> str:
+        return str(self.booster.save_config() if self.is_xgboost else self.booster.params.get("objective"))
+
+    @property
+    def is_regressor(self) -> bool:
+        objectives = r'"reg:(?!logistic)|"count:|^(regression|huber|fair|poisson|quantile|mape|gamma|tweedie)'
+        return re.search(objectives, self._settings) is not None
+
     def source(self, was_saved: bool) -> object:
-        """The estimator if there is one, or else a function from rows to the booster's probabilities.
+        """The estimator if there is one, or else a function from rows to the booster's predictions.
 
         A saved XGBoost model stops at its best iteration, as the `XGBClassifier` that saved it does.
         """
         if self.model is not self.booster:
             return self.model
-        settings = self.booster.save_config() if self.is_xgboost else str(self.booster.params.get("objective"))
         require(
-            not re.search(r'"multi:softmax"|"reg:(?!logistic)|^regression', settings),
+            '"multi:softmax"' not in self._settings,
             "The booster gives no probabilities. Train it with a logistic or softprob objective.",
         )
         if not self.is_xgboost:

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from datamodules.files.folders import existing_path, shortened
 from datamodules.files.formats import indices_named
-from datamodules.messages import ClassifierFailed, listed, require
-from datamodules.tabular.columns import CategoricalColumn, Cells, NumericColumn, Schema, Value
+from datamodules.messages import ClassifierFailed, UserError, listed, require
+from datamodules.tabular.columns import CategoricalColumn, Categories, Cells, Schema, Value
 from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import call_classifier, require_finite
 from explainers.core.classes import ClassOptions
 from explainers.core.estimators import Scores, estimator_of, load_estimator, names_an_estimator
 from explainers.core.onnx_model import OnnxModel
-from explainers.core.outputs import activation_of, as_table, class_scores
+from explainers.core.outputs import activation_of, are_probabilities, as_table, class_scores
 from explainers.core.plugins import import_name, is_a, names_a_function
 from explainers.core.runtime.hardware import Hardware
 from explainers.table.classifiers import fitted
@@ -77,6 +77,19 @@ class TableModel:
             return call_classifier(self.function, self.model_input(schema, cells, {})) is not None
         return False
 
+    def is_regressor(self, rows: ModelInput, options: ClassOptions) -> bool:
+        """Whether the model predicts a number, as its answers for some training rows and --threshold show.
+
+        One number with a threshold between 0 and 1 is a probability or a logit, unless it can be neither.
+        """
+        if options.threshold is None or options.activation in ("softmax", "sigmoid"):
+            return False
+        with suppress(UserError):
+            outputs = as_table(call_classifier(self.function, rows), len(rows))
+            is_no_score = not are_probabilities(outputs) and (options.activation == "none" or outputs.min() >= 0)
+            return outputs.shape[1] == 1 and bool(not 0 < options.threshold < 1 or is_no_score)
+        return False
+
     @property
     def function(self) -> Callable[[ModelInput], object]:
         """The function from the model's input to its raw outputs, whatever those mean."""
@@ -109,10 +122,13 @@ class EstimatorModel(TableModel):
     """An estimator or a booster. It may know its columns' names, their categories and a marker for missing values."""
 
     def __init__(self, source: object, was_saved: bool) -> None:
-        self.model = source if (estimator := estimator_of(source)) is None else estimator
+        estimator = getattr(source, "__self__", None) if fitted.is_regressor(source) else estimator_of(source)
+        self.model = source if estimator is None else estimator
         boosted = fitted.BoosterAdapter.of(source)
         super().__init__(boosted.source(was_saved) if boosted else source)
         self._is_boosted = any(map(fitted.BoosterAdapter.of, fitted.models_given_the_table(self.model)))
+        self._categories: tuple[tuple[Schema, Spellings] | None, dict[str, Categories]] = None, {}
+        """The latest schema and spellings, with their categories as a booster takes them."""
         self.width = boosted.width if boosted else getattr(self.model, "n_features_in_", None) or None
 
     def inspect(self, table: RawRows) -> RawRows:
@@ -129,23 +145,30 @@ class EstimatorModel(TableModel):
 
     @property
     def function(self) -> Callable[[ModelInput], object]:
-        methods = (getattr(self.source, name, None) for name in ("predict_proba", "decision_function"))
+        methods = (getattr(self.source, name, None) for name in ("predict_proba", "decision_function", "predict"))
         return next(filter(None, methods), self.source)
 
     def frame(self, schema: Schema, cells: Cells, spellings: Spellings) -> pd.DataFrame:
         """The rows as a DataFrame. XGBoost and LightGBM get the category dtype that they need and a CSV file lacks."""
-        frame = super().frame(schema, cells, spellings)
-        for column in schema.columns if self._is_boosted and self.names else ():
-            series, respelled = frame[column.name], spellings.get(column.name, {})
-            if isinstance(column, NumericColumn) or isinstance(series.dtype, pd.CategoricalDtype):
-                continue
-            values = {respelled.get(value, value) for value in column.values}
-            if column.name in self.facts.category_dtypes or any(isinstance(value, str) for value in values):
-                categories = sorted(values, key=lambda value: (isinstance(value, str), value))
-                frame[column.name] = series.astype(pd.CategoricalDtype(categories))
-            else:
-                frame[column.name] = series.astype(float)
-        return frame
+        if not (self._is_boosted and self.names):
+            return super().frame(schema, cells, spellings)
+        if self._categories[0] != (schema, spellings):
+            categorical = (column for column in schema.columns if isinstance(column, CategoricalColumn))
+            own = {column.name: self._for_booster(column, spellings.get(column.name, {})) for column in categorical}
+            self._categories = (schema, spellings), own
+        return schema.frame(cells, self._categories[1])
+
+    def _for_booster(self, column: CategoricalColumn, respelled: Mapping[Value, Value]) -> Categories:
+        """A column's categories in the model's spelling, and in the dtype in which a booster takes them."""
+        if isinstance(column.dtype, pd.CategoricalDtype) and not respelled:
+            return pd.Categorical(column.series(np.arange(len(column.values), dtype=float)))
+        values = [respelled.get(value, value) for value in column.values]
+        if column.name in self.facts.category_dtypes or any(isinstance(value, str) for value in values):
+            return pd.Categorical(values, sorted({*values}, key=lambda value: (isinstance(value, str), value)))
+        return np.array(values, float)
+
+    def is_regressor(self, rows: ModelInput, options: ClassOptions) -> bool:
+        return fitted.is_regressor(self.model)
 
 
 class ExportedModel(TableModel):
@@ -261,7 +284,7 @@ def load_table_model(source: Any, flag: str, hardware: Hardware) -> TableModel:
 
         require(path, f"{flag} {shortened(str(source))} does not exist. Give a model's file, or file.py:function.")
         source = TableClassifier.load(source)
-    if estimator_of(source) is not None or fitted.BoosterAdapter.of(source):
+    if estimator_of(source) is not None or fitted.BoosterAdapter.of(source) or fitted.is_regressor(source):
         return EstimatorModel(source, was_saved=False)
     if is_a(source, "TableClassifier") and is_a(source, "SelfContainedModule"):
         return CheckpointModel(source, hardware)

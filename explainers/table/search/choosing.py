@@ -1,148 +1,56 @@
-"""The search for one row: take the fewest of the guides' values that flip it, and then shrink each numeric change."""
+"""The search for one row: a beam search among the guides' values, whose best results are then shrunk."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from datamodules.tabular.columns import Cells
-from explainers.core.choice import Choice, Chosen, Verdict
 from explainers.table.search.guides import GuideSource
 from explainers.table.search.neighbours import ClassRows, nearest
-from explainers.table.search.query import CandidateChanges, RowQuery, changes
+from explainers.table.search.query import Answers, RowQuery, ScoredRow, log_odds, reaches
+from explainers.table.search.repair import edges, repaired
+from explainers.table.search.shrinking import minimized, semifactual
 from explainers.table.settings import TableSettings
 
 NEIGHBOUR_COUNT = 5
 """A row's distance to a class is its mean distance to this many of that class's training rows."""
-
-
-class Penalty:
-    """The extra cost of a choice for lying nearer to the query's class than to the target class.
-
-    The cost is infinite for a choice that changes all the columns of an earlier result, as listed in `earlier_columns`.
-    """
-
-    def __init__(
-        self,
-        candidates: CandidateChanges,
-        sources: Cells,
-        targets: Cells,
-        weight: float,
-        earlier_columns: Sequence[Sequence[int]],
-    ) -> None:
-        """`sources` and `targets` are the query's nearest training rows in its predicted class and in the target."""
-        self.candidates, self.earlier_columns, self.source_count = candidates, earlier_columns, len(sources)
-        self.weight = weight if len(sources) and len(targets) else 0
-        schema, columns, rows = candidates.query.schema, candidates.columns, np.concatenate([sources, targets])
-        gaps = schema.cell_distances(candidates.query.cells, rows)
-        self.distances = gaps.sum(axis=1).astype(np.float32)
-        shifts = schema.cell_distances(candidates.values, rows[:, columns], columns) - gaps[:, columns]
-        self.shifts = shifts.T.astype(np.float32)  # (parts, rows)
-
-    def __call__(self, choices: list[Choice]) -> list[float]:
-        choice_indices, parts = self.candidates.flattened(choices)
-        penalties = np.zeros(len(choices))
-        if self.weight:
-            chosen = np.zeros((len(choices), len(self.shifts)), np.float32)
-            chosen[choice_indices, parts] = 1
-            both = np.split((self.distances + chosen @ self.shifts).clip(min=1e-6), [self.source_count], axis=1)
-            to_source, to_target = (np.sort(distances, axis=1)[:, :NEIGHBOUR_COUNT].mean(axis=1) for distances in both)
-            penalties += self.weight * to_target / (to_source + to_target)
-        for columns in self.earlier_columns:
-            shared = np.bincount(choice_indices, np.isin(self.candidates.columns[parts], columns), len(choices))
-            penalties[shared == len(columns)] = math.inf
-        return list(penalties.tolist())
-
-
-_TRIED_AT_ONCE = 10
-_MOST_PASSES = 10
-"""The most passes of `minimized`. Without a limit, two numeric changes could take turns to shrink by tiny steps."""
-
-
-@dataclass(frozen=True)
-class ScoredRow:
-    """A row with the classifier's verdict on it."""
-
-    cells: Cells
-    verdict: Verdict
-
-
-async def minimized(query: RowQuery, point: ScoredRow, min_probability: float) -> ScoredRow:
-    """Shrink a counterfactual while it stays accepted and the target's probability stays at least `min_probability`.
-
-    Each pass moves every changed number back toward the query's value, and then undoes the changes that are not needed.
-    """
-    for done in range(_MOST_PASSES):
-        before = point.cells
-        gaps = query.schema.cell_distances(query.cells, point.cells)
-        for column, _ in sorted(changes(query, point.cells), key=lambda change: -gaps[change[0]]):
-            _, point = await _find_boundary(
-                query, point, column, lambda verdict: verdict.reaches(min_probability), check_last_first=done > 0
-            )
-        candidates = CandidateChanges(query, changes(query, point.cells))
-        chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
-        chooser.cache[whole] = point.verdict
-        chosen = await chooser.trim(whole, min_probability)
-        assert chosen is not None
-        point = ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts])
-        if len(chosen.parts) == len(whole) == 1 or np.array_equal(point.cells, before, equal_nan=True):
-            break
-    return point
-
-
-async def semifactual(query: RowQuery, point: ScoredRow) -> ScoredRow | None:
-    """The semi-factual: the last row on the way from the query to a counterfactual that keeps the query's class.
-
-    It is None if the very first step already changes the class.
-    """
-    candidates = CandidateChanges(query, changes(query, point.cells))
-    chooser, whole = candidates.chooser(), tuple(candidates.parts.values())
-    chooser.cache[whole] = point.verdict
-    path = await chooser.path(whole)
-    last = chooser.semifactual(path) or ()
-    following = path[len(last) + 1]
-    (part,) = {*following} - {*last}
-    kept, lost = (ScoredRow(candidates.rows([step])[0], chooser.cache[step]) for step in (last, following))
-    further, _ = await _find_boundary(query, lost, int(candidates.columns[part]), lambda verdict: not verdict.unchanged)
-    return further or (kept if last else None)
-
-
-async def _find_boundary(
-    query: RowQuery, end: ScoredRow, column: int, holds: Callable[[Verdict], bool], check_last_first: bool = False
-) -> tuple[ScoredRow | None, ScoredRow]:
-    """The two rows between which `holds` becomes true, as one cell moves from the query's value to that of `end`.
-
-    `holds` must be true at `end`. The first row is None if it holds from the first step on. With `check_last_first`,
-    the search stops at once if it does not hold one step before `end`.
-    """
-    steps = query.limits.steps_between(column, query.cells[column], end.cells[column])[:-1]
-    before = None
-    while steps:
-        indices = (
-            [len(steps) - 1]
-            if check_last_first
-            else range((stride := -(-len(steps) // _TRIED_AT_ONCE)) // 2, len(steps), stride)
-        )
-        rows = np.tile(end.cells, (len(indices), 1))
-        rows[:, column] = np.array([steps[index] for index in indices]) / query.limits.steps_per_unit[column]
-        start, stop, check_last_first = 0, len(steps), False
-        for index, row, verdict in zip(indices, rows, await query.ask(rows), strict=True):
-            if holds(verdict):
-                end, stop = ScoredRow(row, verdict), index
-                break
-            before, start = ScoredRow(row, verdict), index + 1
-        steps = steps[start:stop]
-    return before, end
-
-
-_NEIGHBOURHOOD, _WHOLE_GUIDES = 100, 20
-_GUIDES_PAID_FIRST = 3
-_VALUES_OF_A_NUMBER, _MOST_CATEGORIES = 5, 100
+_NEIGHBOURHOOD = 100
+_GUIDE_VALUES, _EVEN_VALUES, _MOST_CATEGORIES = 5, 4, 100
+"""How many of the guides' values are tried for a number, and how many over its whole range."""
+_BEAM, _ROWS_OF_A_STEP = 3, 1200
+_WEIGHED = 24
+"""The number of rows, the best by their cost alone, whose plausibility is worked out."""
+_FINALISTS = 3
+_LEAST_STEP = 1.5
+"""What a further change is expected to cost at the least."""
+_WHOLE_GUIDES, _GUIDES_ASKED_FIRST = 20, 3
 _SLACK = 0.01
 """If the aim is out of reach, a change is kept only if it gains at least this much probability."""
+
+
+class Implausibility:
+    """The extra cost of a row for lying nearer to the query's class than to the target class."""
+
+    def __init__(self, query: RowQuery, sources: Cells, targets: Cells, weight: float) -> None:
+        """`sources` and `targets` are the query's nearest training rows in its predicted class and in the target."""
+        self.query, self.source_count = query, len(sources)
+        self.weight = weight if len(sources) and len(targets) else 0
+        self.neighbours = np.concatenate([sources, targets]).T  # (columns, neighbours)
+        self.gaps = query.schema.cell_distances(query.cells, self.neighbours.T).T
+
+    def __call__(self, rows: Cells) -> Cells:
+        if not self.weight:
+            return np.zeros(len(rows))
+        places, columns = np.nonzero(self.query.changed(rows))
+        moved = self.query.schema.cell_distances(
+            rows[places, columns, None], self.neighbours[columns], columns[:, None]
+        )
+        shifts = (places == np.arange(len(rows))[:, None]) @ (moved - self.gaps[columns])
+        both = np.split((self.gaps.sum(axis=0) + shifts).clip(min=1e-6), [self.source_count], axis=1)
+        to_source, to_target = (np.sort(distances, axis=1)[:, :NEIGHBOUR_COUNT].mean(axis=1) for distances in both)
+        return np.asarray(self.weight * to_target / (to_source + to_target))
 
 
 @dataclass(frozen=True)
@@ -153,69 +61,190 @@ class SearchResult:
     semifactual: ScoredRow | None
 
 
+@dataclass(frozen=True)
+class _Shrunk:
+    """A minimal counterfactual, with the probability that it was held to and its cost with its implausibility."""
+
+    point: ScoredRow
+    min_probability: float
+    total: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return -self.min_probability, self.total
+
+
+@dataclass
+class _RowSearch:
+    """Finds one query's counterfactuals, one after another."""
+
+    query: RowQuery
+    guides: Cells
+    """The values that the guides suggest, moved into the constraints. A NaN suggests none."""
+    beyond_guides: bool
+    implausibility: Implausibility
+    most_changes: int | None
+    earlier: list[NDArray[np.bool_]] = field(default_factory=list)
+    """The columns that each earlier result changes. No later one may change all of them."""
+
+    async def next_result(self) -> _Shrunk | None:
+        """Try the guides' values, then all allowed values and whole guides, and then filling in missing cells too."""
+        query = self.query
+        # A missing cell's true value is unknown, so it is filled last. A one-hot group must have a level in any case.
+        present = ~np.isnan(query.cells) | query.grouped.is_group
+        if query.budget.limit:  # A whole guide is a result to fall back on, and shrinking it needs queries too.
+            await query.ask(self._whole_guides(present)[:_GUIDES_ASKED_FIRST])
+            query.reserve = int(query.budget.left // 2)
+        rows, answers = await self._grown(present, _EVEN_VALUES)
+        query.reserve = 0
+        found = await self._shrunk(rows, answers)
+        if found is None or found.min_probability < query.aim:
+            found = _best(found, await self._widely(present))
+        return found or (None if present.all() else await self._widely(np.ones_like(present)))
+
+    async def _widely(self, usable: NDArray[np.bool_]) -> _Shrunk | None:
+        """The best result from more values, or from a whole guide, for a model in which no column helps alone."""
+        query = self.query
+        grown = None if query.budget.ran_out else await self._shrunk(*await self._grown(usable, _MOST_CATEGORIES))
+        if grown and grown.min_probability >= query.aim:
+            return grown
+        rows = self._whole_guides(usable)
+        rows = await repaired(query, rows, np.full(len(rows), -1), usable)
+        return _best(grown, await self._shrunk(rows, await query.ask(rows)))
+
+    def _whole_guides(self, usable: NDArray[np.bool_]) -> Cells:
+        guides = self.guides[:_WHOLE_GUIDES]
+        return np.where(usable & ~np.isnan(guides), guides, self.query.cells)
+
+    def _is_admissible(self, rows: Cells) -> NDArray[np.bool_]:
+        changed = self.query.changed(rows)
+        admissible = changed.sum(axis=1) <= (self.most_changes or np.inf)
+        for columns in self.earlier:
+            admissible &= ~changed[:, columns].all(axis=1)
+        return admissible
+
+    async def _changes(self, usable: NDArray[np.bool_], even_values: int) -> tuple[NDArray[np.intp], Cells]:
+        """The columns and values to try: the guides' categories, a few of their numbers, and others spread out."""
+        query, pairs = self.query, list[tuple[int, float]]()
+        is_wide = even_values > _EVEN_VALUES
+        others = query.limits.evenly_spaced(even_values * self.beyond_guides).T.tolist()
+        for column in np.flatnonzero(usable & query.limits.free).tolist():
+            values, further = (
+                sorted({value for value in cells if value == value} - {query.cells[column]})
+                for cells in (self.guides[:, column].tolist(), others[column])
+            )
+            if np.isnan(query.schema.spreads[column]):
+                values += further * is_wide
+            else:
+                values = _evenly_ranked(values, _GUIDE_VALUES) + _evenly_ranked(further, 2 * _EVEN_VALUES)
+                if query.involved[column] and self.beyond_guides:
+                    values += [value for value in await edges(query, column) if value != query.cells[column]]
+            pairs += [(column, value) for value in dict.fromkeys(values)]
+        return np.array([column for column, _ in pairs], np.intp), np.array([value for _, value in pairs])
+
+    async def _grown(self, usable: NDArray[np.bool_], even_values: int) -> tuple[Cells, Answers]:
+        """Add one change at a time to the most promising rows, and return the accepted rows that this gives."""
+        query, (columns, values) = self.query, await self._changes(usable, even_values)
+        beam, width = query.cells[None], min(_BEAM, max(1, _ROWS_OF_A_STEP // max(1, len(columns))))
+        progress, cheapest = np.array([query.progress]), np.inf
+        if (await query.violations(beam)).any():  # Meeting a rule may cost progress, so any first step will do.
+            progress = np.array([-np.finfo(float).max])
+        accepted = [(beam[:0], await query.ask(beam[:0]))]
+        while len(beam):
+            rows, leaders = np.repeat(beam, len(columns), axis=0), np.tile(columns, len(beam))
+            rows[np.arange(len(rows)), leaders] = np.tile(values, len(beam))
+            rows = await repaired(query, rows, leaders, usable)
+            admissible = self._is_admissible(rows)
+            rows, before = rows[admissible], np.repeat(progress, len(columns))[admissible]
+            answers, costs = await query.ask(rows), query.costs(rows)
+            accepted.append((rows[answers["accepted"]], answers[answers["accepted"]]))
+            is_enough = reaches(answers, query.aim)
+            cheapest = min(cheapest, costs[is_enough].min(initial=np.inf))
+            promising = ~is_enough & (answers["progress"] > before) & self._may_beat(cheapest, costs, answers)
+            chosen = self._most_promising(rows, answers, costs, np.flatnonzero(promising), width)
+            beam, progress = rows[chosen], answers["progress"][chosen]
+        return np.concatenate([rows for rows, _ in accepted]), np.concatenate([answers for _, answers in accepted])
+
+    def _may_beat(self, cheapest: float, costs: Cells, answers: Answers) -> NDArray[np.bool_]:
+        """Whether one more change could bring each row to the aim for less than the cheapest row that reaches it."""
+        if cheapest == np.inf:
+            return np.ones(len(costs), bool)
+        query = self.query
+        goal = 0 if query.scorer.classifier.regression else log_odds(max(query.aim, 0.5))
+        is_halfway = answers["progress"] > (query.progress + goal) / 2
+        return np.asarray(is_halfway & (costs + _LEAST_STEP * query.scorer.rules.constraints.factors.min() < cheapest))
+
+    def _most_promising(
+        self, rows: Cells, answers: Answers, costs: Cells, among: NDArray[np.intp], width: int
+    ) -> list[int]:
+        """The rows with the most gain for their cost, each for other columns, and the one with the most gain of all."""
+        gains = answers["progress"] - self.query.progress
+        among = np.union1d(
+            *(among[np.argsort(-key[among], kind="stable")[:_WEIGHED]] for key in (gains / costs, gains))
+        )
+        ranked = among[np.argsort(-gains[among] / (costs[among] + self.implausibility(rows[among])), kind="stable")]
+        strongest = among[np.argsort(-gains[among], kind="stable")[:1]].tolist() * (
+            width > 1 or bool(self.most_changes)
+        )
+        return list(dict.fromkeys(self._distinct(rows, ranked, max(1, width - 1)) + strongest))
+
+    def _distinct(self, rows: Cells, ranked: NDArray[np.intp], count: int) -> list[int]:
+        """The first of the ranked rows that each change another set of columns."""
+        firsts: dict[bytes, int] = {}
+        for place, changed in zip(ranked.tolist(), self.query.changed(rows[ranked]), strict=True):
+            firsts.setdefault(changed.tobytes(), place)
+        return list(firsts.values())[:count]
+
+    async def _shrunk(self, rows: Cells, answers: Answers) -> _Shrunk | None:
+        """Shrink the best few of the accepted rows, and return the best of them."""
+        query = self.query
+        if not answers["accepted"].any():
+            return None
+        reached = min(query.aim, answers["probability"][answers["accepted"]].max())
+        held = query.aim if reached >= query.aim else reached - _SLACK
+        among = np.flatnonzero(reaches(answers, reached))
+        among = among[np.argsort(query.costs(rows[among]), kind="stable")[: 2 * _WEIGHED]]
+        ranked = among[np.argsort(self._totals(rows[among]), kind="stable")]
+        chosen = self._distinct(rows, ranked, 1 if query.budget.limit else _FINALISTS)
+        points = await minimized(query, [ScoredRow(rows[place], answers[place]) for place in chosen], held)
+        cells = np.stack([point.cells for point in points])
+        results = zip(points, self._totals(cells).tolist(), self._is_admissible(cells), strict=True)
+        return _best(*(_Shrunk(point, held, total) for point, total, is_admissible in results if is_admissible))
+
+    def _totals(self, rows: Cells) -> Cells:
+        return self.query.costs(rows) + self.implausibility(rows)
+
+
+def _best(*results: _Shrunk | None) -> _Shrunk | None:
+    return min(filter(None, results), key=lambda result: result.rank, default=None)
+
+
+def _evenly_ranked(values: list[float], most: int) -> list[float]:
+    if len(values) <= most:
+        return values
+    return [values[round(index * (len(values) - 1) / (most - 1))] for index in range(most)]
+
+
 async def search(
     query: RowQuery, guides: GuideSource, examples: Sequence[ClassRows], settings: TableSettings
 ) -> list[SearchResult]:
-    """The query's counterfactuals, best first. No result changes all the columns that an earlier one changes."""
+    """The query's counterfactuals, best first. No result changes all the columns that another one changes."""
     sources, targets = (examples[number].neighbours for number in (query.source, query.target))
     distances = targets.distances(query.cells)
     guide_values = query.limits.nearest(await guides.of(query, distances, settings))
     near_sources = sources.rows[nearest(sources.distances(query.cells), _NEIGHBOURHOOD)]
-    near_targets = targets.rows[nearest(distances, _NEIGHBOURHOOD)]
-    found: list[tuple[float, SearchResult]] = []
-    earlier_columns: list[list[int]] = []
-
-    async def choose(
-        candidates: CandidateChanges, whole_guides: Sequence[Choice] = ()
-    ) -> tuple[Chosen, ScoredRow] | None:
-        penalty = Penalty(candidates, near_sources, near_targets, settings.plausibility, earlier_columns)
-        chooser = candidates.chooser(settings.max_changes, penalty)
-        if (chosen := await chooser.fewest(query.aim, whole_guides)) is None:
-            return None
-        return (chosen, ScoredRow(candidates.rows([chosen.parts])[0], chooser.cache[chosen.parts]))
-
-    present = ~np.isnan(query.cells)
-    if query.budget.limit is not None:  # A whole guide is a result to fall back on, so a few are paid for first.
-        spare = np.where(present & ~np.isnan(guide_values), guide_values, query.cells)[:_GUIDES_PAID_FIRST]
-        query.budget.affordable(row.tobytes() for row in spare)
-    while len(found) < settings.count:
-        best = await choose(CandidateChanges(query, _values_to_try(query, np.where(present, guide_values, np.nan))))
-        if best is None or best[0].min_probability < query.aim:
-            wider = await choose(*_wider_candidates(query, guide_values, present, guides.allows_other_values))
-            best = min(filter(None, [best, wider]), key=lambda attempt: attempt[0].rank, default=None)
-        if best is None and not present.all():  # A missing cell's true value is unknown, so it is filled last.
-            best = await choose(
-                *_wider_candidates(query, guide_values, np.ones_like(present), guides.allows_other_values)
-            )
-        if best is None:
+    implausibility = Implausibility(
+        query, near_sources, targets.rows[nearest(distances, _NEIGHBOURHOOD)], settings.plausibility
+    )
+    searching = _RowSearch(query, guide_values, guides.allows_other_values, implausibility, settings.max_changes)
+    found: list[_Shrunk] = []
+    while len(found) < settings.count and len(searching.earlier) < 2 * settings.count:
+        if (result := await searching.next_result()) is None:
             break
-        chosen, point = best
-        min_probability = query.aim if chosen.min_probability >= query.aim else chosen.min_probability - _SLACK
-        point = await minimized(query, point, min_probability)
-        earlier_columns.append([column for column, _ in changes(query, point.cells)])
-        found.append((min_probability, SearchResult(point, await semifactual(query, point))))
-    return [result for _, result in sorted(found, key=lambda ranked: -ranked[0])]
-
-
-def _wider_candidates(
-    query: RowQuery, guides: Cells, usable: NDArray[np.bool_], beyond_guides: bool
-) -> tuple[CandidateChanges, list[Choice]]:
-    """The candidate changes for a second attempt, and for each of the best guides the choice of all its changes.
-
-    With `beyond_guides`, the values are spread over everything that is allowed, and not only taken from the guides.
-    """
-    whole_guides = [changes(query, guide) for guide in np.where(usable, guides[:_WHOLE_GUIDES], np.nan)]
-    allowed = np.where(usable, query.limits.evenly_spaced(_MOST_CATEGORIES) if beyond_guides else guides, np.nan)
-    candidates = CandidateChanges(query, chain(_values_to_try(query, allowed), *whole_guides))
-    return candidates, [tuple(sorted(map(candidates.parts.__getitem__, whole))) for whole in whole_guides]
-
-
-def _values_to_try(query: RowQuery, rows: Cells) -> list[tuple[int, float]]:
-    """The (column, value) pairs to try: every category in the rows, and a few evenly ranked numbers per column."""
-    pairs, most = [], _VALUES_OF_A_NUMBER
-    for column, (cells, current) in enumerate(zip(rows.T.tolist(), query.cells.tolist(), strict=True)):
-        values = sorted({value for value in cells if value == value and value != current})
-        if len(values) > most and not np.isnan(query.schema.spreads[column]):
-            values = [values[round(index * (len(values) - 1) / (most - 1))] for index in range(most)]
-        pairs += [(column, value) for value in values]
-    return pairs
+        searching.earlier.append(columns := query.changed(result.point.cells))
+        # A later result may need fewer of an earlier one's columns. Then the better of the two stays.
+        larger = [other for other in found if query.changed(other.point.cells)[columns].all()]
+        if all(result.rank <= other.rank for other in larger):
+            found = [*(other for other in found if not any(other is dropped for dropped in larger)), result]
+    found.sort(key=lambda result: result.rank)
+    return [SearchResult(result.point, await semifactual(query, result.point)) for result in found]

@@ -20,7 +20,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.cvc.queries import Queries
 from explainers.cvc.retrieval import ClassDifferences
 from explainers.table.search.neighbours import ClassRows, Distances, nearest
-from explainers.table.search.query import RowQuery
+from explainers.table.search.query import RowQuery, reaches
 from explainers.table.settings import TableSettings
 
 _DRAWS_FOR_A_GUIDE = 2
@@ -87,10 +87,11 @@ class GeneratedGuides:
 
     async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
         """The generated rows: first those that reach the aim, then the other accepted ones, each nearest first."""
-        drawn = self._draw(query, settings)
+        drawn = query.grouped.collapse(self._draw(query, settings))
         drawn = np.where(np.isnan(drawn), query.cells, drawn)
-        verdicts = await query.ask(drawn)
-        merits = [verdict.accepted + verdict.reaches(query.aim) for verdict in verdicts]
+        answers = await query.ask(drawn[: int(min(len(drawn), query.budget.left / 4))])
+        merits = np.zeros(len(drawn))
+        merits[: len(answers)] = answers["accepted"].astype(int) + reaches(answers, query.aim)
         gaps = query.schema.cell_distances(query.cells, drawn).sum(axis=1) + _mismatch_penalty(
             query, drawn, np.arange(len(drawn))
         )
@@ -100,14 +101,14 @@ class GeneratedGuides:
     @torch.no_grad()
     def _draw(self, query: RowQuery, settings: TableSettings) -> Cells:
         device, vae = self.hardware.device, self.module.vae
-        positions = self.coding.positions(query.schema, query.cells[None])
+        positions = self.coding.positions(query.grouped.model, query.model_cells[None])
         generator = torch.Generator().manual_seed(content_seed(settings.seed, positions.tobytes()))
         source, target = torch.tensor([[query.source], [query.target]], device=device)
         queries = Queries(torch.from_numpy(positions).to(device), source, target, [generator])
         deltas = self.differences.draw(queries, _DRAWS_FOR_A_GUIDE * settings.guides, sigma=1)[0]
         with self.hardware.full_precision():
             ranks = vae.ranks(vae.features(queries.inputs) - deltas)
-        return self.coding.cells(query.schema, ranks.cpu().numpy())
+        return self.coding.cells(query.grouped.model, ranks.cpu().numpy())
 
 
 class PluginGuides:
@@ -119,7 +120,7 @@ class PluginGuides:
         self.plugin, self.classes = Plugin.load(source, "--method", _METHOD_FORM), classes
 
     async def of(self, query: RowQuery, distances: Distances, settings: TableSettings) -> Cells:
-        row = query.schema.row(query.cells)
+        row = query.grouped.model.row(query.model_cells)
         answer = self.plugin(dict(row), self.classes[query.source], self.classes[query.target])
         rows = answer.to_dict("records") if isinstance(answer, pd.DataFrame) else answer
         if not isinstance(rows, list | tuple) or not all(isinstance(guide, Mapping) for guide in rows):
@@ -127,5 +128,6 @@ class PluginGuides:
         if unknown := [name for guide in rows for name in guide if name not in row]:
             raise self.plugin.misbehaved(f'returned the column "{unknown[0]}", which is not among {listed(row, 100)}')
         frame = pd.DataFrame([row | dict(guide) for guide in rows], columns=list(row))
-        cells = RawRows(frame, "The answer of --method", FeatureFormat()).in_schema(query.schema).cells
+        cells = RawRows(frame, "The answer of --method", FeatureFormat()).in_schema(query.grouped.model).cells
+        cells = query.grouped.collapse(cells)
         return np.where((cells == query.cells) | query.schema.unoffered(cells), np.nan, cells)

@@ -50,7 +50,10 @@ _ENOUGH_OF_A_CLASS, _MOST_OF_A_CLASS = 1000, 10_000
 
 @dataclass(frozen=True)
 class ClassRows:
-    """The training rows that the classifier gives one class, with their probabilities of that class."""
+    """The training rows that the classifier gives one class, with their probabilities of that class.
+
+    Each one-hot group is one column in them.
+    """
 
     neighbours: RowNeighbours
     probabilities: Cells
@@ -87,7 +90,10 @@ def _by_class(classifier: LoadedTableClassifier, schema: Schema, rows: Cells) ->
         members = [np.flatnonzero(winners == number)[:_MOST_OF_A_CLASS] for number in range(len(classifier.classes))]
         if min(map(len, members)) >= _ENOUGH_OF_A_CLASS:
             break
+    grouped = classifier.grouped(schema)
     return [
-        ClassRows(RowNeighbours(schema, rows[order[member_rows]]), answers[member_rows, number])
+        ClassRows(
+            RowNeighbours(grouped.schema, grouped.collapse(rows[order[member_rows]])), answers[member_rows, number]
+        )
         for number, member_rows in enumerate(members)
     ]
