@@ -17,12 +17,14 @@ from explainers.table.settings import TableSettings
 NEIGHBOUR_COUNT = 5
 """A row's distance to a class is its mean distance to this many of that class's training rows."""
 _NEIGHBOURHOOD = 100
-_GUIDE_VALUES, _EVEN_VALUES, _MOST_CATEGORIES = 5, 4, 100
+_GUIDE_VALUES, _EVEN_VALUES, _MOST_CATEGORIES = 7, 4, 100
 """How many of the guides' values are tried for a number, and how many over its whole range."""
 _BEAM, _ROWS_OF_A_STEP = 3, 1200
+_KEPT_CHANGES = 80
+"""The first step tries every change, and later steps this many of those that did best."""
 _WEIGHED = 24
 """The number of rows, the best by their cost alone, whose plausibility is worked out."""
-_FINALISTS = 3
+_FINALISTS = 2
 _LEAST_STEP = 1.5
 """What a further change is expected to cost at the least."""
 _WHOLE_GUIDES, _GUIDES_ASKED_FIRST = 20, 3
@@ -95,7 +97,7 @@ class _RowSearch:
         if query.budget.limit:  # A whole guide is a result to fall back on, and shrinking it needs queries too.
             await query.ask(self._whole_guides(present)[:_GUIDES_ASKED_FIRST])
             query.reserve = int(query.budget.left // 2)
-        rows, answers = await self._grown(present, _EVEN_VALUES)
+        rows, answers = await self._grown(present, is_wide=False)
         query.reserve = 0
         found = await self._shrunk(rows, answers)
         if found is None or found.min_probability < query.aim:
@@ -105,7 +107,7 @@ class _RowSearch:
     async def _widely(self, usable: NDArray[np.bool_]) -> _Shrunk | None:
         """The best result from more values, or from a whole guide, for a model in which no column helps alone."""
         query = self.query
-        grown = None if query.budget.ran_out else await self._shrunk(*await self._grown(usable, _MOST_CATEGORIES))
+        grown = None if query.budget.ran_out else await self._shrunk(*await self._grown(usable, is_wide=True))
         if grown and grown.min_probability >= query.aim:
             return grown
         rows = self._whole_guides(usable)
@@ -123,10 +125,10 @@ class _RowSearch:
             admissible &= ~changed[:, columns].all(axis=1)
         return admissible
 
-    async def _changes(self, usable: NDArray[np.bool_], even_values: int) -> tuple[NDArray[np.intp], Cells]:
+    async def _changes(self, usable: NDArray[np.bool_], is_wide: bool) -> tuple[NDArray[np.intp], Cells]:
         """The columns and values to try: the guides' categories, a few of their numbers, and others spread out."""
         query, pairs = self.query, list[tuple[int, float]]()
-        is_wide = even_values > _EVEN_VALUES
+        even_values = _MOST_CATEGORIES if is_wide else _EVEN_VALUES
         others = query.limits.evenly_spaced(even_values * self.beyond_guides).T.tolist()
         for column in np.flatnonzero(usable & query.limits.free).tolist():
             values, further = (
@@ -142,10 +144,10 @@ class _RowSearch:
             pairs += [(column, value) for value in dict.fromkeys(values)]
         return np.array([column for column, _ in pairs], np.intp), np.array([value for _, value in pairs])
 
-    async def _grown(self, usable: NDArray[np.bool_], even_values: int) -> tuple[Cells, Answers]:
+    async def _grown(self, usable: NDArray[np.bool_], is_wide: bool) -> tuple[Cells, Answers]:
         """Add one change at a time to the most promising rows, and return the accepted rows that this gives."""
-        query, (columns, values) = self.query, await self._changes(usable, even_values)
-        beam, width = query.cells[None], min(_BEAM, max(1, _ROWS_OF_A_STEP // max(1, len(columns))))
+        query, (columns, values) = self.query, await self._changes(usable, is_wide)
+        beam, width = query.cells[None], 1 if is_wide and len(columns) * _BEAM > _ROWS_OF_A_STEP else _BEAM
         progress, cheapest = np.array([query.progress]), np.inf
         if (await query.violations(beam)).any():  # Meeting a rule may cost progress, so any first step will do.
             progress = np.array([-np.finfo(float).max])
@@ -161,6 +163,9 @@ class _RowSearch:
             is_enough = reaches(answers, query.aim)
             cheapest = min(cheapest, costs[is_enough].min(initial=np.inf))
             promising = ~is_enough & (answers["progress"] > before) & self._may_beat(cheapest, costs, answers)
+            if not is_wide and len(columns) > _KEPT_CHANGES:
+                kept = np.flatnonzero(admissible)[np.argsort(-answers["progress"], kind="stable")[:_KEPT_CHANGES]]
+                columns, values = columns[kept], values[kept]
             chosen = self._most_promising(rows, answers, costs, np.flatnonzero(promising), width)
             beam, progress = rows[chosen], answers["progress"][chosen]
         return np.concatenate([rows for rows, _ in accepted]), np.concatenate([answers for _, answers in accepted])
@@ -206,10 +211,9 @@ class _RowSearch:
         among = among[np.argsort(query.costs(rows[among]), kind="stable")[: 2 * _WEIGHED]]
         ranked = among[np.argsort(self._totals(rows[among]), kind="stable")]
         chosen = self._distinct(rows, ranked, 1 if query.budget.limit else _FINALISTS)
-        points = await minimized(query, [ScoredRow(rows[place], answers[place]) for place in chosen], held)
-        cells = np.stack([point.cells for point in points])
-        results = zip(points, self._totals(cells).tolist(), self._is_admissible(cells), strict=True)
-        return _best(*(_Shrunk(point, held, total) for point, total, is_admissible in results if is_admissible))
+        point = await minimized(query, [ScoredRow(rows[place], answers[place]) for place in chosen], held, self._totals)
+        cells = point.cells[None]
+        return _Shrunk(point, held, float(self._totals(cells)[0])) if self._is_admissible(cells)[0] else None
 
     def _totals(self, rows: Cells) -> Cells:
         return self.query.costs(rows) + self.implausibility(rows)

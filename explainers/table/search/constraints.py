@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ class AllowedValues:
     steps_per_unit: Cells
     ordered: NDArray[np.bool_]
 
-    @property
+    @cached_property
     def free(self) -> NDArray[np.bool_]:
         """A mask of the columns that may change."""
         return np.asarray(self.first <= self.last)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import count
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas.util import hash_array
 from scipy.special import logit
 
 from datamodules.tabular.columns import Cells, Schema
@@ -109,13 +109,14 @@ class RowQuery:
     budget: QueryBudget
     reserve: int = 0
     """The number of queries that `ask` leaves unspent."""
-    _places: dict[int, int] = field(default_factory=dict, init=False)
-    """The index in `_answers` for the hash of each row that was seen."""
-    _answers: Answers = field(default_factory=_UNASKED.copy, init=False)
+    _keys: NDArray[np.uint64] = field(init=False)
+    """The hashes of the rows that were asked about, in ascending order."""
+    _answers: Answers = field(init=False)
+    """The answer for each of `_keys`."""
 
     def __post_init__(self) -> None:
-        self._places[hash(self.cells.tobytes())] = len(self._answers)
-        self._answers = np.append(self._answers, np.array([(0, self.progress, np.nan, False, True)], ANSWER))
+        self._keys = _hashes(self.cells[None])
+        self._answers = np.array([(0, self.progress, np.nan, False, True)], ANSWER)
 
     @property
     def grouped(self) -> GroupedSchema:
@@ -168,15 +169,28 @@ class RowQuery:
 
         No row is asked about twice. One that breaks a rule or that the budget does not allow is never accepted.
         """
-        keys = list(map(hash, map(np.ndarray.tobytes, rows)))
-        if new := {key: place for place, key in enumerate(keys) if key not in self._places}:
-            places = np.fromiter(new.values(), np.intp, len(new))
-            places = places[await self.violations(rows[places]) == 0]
-            if len(places := places[: self.budget.take_up_to(len(places), self.reserve)]):
-                (answers,) = await batched(self.scorer.answers, [(self, rows[places])])
-                self._places.update(zip(map(keys.__getitem__, places.tolist()), count(len(self._answers))))
-                self._answers = np.concatenate([self._answers, answers])
-        return self._answers[[self._places.get(key, 0) for key in keys]]
+        keys = _hashes(rows)
+        distinct, places = np.unique(keys, return_index=True)
+        places = np.sort(places[self._keys.take(self._keys.searchsorted(distinct), mode="clip") != distinct])
+        places = places[await self.violations(rows[places]) == 0] if self.has_rules else places
+        if len(places := places[: self.budget.take_up_to(len(places), self.reserve)]):
+            (answers,) = await batched(self.scorer.answers, [(self, rows[places])])
+            order = (known := np.concatenate([self._keys, keys[places]])).argsort()
+            self._keys, self._answers = known[order], np.concatenate([self._answers, answers]).take(order)
+        found = self._keys.searchsorted(keys)
+        answers = self._answers.take(found, mode="clip")
+        answers[self._keys.take(found, mode="clip") != keys] = _UNASKED
+        return answers
+
+
+def _hashes(rows: Cells) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row."""
+    return np.asarray(hash_array(rows.ravel()).reshape(rows.shape) @ _odd_factors(rows.shape[1]))
+
+
+@cache
+def _odd_factors(count: int) -> NDArray[np.uint64]:
+    return np.asarray(hash_array(np.arange(1, count + 1)) | np.uint64(1))
 
 
 def reaches(answers: Answers, probability: float) -> NDArray[np.bool_]:

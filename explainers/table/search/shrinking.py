@@ -3,7 +3,7 @@
 A call of a table's model costs far more than a row in it does, so each call tries many values of every changed column.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,11 +14,12 @@ from explainers.table.search.constraints import differ
 from explainers.table.search.query import Answers, RowQuery, ScoredRow, reaches
 from explainers.table.search.repair import repaired
 
-_COARSE, _FINE = 48, 160
+_COARSE, _FINE = 24, 100
 """The most values of one column that a call tries: over its whole change, and between two that were tried before."""
 _WHEN_SHORT, _SHORT = 3, 1000
 """Only this many are tried while fewer than this many queries are left."""
-_MOST_ROUNDS = 200
+_RACE_ROUNDS, _MOST_ROUNDS = 2, 200
+"""After the first rounds, in which most of the shrinking is done, only the best counterfactual goes on."""
 
 
 def _spread(query: RowQuery, steps: range, most: int) -> NDArray[np.int_]:
@@ -74,12 +75,13 @@ class _Shrinking:
     def learn(self, rows: Cells, leaders: NDArray[np.intp], answers: Answers) -> None:
         """Move to the cheapest of the neighbours that holds, and choose the next base."""
         query, holds, gaps = self.query, reaches(answers, self.min_probability), self.gaps
-        sizes = np.where(holds, _sizes(query, rows), np.inf)
-        best, was_point = int(sizes.argmin()), not differ(self.base, self.point.cells).any()
-        if not sizes[best] < _sizes(query, self.point.cells[None])[0] - 1e-12:
+        size, *sizes = _sizes(query, np.vstack([self.point.cells, rows[holds]])).tolist()
+        if min(sizes, default=np.inf) >= size - 1e-12:
+            was_point = not differ(self.base, self.point.cells).any()
             self.done = was_point and not gaps
             self.base, self.gaps, self.settled = self.point.cells, {}, None
             return
+        best = int(np.flatnonzero(holds)[np.argmin(sizes)])
         self.point, self.gaps, self.settled = ScoredRow(rows[best], answers[best]), {}, None
         before, self.base = self.base, rows[best].copy()
         # A tree model is flat between its thresholds, so there several columns can move back at once.
@@ -96,13 +98,17 @@ class _Shrinking:
             self.settled = int(leaders[best])
 
 
-async def minimized(query: RowQuery, points: Sequence[ScoredRow], min_probability: float) -> list[ScoredRow]:
-    """Shrink each counterfactual while it stays accepted and the target's probability stays at least this.
+async def minimized(
+    query: RowQuery, points: Sequence[ScoredRow], min_probability: float, totals: Callable[[Cells], Cells]
+) -> ScoredRow:
+    """Shrink counterfactuals while they stay accepted with at least this probability, and return the best by `totals`.
 
     In the end no change can be undone, and no number can move one step back, unless that would break a rule.
     """
     states = [_Shrinking(query, point, min_probability, point.cells) for point in points]
-    for _ in range(_MOST_ROUNDS):
+    for rounds in range(_MOST_ROUNDS):
+        if len(states) > 1 and (rounds == _RACE_ROUNDS or all(state.done for state in states)):
+            states = [states[totals(np.stack([state.point.cells for state in states])).argmin()]]
         if not (active := [state for state in states if not state.done]):
             break
         tries = [state.neighbours() for state in active]
@@ -112,7 +118,7 @@ async def minimized(query: RowQuery, points: Sequence[ScoredRow], min_probabilit
         ends = np.cumsum([len(rows) for rows, _ in tries])
         for state, (rows, leaders), end in zip(active, tries, ends, strict=True):
             state.learn(rows, leaders, answers[end - len(rows) : end])
-    return [state.point for state in states]
+    return states[0].point
 
 
 async def semifactual(query: RowQuery, point: ScoredRow) -> ScoredRow | None:
