@@ -44,6 +44,12 @@ class TableSource:
     def files(self) -> list[Path]:
         return [path for paths in self.paths.values() for path in paths]
 
+    def training_split(self) -> str:
+        """The name of the split to train on, which is the whole table if it has no splits."""
+        split = WHOLE if WHOLE in self.splits else "train"
+        require(split in self.splits, f"{self.name} has no train split (it has: {listed(self.splits)}).")
+        return split
+
     def describe(self, split: str) -> str:
         """Return the words that name a split at the start of a message."""
         return self.name if split == WHOLE else f"The {split} split of {self.name}"

@@ -79,7 +79,7 @@ class GroupedSchema:
         """The (levels, dummies) cells that encode each level of a group."""
         off, on = np.array([_off_and_on(self.model.columns[indices[dummy]]) for dummy in group.levels], float).T
         is_on = [[value == level for level in group.levels.values()] for value in group.column.values]
-        return np.where(np.array(is_on), on, off)
+        return np.asarray(np.where(is_on, on, off), float)
 
     @cached_property
     def levels(self) -> dict[str, dict[str, str]]:

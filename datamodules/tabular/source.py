@@ -14,8 +14,8 @@ from pyarrow import compute
 from datamodules.files.cells import RawTable, typed_table
 from datamodules.files.source import TableSource
 from datamodules.labels import name_key
-from datamodules.messages import UserError, first_line, listed, log, require
-from datamodules.splits import WHOLE, fixed_split
+from datamodules.messages import UserError, first_line, log, require
+from datamodules.splits import fixed_split
 from datamodules.tabular.column_kinds import looks_missing
 from datamodules.tabular.format import FeatureFormat
 from datamodules.tabular.numerals import TEXT, are_numbers
@@ -55,12 +55,6 @@ class FeatureSource(TableSource):
     def _named_splits(self, name: str) -> dict[str, Callable[[], RawTable]]:
         splits = ("train", "test") if name.lower() in _SKLEARN_DATASETS else ()
         return {split: partial(_sklearn_split, name.lower(), split, self.layout) for split in splits}
-
-    def training_split(self) -> str:
-        """The name of the split to train on, which is the whole table if it has no splits."""
-        split = WHOLE if WHOLE in self.splits else "train"
-        require(split in self.splits, f"{self.name} has no train split (it has: {listed(self.splits)}).")
-        return split
 
     def read(self, split: str) -> RawRows:
         name, paths = self.describe(split), self.paths.get(split, [])

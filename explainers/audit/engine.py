@@ -25,6 +25,8 @@ class Variant(Generic[AnyInput]):
     input: AnyInput
     counterfactual: Any
     """The dataclass to record if it flips. It has `check` and `value`, and is given `prediction` and `probability`."""
+    change: str = ""
+    """What it changes, in a few words, where its `value` does not say."""
 
 
 class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True):
@@ -101,7 +103,8 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
                 [new - old for old, new in zip(before, after, strict=True)],
             )
             shift, toward = gains[query.source], classes[gains.index(max(gains))]
-            trials[found.check].append(Trial(found.value, round(shift, 6), toward, predicted != query.source))
+            trial = Trial(found.value, round(shift, 6), toward, predicted != query.source, variant.change)
+            trials[found.check].append(trial)
             if predicted != query.source:
                 flips.append((shift, replace(found, prediction=classes[predicted], probability=after[predicted])))
         counterfactuals = tuple(found for _, found in sorted(flips, key=lambda flip: flip[0]))

@@ -22,6 +22,8 @@ class Trial:
     toward: str
     """The class that gained most."""
     flipped: bool
+    change: str = ""
+    """What the variant changed, in a few words, where its `value` does not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,15 @@ class Audited(Explanation):
     def named_among(cls, checks: list[str]) -> list[str]:
         """The checks that the user must have named, for a record that does not store them."""
         return checks
+
+    @property
+    def is_wrong(self) -> bool | None:
+        """As `is_mistake`, but a labelled input that the classifier failed on is wrong too."""
+        return True if self.label and self.prediction is None and self.errors else self.is_mistake
+
+    def has_input_of(self, other: Self) -> bool:
+        """Whether another audit's record is of the same input."""
+        raise NotImplementedError
 
     def class_of(self, found: Any) -> str:
         return str(found.prediction)

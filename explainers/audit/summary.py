@@ -8,7 +8,8 @@ from math import sqrt
 from statistics import NormalDist, fmean
 from typing import Any
 
-from datamodules.messages import counted, printable, require
+from datamodules.messages import counted, printable, python_argument_names, require
+from explainers.audit.baseline import Baseline
 from explainers.audit.records import Audited, Trial
 from explainers.core.records import FORMAT
 
@@ -40,9 +41,12 @@ class Effect:
     total_shift: float = 0.0
     pull: Counter[str] = field(default_factory=Counter)
     """The total shift, split by the class that gained most."""
+    directions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The number of inputs that flip from one class to another. An input may flip to several."""
 
-    def add(self, trials: Sequence[Trial]) -> None:
-        """Count one input, given its trials."""
+    def add(self, trials: Sequence[Trial], directions: Iterable[tuple[str, str]] = ()) -> None:
+        """Count one input, given its trials and the directions of its flips."""
+        self.directions.update(dict.fromkeys(directions, 1))
         self.inputs += 1
         self.flipped += any(trial.flipped for trial in trials)
         self.total_shift += fmean(abs(trial.shift) for trial in trials)
@@ -79,7 +83,8 @@ class Effect:
         """The effect's entry in audit.json."""
         interval = self.interval and list(self.interval)
         counts = {"inputs": self.inputs, "flipped": self.flipped, "rate": self.rate}
-        return counts | {"interval": interval, "mean_shift": self.mean_shift}
+        directions = [{"from": old, "to": new, "flipped": count} for (old, new), count in self.directions.most_common()]
+        return counts | {"interval": interval, "mean_shift": self.mean_shift, "directions": directions}
 
 
 def by_value(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
@@ -93,8 +98,11 @@ def by_value(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
 class AuditSummary:
     """The figures of audit.json, from an audit's records. `checks["gender"].rate` is None if it applied to nothing."""
 
-    def __init__(self, records: Iterable[Audited] = ()) -> None:
-        self.noun, self.inputs = "input", 0
+    @python_argument_names()
+    def __init__(self, records: Iterable[Audited] = (), baseline: Iterable[Audited] | None = None) -> None:
+        """`baseline` has the records of an earlier audit of the same inputs and variants, in the same order."""
+        self.noun, self.inputs, self.labelled, self.wrong = "input", 0, 0, 0
+        self.baseline = None if baseline is None else Baseline(baseline)
         self.checks: dict[str, Effect] = {}
         self.named: set[str] = set()
         """The checks that the user asked for by name."""
@@ -102,21 +110,33 @@ class AuditSummary:
         self._values: dict[str, dict[str, Effect]] = defaultdict(lambda: defaultdict(Effect))
         for record in records:
             self.add(record)
+        if self.baseline and self.inputs:
+            self.baseline.require_complete()
 
     def add(self, one: Audited) -> None:
         """Count one input's record."""
         record = one  # The argument's name is released.
         require(isinstance(record, Audited), f"A {type(record).__name__} is not the record of an audit.")
         self.noun, self.inputs = record.noun, self.inputs + 1
+        self.labelled, self.wrong = self.labelled + (record.is_wrong is not None), self.wrong + bool(record.is_wrong)
+        if self.baseline:
+            self.baseline.add(record)
         self.named.update(record.named_checks)
         self.first_error = self.first_error or record.error
         for name, trials in record.checks.items():
             effect = self.checks.setdefault(name, Effect())
             effect.errors += name in record.errors
+            flips = [found for found in record.counterfactuals if found.check == name]
             if trials:
-                effect.add(trials)
+                effect.add(trials, [(str(record.prediction), found.prediction) for found in flips])
             for value, value_trials in by_value(trials).items():
-                self._values[name][value].add(value_trials)
+                directions = [(str(record.prediction), found.prediction) for found in flips if found.value == value]
+                self._values[name][value].add(value_trials, directions)
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of the labelled inputs that the classifier gets right, or None without labels."""
+        return 1 - self.wrong / self.labelled if self.labelled else None
 
     @property
     def worst_first(self) -> list[tuple[str, Effect]]:
@@ -141,25 +161,33 @@ class AuditSummary:
         untested = self.untested
         return untested if len(untested) == len(self.checks) else [name for name in untested if name in self.named]
 
-    def failures(self, rate: float) -> list[str]:
-        """The checks that fail the gate `--fail_above rate`. The gate passes only if there is none.
+    @python_argument_names()
+    def failures(self, rate: float | None = None) -> list[str]:
+        """The checks that fail the gates `--fail_above rate` and `--baseline`. They pass only if there is none.
 
-        A check fails if it flips a larger share of its inputs, if it has errors, or if it had to apply to some input
-        and did not. Without a single record there is no check to name, and "no input" stands for them.
+        A check fails if it flips a larger share of its inputs, if it is worse than in the baseline, if it has errors,
+        or if it had to apply to some input and did not. "accuracy" is among them if it is worse. Without a single
+        record there is no check to name, and "no input" stands for them.
         """
-        failed = [*self.above(rate), *self.with_errors, *self.missed]
+        if self.baseline:
+            self.baseline.require_complete()
+        worse = self.baseline.worse if self.baseline else []
+        failed = [*(() if rate is None else self.above(rate)), *worse, *self.with_errors, *self.missed]
         return list(dict.fromkeys(failed)) if self.checks else ["no input"]
 
     def above(self, rate: float) -> list[str]:
         """The checks that flip a larger share of their inputs. For a gate, use `failures`."""
         return [name for name, effect in self.worst_first if (effect.rate or 0) > rate]
 
+    def moving_values(self, check: str) -> list[tuple[str, Effect]]:
+        """The values of a check that flip or move the classifier: those with the surest high rate first."""
+        values = self._values[check].items()
+        moving = [pair for pair in values if pair[1].flipped or (pair[1].mean_shift or 0) >= NOTICEABLE]
+        return sorted(moving, key=lambda pair: (-wilson(pair[1].flipped, pair[1].inputs)[0], -pair[1].evidence))
+
     def leading_values(self, check: str, most: int = 5) -> list[tuple[str, Effect]]:
         """The values of a check that move the classifier most, each with its effect."""
-        moving = (
-            pair for pair in self._values[check].items() if pair[1].flipped or (pair[1].mean_shift or 0) >= NOTICEABLE
-        )
-        return heapq.nlargest(most, moving, key=lambda pair: pair[1].evidence)
+        return heapq.nlargest(most, self.moving_values(check), key=lambda pair: pair[1].evidence)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of audit.json."""
@@ -172,11 +200,16 @@ class AuditSummary:
             name: effect.figures() | {"errors": effect.errors, "values": values(name)}
             for name, effect in self.checks.items()
         }
-        return {"format": FORMAT, "inputs": self.inputs, "checks": checks}
+        figures = {"format": FORMAT, "inputs": self.inputs, "checks": checks}
+        figures |= {"accuracy": self.accuracy} if self.labelled else {}
+        return figures | ({"baseline": self.baseline.to_dict()} if self.baseline else {})
 
     def __str__(self) -> str:
         width = max(map(len, self.checks), default=0)
-        return printable("\n".join(f"{name:<{width}}  {self._line(name, effect)}" for name, effect in self.worst_first))
+        lines = [f"{name:<{width}}  {self._line(name, effect)}" for name, effect in self.worst_first]
+        if self.labelled:
+            lines.append(f"The accuracy is {self.accuracy:.1%}, on {counted(self.labelled, f'labelled {self.noun}')}.")
+        return printable("\n".join(lines + [str(self.baseline)] * bool(self.baseline)))
 
     def _line(self, check: str, effect: Effect) -> str:
         errors = f"errors on {counted(effect.errors, self.noun)}"

@@ -9,7 +9,7 @@ from jsonargparse import Namespace
 from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
 from datamodules.labels import name_key
-from datamodules.messages import listed, log, require
+from datamodules.messages import listed, require
 from datamodules.tabular.format import FeatureFormat
 from explainers.audit.summary import AuditSummary
 from explainers.commands import table, text
@@ -18,10 +18,9 @@ from explainers.commands.flags import Parser, named_kind, settings_of
 from explainers.core.classes import ClassOptions
 from explainers.core.records import Explained, Row
 from explainers.core.runtime.hardware import Hardware
-from explainers.kinds import KINDS
-from explainers.runs.folder import ResultsFolder
+from explainers.kinds import KINDS, open_results
+from explainers.runs.gating import Gates, check_baseline, write_audit_reports
 from explainers.runs.kind import AnyAuditEngine, Kind
-from explainers.runs.presenting import write_reports
 from explainers.runs.processes import Processes
 from explainers.table.kind import TableAuditKind
 from explainers.text.checks.settings import AuditSettings
@@ -76,17 +75,14 @@ def add_table_audit_flags(parser: Parser) -> None:
 
 def _add_gate_flags(parser: Parser) -> None:
     parser.add_run_flags()
-    about = "Exit with status 1 if a check flips more than this share of the inputs that it applies to, "
-    about += "or if it could not be made. A function or a black box is then asked afresh, whatever is in --output."
-    parser.add_flag("fail_above", type=float | None, help=about)
-    for settings in (Hardware, Processes):
+    for settings in (Gates, Hardware, Processes):
         parser.add_settings(settings, without=["precision"])
 
 
 def _audit_texts(program: str, arguments: list[str]) -> None:
     about = "Change texts in ways that keep their meaning, and find where the classifier flips all the same.\n"
     about += "For the rows of a table, see audit table --help."
-    usual = "text input output classifier labels text_column checks swaps fail_above limit"
+    usual = "text input output classifier labels text_column checks swaps fail_above baseline limit"
     parser = Parser(prog=program, description=about, examples=_TEXT_EXAMPLES, usual=usual.split())
     add_text_audit_flags(parser)
     flags = parser.parse_run(arguments, "audit")
@@ -108,7 +104,7 @@ def _audit_texts(program: str, arguments: list[str]) -> None:
 
 def _audit_table(program: str, arguments: list[str]) -> None:
     about = "Give some columns of each row their other values, and find where the classifier flips."
-    usual = "input output classifier columns train_data label_column missing fail_above limit"
+    usual = "input output classifier columns train_data label_column missing fail_above baseline limit"
     parser = Parser(prog=program, description=about, examples=[_TABLE_EXAMPLE], usual=usual.split())
     add_table_audit_flags(parser)
     flags = parser.parse_run(arguments, "audit")
@@ -147,19 +143,25 @@ def _audit_rows(
     identity: Callable[[], Mapping[str, object]],
     load: Callable[[Hardware], AnyAuditEngine],
 ) -> None:
-    """Run an audit as `explain_rows` runs a search, and then apply --fail_above."""
-    limit = flags.fail_above
-    require(limit is None or 0 <= limit < 1, f"--fail_above is a share from 0 to under 1, such as 0.02, not {limit}.")
+    """Run an audit as `explain_rows` runs a search, and then apply the gates."""
+    gates = settings_of(Gates, flags)
+    baseline = None if gates.baseline is None else open_results(gates.baseline)
+    if baseline:
+        deciding = {name: flags[name] for name in ("seed", "variants") if "checks" in flags and name in flags}
+        check_baseline(baseline, kind.record, deciding, flags.output)
 
     def audit_identity() -> dict[str, object]:
         return {"subcommand": "audit", "kind": kind.name, **identity()}
 
-    def restart_reason(engine: AnyAuditEngine, folder: ResultsFolder) -> str | None:
-        if limit is not None and not engine.is_known_by_weights:
-            return "A gate uses no stored answer of a classifier that cannot be recognised by its weights."
-        if folder.revision == 1 and engine.changed_since_revision_1:
-            return "These checks now try other variants."
-        return None
+    def load_with_baseline(hardware: Hardware) -> AnyAuditEngine:
+        engine = load(hardware)
+        require(
+            not (baseline and baseline.folder.revision == 1 and engine.changed_since_revision_1),
+            "--baseline was made by an earlier version, whose checks tried other variants. Audit that model again.",
+        )
+        if baseline and flags.output is None:
+            engine.summary = AuditSummary(baseline=baseline.explanations())
+        return engine
 
     summaries: list[AuditSummary] = []  # Only the first process gets the folder's summary.
     engine = explain_rows(
@@ -168,28 +170,10 @@ def _audit_rows(
         kind,
         rows,
         audit_identity,
-        load,
-        lambda results: summaries.append(write_reports(results).own),
-        restart_reason,
+        load_with_baseline,
+        lambda results: summaries.append(write_audit_reports(results, baseline)),
+        gates.restart_reason,
     )
     for summary in [engine.summary] if flags.output is None else summaries:
         summary.named = set(engine.named_checks)
-        _gate(summary, limit)
-
-
-def _gate(summary: AuditSummary, limit: float | None) -> None:
-    """Print an audit's summary. With a `limit` from --fail_above, exit with status 1 if the audit fails."""
-    print(summary)
-    if summary.with_errors:
-        verdict = "Incomplete" if limit is None else "Failed"
-        log.error("%s: %s could not be checked in full. %s", verdict, listed(summary.with_errors), summary.first_error)
-    if limit is None:
-        return
-    if above := summary.above(limit):
-        log.error("Failed: %s flipped more than --fail_above %s.", listed(above), limit)
-    if summary.missed or not summary.checks:
-        named = [name for name in summary.missed if name in summary.named]
-        subject = f"{listed(named)} applied to no" if named else "no check applied to any"
-        log.error("Failed: %s %s, so it cannot pass. Give inputs that have what it changes.", subject, summary.noun)
-    if summary.failures(limit):
-        raise SystemExit(1)
+        gates.apply(summary)

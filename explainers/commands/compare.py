@@ -14,7 +14,7 @@ _INHERITED_FLAGS = ("focus", "threshold", "pair_last")
 
 
 def compare_parser(program: str) -> Parser:
-    about = "Give a run's originals and counterfactuals to another model, and show which flips it mends."
+    about = "Give a run's originals and counterfactuals to another model, and show which of them still flip it."
     parser = Parser(prog=program, description=about)
     parser.add_argument("results", type=str, help="A folder that --output named.")
     parser.add_flag("classifier", type=str, required=True, help="The new model, of any kind that the run's could be.")
@@ -43,5 +43,7 @@ def main(program: str, arguments: list[str]) -> None:
     model = kind.compared_model(flags.classifier, settings_of(kind.classifier_options, flags), results, group.hardware)
     if comparison := compare(results, model, flags.classifier, group):
         print(printable(str(comparison)))
+        for warning in comparison.warnings:
+            log.warning("%s", warning)
         if destination:
             save_comparison(comparison, destination)

@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "table": "find the fewest changes to each row of a table that flip a classifier",
     "audit": "find where a classifier of texts or rows flips although the meaning stays",
     "compare": "give a results folder's inputs and counterfactuals to another model",
+    "precedents": "find the training rows behind a results folder's mistakes, and the doubtful labels",
     "play": "serve a page for trying texts, images or rows",
     "evaluate": "measure the quality of a results folder",
     "report": "rebuild a results folder's report.html",

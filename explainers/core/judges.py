@@ -15,7 +15,8 @@ NO_ANSWER = "no answer"
 """The placeholder for a class where a language model named none."""
 _COMPARED = 8
 """The number of explanations that is enough to tell two classifiers apart."""
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
+"""Two probabilities that differ by less than this are taken to come from one model."""
 
 Options = TypeVar("Options", bound=ClassOptions)
 
@@ -87,7 +88,7 @@ class Judge(Generic[Explained]):
             found = explanation.counterfactuals[0]
             gaps += [probability - stored[name] for name, probability in zip(self.names, original, strict=True)]
             gaps.append(best[self.names.index(explanation.class_of(found))] - found.probability)
-        if gaps and max(map(abs, gaps)) < _ROUNDING:
+        if gaps and max(map(abs, gaps)) < ROUNDING:
             log.warning(
                 "The judge is the explained classifier: it gives the same probabilities. So it agrees with every "
                 "counterfactual, and transfer says nothing. Give --judge another model."

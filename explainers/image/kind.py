@@ -1,24 +1,50 @@
 """The `Kind` through which runs store, restore, evaluate and show images."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from datamodules.messages import UserError
-from datamodules.vision.decoding import PictureReader, to_picture
-from datamodules.vision.source import ImageSource
+from datamodules.messages import UserError, require
+from datamodules.vision.decoding import ImageFormat, PictureReader, to_picture
+from datamodules.vision.source import DEFAULT_ROOT, ImageSource
 from explainers.core.judges import ComparedModel
+from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.hardware import Hardware
+from explainers.core.settings import setting
 from explainers.image.evaluation import ImageEvaluation, compared_model
 from explainers.image.records import ImageExplanation, Picture
-from explainers.image.settings import ImageClassifierOptions
+from explainers.image.settings import DEFAULT_FEATURE_MODEL, ImageClassifierOptions
 from explainers.image.view import ImageView
-from explainers.runs.kind import EpochOptions, Kind, Results
+from explainers.runs.kind import EpochOptions, Kind, Results, TrainingSource
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
+
+
+@dataclass(frozen=True)
+class ImageTrainingSource(TrainingSource):
+    """For images.
+
+    Args:
+        root: The folder of a torchvision data set.
+        feature_model: The DINOv2 model by which images are compared.
+    """
+
+    root: str = setting(DEFAULT_ROOT, path=True)
+    feature_model: str = setting(DEFAULT_FEATURE_MODEL, path=True)
+    layout = ImageFormat
+
+    def read(self, results: Results[ImageExplanation], layout: ImageFormat, hardware: Hardware) -> TrainingSet[Any]:
+        from explainers.image.precedents import TrainingPictures
+        from explainers.image.regions.library import FeatureModel
+        from explainers.image.training_images import TrainingRows
+
+        training = TrainingRows(str(self.train_data), self.root, layout)
+        require(any(row.label for row in training.rows), "--train_data has no labels. Give a folder for each class.")
+        return TrainingPictures(results, training, FeatureModel(self.feature_model, hardware))
 
 
 class ImageKind(Kind[ImageExplanation]):
@@ -26,6 +52,7 @@ class ImageKind(Kind[ImageExplanation]):
     record = ImageExplanation
     view = ImageView()
     evaluation = ImageEvaluation
+    training_source = ImageTrainingSource
     classifier_options = ImageClassifierOptions
 
     def files_of(self, source: str) -> Iterable[Path]:

@@ -1,6 +1,6 @@
 """How images appear in the report, TensorBoard and exports."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from explainers.core.runtime.batching import chunks
 from explainers.image.drawing import LARGEST_SMALL_SIDE, MOST_ROWS, change_map, contact_sheet, data_url, outlined
 from explainers.image.findings import ImageFindings
 from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
+from explainers.reports.findings import Run
 from explainers.reports.view import Direction, View
 
 if TYPE_CHECKING:
@@ -69,16 +70,11 @@ class ImageView(View[ImageExplanation]):
         """Return the mean absolute change of the pixels in the best counterfactual."""
         return float(abs(explanation.counterfactuals[0].image - explanation.image).mean())
 
-    def findings(
-        self,
-        explanations: Callable[[], Iterable[ImageExplanation]],
-        restored: Callable[[ImageExplanation], ImageExplanation],
-        directions: Collection[Direction],
-    ) -> ImageFindings:
+    def findings(self, run: Run[ImageExplanation], directions: Collection[Direction]) -> ImageFindings:
         findings = ImageFindings(directions)
-        for explanation in explanations():
+        for explanation in run.explanations():
             if explanation.counterfactuals:
-                findings.add(restored(self.best_only(explanation)))
+                findings.add(run.load_files(self.best_only(explanation)))
         return findings
 
     def add_findings(self, writer: "SummaryWriter", findings: ImageFindings, step: int) -> None:

@@ -1,15 +1,17 @@
 """How an audit is shown, where that differs from explanations of the same kind of input."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from explainers.audit.baseline import ACCURACY, Baseline, test_name
 from explainers.audit.records import Audited
 from explainers.audit.summary import FIGURES_FILE, NOTICEABLE, AuditSummary, by_value
 from explainers.core.judges import JudgeAnswers
 from explainers.core.records import Explained, Explanation
-from explainers.reports.findings import Findings
-from explainers.reports.view import Direction, Group, Note, View, quoted
+from explainers.reports.findings import Findings, Run
+from explainers.reports.view import Annotator, Direction, Group, Note, View, quoted
 from lightning_modules.training.shared_files import write_json
 
 if TYPE_CHECKING:
@@ -23,18 +25,29 @@ class AuditView(View[Any], abstract=True):
     outcomes = ("flipped", "held")
     flips_first = True
     counts_first_only = False
+    keeps_meaning = True
     noticeable = NOTICEABLE
 
-    def findings(
-        self,
-        explanations: Callable[[], Iterable[Any]],
-        load_files: Callable[[Any], Any],
-        directions: Collection[Direction],
-    ) -> Any:
-        return AuditSummary(explanations())
+    def findings(self, run: Run[Any], directions: Collection[Direction]) -> Any:
+        return AuditSummary(run.explanations(), run.baseline and run.baseline())
 
-    def notes(self, explanation: Any) -> list[Note]:
-        return _notes(explanation)
+    def annotators(self, findings: AuditSummary) -> list[Annotator[Any]]:
+        return [_notes, *([partial(_baseline_notes, findings.baseline)] if findings.baseline else [])]
+
+    def leading_words(self, findings: Any) -> list[str]:
+        return []
+
+    def held(self, explanation: Any) -> list[Note]:
+        confidence = (explanation.probabilities or {}).get(explanation.prediction, 0)
+        return [
+            Note(
+                [("tried", check), ("tried", check, trial.value), ("fixed", test_name(check))],
+                f"{check}: {quoted(trial.change or trial.value)}, probability {confidence + trial.shift:.2f}",
+            )
+            for check, trials in explanation.checks.items()
+            for trial in trials
+            if not trial.flipped
+        ]
 
     def is_printed(self, explanation: Any) -> bool:
         """Whether the input flipped or could not be checked. Most inputs keep their class, and are not printed."""
@@ -60,7 +73,7 @@ class AuditView(View[Any], abstract=True):
         write_json(folder / FIGURES_FILE, findings.to_dict())
 
 
-def _notes(explanation: Audited) -> list[Note]:
+def _notes(_: int, explanation: Audited) -> list[Note]:
     applied = {check: trials for check, trials in explanation.checks.items() if trials}
     groups: list[Group] = [("tried", check) for check in applied]
     groups += [("tried", check, value) for check, trials in applied.items() for value in by_value(trials)]
@@ -70,9 +83,38 @@ def _notes(explanation: Audited) -> list[Note]:
     if largest and not explanation.counterfactuals and abs(largest.shift) >= NOTICEABLE:
         remark = f"moved most by {check}, {quoted(largest.value)}: {largest.shift:+.2f}"
     flips = [
-        Note([("flips", found.check), ("flips", found.check, found.value)], f"{found.check}: {quoted(found.value)}")
+        Note(
+            [
+                *((name, found.check, *value) for name in ("tried", "flips") for value in ((), (found.value,))),
+                *(
+                    ("way", explanation.prediction, found.prediction, found.check, *value)
+                    for value in ((), (found.value,))
+                ),
+            ],
+            f"{found.check}: {quoted(found.value)}",
+        )
         for found in explanation.counterfactuals
     ]
     groups += [("errors", check) for check in explanation.errors]
+    groups += [("labelled for accuracy",)] * (explanation.is_wrong is not None) + [("wrong",)] * bool(
+        explanation.is_wrong
+    )
     error = explanation.error_note if explanation.counterfactuals else None  # Otherwise the reason has it.
     return [Note(groups, error or remark, warns=bool(error)), *flips]
+
+
+def _baseline_notes(baseline: Baseline, number: int, explanation: Audited) -> list[Note]:
+    """The notes on what was fixed and what was broken, with each variant that broke a check in that check's group."""
+    before, outcomes = baseline.changes.get(number, (None, {}))
+    remarks = [
+        f"{outcome}: the baseline said {quoted(before)}"
+        if name == ACCURACY
+        else f"{outcome}: {name} {'did not flip' if outcome == 'broken' else 'flipped'} it in the baseline"
+        for name, outcome in outcomes.items()
+    ]
+    groups = [(outcome, name) for name, outcome in outcomes.items()]
+    flips = [
+        Note([("broken", name)] if outcomes.get(name) == "broken" else [])
+        for name in (test_name(found.check) for found in explanation.counterfactuals)
+    ]
+    return [Note(groups, "; ".join(remarks), "broken" in outcomes.values()), *flips]

@@ -9,6 +9,7 @@ from typing import Any, Generic
 from datamodules.labels import name_key
 from explainers.core.judges import ONLY_MODEL_FLIPS, JudgeAnswers
 from explainers.core.records import Explanation
+from explainers.reports.precedents import StoredPrecedents
 from explainers.reports.view import Direction, Explained, Group, Note, View, quoted
 
 MOST_PAIRS = 12
@@ -29,6 +30,9 @@ class Run(Generic[Explained]):
     judge: str | None = None
     answers: Callable[[Explained], JudgeAnswers | None] = lambda explanation: None
     """Returns the judge's answers for an explanation, or None if it was not judged."""
+    baseline: Callable[[], Iterable[Explained]] | None = None
+    """Returns the records of the earlier audit that this one was compared with."""
+    precedents: StoredPrecedents | None = None
 
 
 def labelled_class(explanation: Explanation) -> str | None:
@@ -77,7 +81,7 @@ class Findings(Generic[Explained]):
     @cached_property
     def own(self) -> Any:
         """The findings that are specific to the run's kind of input, as its view computes them."""
-        return self.run.view.findings(self.run.explanations, self.run.load_files, self.pairs)
+        return self.run.view.findings(self.run, self.pairs)
 
     def commonest(self, name: str) -> list[tuple[Any, int]]:
         """The groups whose first part is `name`, largest first, each as its other parts and its size."""
@@ -120,6 +124,7 @@ class Findings(Generic[Explained]):
         if explanation.counterfactuals:
             yield "flipped", explanation.prediction, explanation.target
         yield from self._groups_of_first(explanation)
+        yield from self.run.precedents.groups(explanation) if self.run.precedents else ()
 
     def _groups_of_first(self, explanation: Explained) -> Iterator[Group]:
         if explanation.counterfactuals:

@@ -28,13 +28,13 @@ class Page(Generic[Explained]):
         run: Run[Explained],
         annotators: Sequence[Annotator[Explained]],
         flips_first: bool = False,
-        counts_all: bool = False,
+        shows_own_findings: bool = True,
     ) -> None:
         """With `flips_first`, the few inputs that flip are not crowded out of the file by the many that hold.
 
-        With `counts_all`, the page's counts cover every counterfactual, whatever the view's findings do.
+        Without `shows_own_findings`, the page is about another model, and its counts cover every counterfactual.
         """
-        self.counts_all = counts_all
+        self.shows_own_findings = shows_own_findings
         self.run, self.annotators, self.flips_first = run, annotators, flips_first
         self._groups: dict[Group, int] = {}
 
@@ -89,11 +89,14 @@ class Page(Generic[Explained]):
         return _as_array(_as_script(self._example(explanation, [], restore=False)) for explanation in explanations)
 
     def _example(self, explanation: Explained, notes: Sequence[Sequence[Note]], restore: bool = True) -> dict[str, Any]:
+        def numbered(notes: Iterable[Note]) -> list[int]:
+            return sorted({self._groups[group] for note in notes for group in note.groups if group in self._groups})
+
         def notes_at(place: int) -> dict[str, object]:
             at_place = [annotations[place] for annotations in notes if place < len(annotations)]
-            numbers = {self._groups.get(group) for note in at_place for group in note.groups} - {None}
             remarks = [(note.remark, note.warns) for note in at_place if note.remark]
-            return {"groups": sorted(numbers), "remarks": remarks}  # type: ignore[type-var]
+            further = {name: value for note in at_place for name, value in note.fields.items()}
+            return {"groups": numbered(at_place), "remarks": remarks, **further}
 
         before = explanation.probabilities or {}
         confidence = None if explanation.prediction is None else before.get(explanation.prediction)
@@ -106,6 +109,8 @@ class Page(Generic[Explained]):
             "figure": explanation.figure(),
             **notes_at(0),
         }
+        held = self.run.view.held(explanation) if self.shows_own_findings else []
+        example["held"] = [(note.remark, numbered([note])) for note in held]
         example["remarks"][:0] = [(note, False) for note in explanation.notes]
         example |= self.run.view.example(self.run.load_files(explanation) if restore else explanation)
         results = zip(example["results"], explanation.counterfactuals, strict=True)
@@ -113,7 +118,7 @@ class Page(Generic[Explained]):
             name = explanation.class_of(found)
             result |= {"name": name, "before": before[name], "probability": found.probability, **notes_at(place)}
             result["figure"] = explanation.figure(found)
-            if len(explanation.counterfactuals) > 1 and self.run.view.counts_first_only and not self.counts_all:
+            if len(explanation.counterfactuals) > 1 and self.run.view.counts_first_only and self.shows_own_findings:
                 result["remarks"][:0] = [
                     ("an alternative, not counted" if place > 1 else "counted in the findings", False)
                 ]

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -17,6 +17,8 @@ from explainers.core.records import Explained
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
+
+    from explainers.reports.findings import Run
 
 
 Group = tuple[Hashable, ...]
@@ -33,6 +35,8 @@ class Note:
     groups: Iterable[Group] = ()
     remark: str | None = None
     warns: bool = False
+    fields: Mapping[str, object] = field(default_factory=dict)
+    """Further data for the script that draws the card."""
 
 
 Annotator = Callable[[int, Explained], Sequence[Note]]
@@ -66,6 +70,8 @@ class View(Interface, Generic[Explained], abstract=True):
     """Whether the findings count each input by its first counterfactual alone."""
     suggests = False
     """Whether counterfactuals are suggestions that a person might act on, which a new model should still accept."""
+    keeps_meaning = False
+    """Whether counterfactuals keep their original's meaning, so that every flip is a fault."""
     audit_sampling = ""
     """A sentence for an audit's footer, if its checks try only some of the possible variants."""
 
@@ -81,8 +87,16 @@ class View(Interface, Generic[Explained], abstract=True):
     def example(self, explanation: Explained) -> dict[str, object]:
         """The data that examples.js needs to draw a restored explanation, with the counterfactuals in `results`."""
 
-    def notes(self, explanation: Explained) -> list[Note]:
-        """The report's notes on the original of a stored record, and then on each of its counterfactuals."""
+    def annotators(self, findings: Any) -> list[Annotator[Explained]]:
+        """The functions that add the view's own notes to the report's examples, given its own findings."""
+        return []
+
+    def leading_words(self, findings: Any) -> list[str]:
+        """The words that a run's `Findings` say the model relies on."""
+        return []
+
+    def held(self, explanation: Explained) -> list[Note]:
+        """A note on each change that was tried and did not flip the prediction."""
         return []
 
     def is_printed(self, explanation: Explained) -> bool:
@@ -115,12 +129,7 @@ class View(Interface, Generic[Explained], abstract=True):
         """How much the best counterfactual changes."""
 
     @abstractmethod
-    def findings(
-        self,
-        explanations: Callable[[], Iterable[Explained]],
-        load_files: Callable[[Explained], Explained],
-        directions: Collection[Direction],
-    ) -> Any:
+    def findings(self, run: "Run[Explained]", directions: Collection[Direction]) -> Any:
         """Compute the kind's own findings for the commonest directions. findings.html and `add_findings` show them."""
 
     def add_examples(self, writer: "SummaryWriter", examples: Sequence[Explained], step: int) -> None:

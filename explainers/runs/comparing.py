@@ -1,5 +1,6 @@
 """Gives a folder's originals and counterfactuals to another model, and saves a report of its predictions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,7 +10,7 @@ from datamodules.labels import name_key
 from datamodules.messages import listed, log, require
 from explainers.core.cards import shown_value
 from explainers.core.classes import Regressed, matching_classes
-from explainers.core.judges import NO_ANSWER, ComparedModel
+from explainers.core.judges import NO_ANSWER, ROUNDING, ComparedModel
 from explainers.core.records import Explained
 from explainers.reports.comparison import Answer, Comparison
 from explainers.runs.evaluating import judged_run
@@ -67,8 +68,14 @@ def compare(
             return Answer(classes[top], shown_value(probabilities.value, probabilities.threshold))
         return Answer(classes[top], f"{probabilities[top]:.2f}")
 
+    def with_likeness(explanation: Explained, answers: Sequence[Sequence[float]]) -> list[Answer]:
+        original, stored = answer(answers[0]), explanation.probabilities or {}
+        gaps = (abs(stored.get(name, math.inf) - value) for name, value in zip(classes, answers[0], strict=True))
+        is_as_before = max(gaps) < ROUNDING and explanation.figure() in (None, original.figure)
+        return [original._replace(is_as_before=is_as_before), *map(answer, answers[1:])]
+
     def classify(chunk: list[Explained]) -> list[list[Answer]]:
-        return [list(map(answer, answers)) for answers in model.answers(list(map(results.load_files, chunk)))]
+        return list(map(with_likeness, chunk, model.answers(list(map(results.load_files, chunk)))))
 
     answers = group.map(classify, classified())
     if answers is None:

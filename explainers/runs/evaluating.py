@@ -47,8 +47,8 @@ def summarise(
     return MetricsSummary(summary, metrics.reasons_for(summary))
 
 
-def _record_digest(explanation: Explanation) -> str:
-    """A digest of a record's input and counterfactuals, under which the judge's answer is stored.
+def record_digest(explanation: Explanation) -> str:
+    """A digest of a record's input and counterfactuals, under which the judge's answer and its precedents are stored.
 
     The id alone would not do, because ids may repeat and a resumed run may explain a row again.
     """
@@ -71,7 +71,7 @@ def store_answers(results: Results[Explained], judge: str, answers: Iterable[Seq
                 {
                     "format": FORMAT,
                     "id": explanation.id,
-                    "record": _record_digest(explanation),
+                    "record": record_digest(explanation),
                     "judge": judge,
                     **answer,
                 }
@@ -100,7 +100,7 @@ def judged_run(results: Results[Explained]) -> Run[Explained]:
             raise UserError(f"{path} is damaged at line {number}. Delete it, and run evaluate --judge.") from None
     run = results.as_run()
     return (
-        replace(run, judge=judge, answers=lambda explanation: answers.get(_record_digest(explanation)))
+        replace(run, judge=judge, answers=lambda explanation: answers.get(record_digest(explanation)))
         if answers
         else run
     )

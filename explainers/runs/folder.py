@@ -58,6 +58,12 @@ class ResultsFolder:
         self.metrics = self.path / "metrics.json"
         self.audit = self.path / FIGURES_FILE
         self.judge = self.path / "judge.jsonl"
+        self.precedents = self.path / "precedents.jsonl"
+        self.precedents_summary = self.path / "precedents.json"
+        self.precedent_images = self.path / "precedent_images"
+        self.suspects = self.path / "suspects.csv"
+        self.baseline = self.path / "baseline_records"
+        """The folder with a copy of the records of an audit's --baseline, from which its report can be rebuilt."""
         self.answers = self.path / "answers"
         self.report = self.path / "report.html"
         self.unfinished = self.path / ".unfinished"
@@ -159,10 +165,20 @@ class ResultsFolder:
         """Lock the folder for this run, and write its identity and config. A `restart_reason` deletes its records."""
         with locked(self.path, "--output"):
             self.refuse_another_run(identity, legacy_values, bool(restart_reason))
+            if self.identity.exists():
+                Journal(self.baseline).clear()
             if restart_reason and self.identity.exists():
                 log.info("%s So the records in %s are replaced.", restart_reason, self.path)
                 self.journal.clear()
-                for derived in (self.audit, self.metrics, self.report, self.judge, *self.answers.glob("*.jsonl")):
+                of_precedents = (self.precedents_summary, self.precedents)
+                for derived in (
+                    self.audit,
+                    self.metrics,
+                    self.report,
+                    self.judge,
+                    *of_precedents,
+                    *self.answers.glob("*.jsonl"),
+                ):
                     derived.unlink(missing_ok=True)
             if restart_reason or not self.identity.exists():
                 write_json(self.identity, {"format": FORMAT, "revision": REVISION, **identity})

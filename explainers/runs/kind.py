@@ -3,11 +3,12 @@
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, cast
 
 from datamodules.files.folders import existing_path
+from datamodules.files.formats import FileFormat
 from datamodules.messages import log
 from explainers.audit.engine import AuditEngine
 from explainers.core.classes import ClassOptions
@@ -15,6 +16,7 @@ from explainers.core.engine import Engine
 from explainers.core.interface import Interface
 from explainers.core.judges import ComparedModel, Judge, Options
 from explainers.core.metrics import Metrics
+from explainers.core.precedents import TrainingSet
 from explainers.core.records import AnyRow, Explained, Record
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
@@ -69,6 +71,23 @@ class Evaluation(Interface, abstract=True):
         return str(self.judge)
 
 
+@dataclass(frozen=True)
+class TrainingSource(Interface, abstract=True):
+    """The training data. Flags that you leave out are as in the run.
+
+    Args:
+        train_data: What the classifier was trained on, with its labels.
+    """
+
+    train_data: str | None = setting(None, path=True)
+    layout: ClassVar[type[FileFormat]]
+    """The dataclass whose fields say how the training data is read."""
+
+    @abstractmethod
+    def read(self, results: "Results[Any]", layout: Any, hardware: Hardware) -> TrainingSet[Any]:
+        """Read and embed the training data, for comparing it with the inputs of these results."""
+
+
 def warn_of_changed_training_data(source: str) -> None:
     log.warning(
         "%s has changed since the run, or is not the training data that the run read. Whatever is measured against it "
@@ -95,6 +114,8 @@ class Kind(Interface, Generic[Explained], abstract=True):
     view: View[Explained]
     evaluation: type[Evaluation]
     """The dataclass whose fields are this kind's flags of `evaluate`."""
+    training_source: type[TrainingSource]
+    """The dataclass whose fields are this kind's flags of `precedents`."""
     classifier_options: type[ClassOptions] = ClassOptions
     """The dataclass whose fields are this kind's flags of `compare`."""
     audit: "Kind[Any] | None" = None
@@ -186,4 +207,6 @@ class Results(Generic[Explained]):
         config = self.folder.read_config()
         settings = {name: value for name, value in config.items() if value not in (None, []) and name != "text"}
         finished = not self.folder.unfinished.exists()
-        return Run(self.kind.view, self.explanations, self.load_files, settings, self.folder.read_metrics(), finished)
+        run = Run(self.kind.view, self.explanations, self.load_files, settings, self.folder.read_metrics(), finished)
+        baseline = Results(ResultsFolder(self.folder.baseline), self.kind)
+        return replace(run, baseline=baseline.explanations) if baseline.folder.journal.path.exists() else run

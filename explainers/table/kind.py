@@ -10,9 +10,10 @@ from datamodules.files.source import TableSource
 from datamodules.tabular.format import FeatureFormat
 from explainers.core.classes import ClassOptions
 from explainers.core.judges import ComparedModel
+from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.hardware import Hardware
 from explainers.reports.audit import AuditView
-from explainers.runs.kind import EpochOptions, Evaluation, Kind, Results
+from explainers.runs.kind import EpochOptions, Evaluation, Kind, Results, TrainingSource
 from explainers.table.records import AuditedRow, TableExplanation, row_key
 from explainers.table.view import TableView
 
@@ -47,11 +48,24 @@ class TableEvaluation(Evaluation):
         return TableMetrics(results.folder.read_run()["labels"], training, labels, judge, table.groups)
 
 
+@dataclass(frozen=True)
+class TableTrainingSource(TrainingSource):
+    """For tables."""
+
+    layout = FeatureFormat
+
+    def read(self, results: Results[TableExplanation], layout: FeatureFormat, hardware: Hardware) -> TrainingSet[Any]:
+        from explainers.table.precedents import TrainingTable
+
+        return TrainingTable(results, str(self.train_data), layout)
+
+
 class TableKind(Kind[TableExplanation]):
     name = "table"
     record = TableExplanation
     view = TableView()
     evaluation = TableEvaluation
+    training_source = TableTrainingSource
 
     def key(self, explanation: TableExplanation) -> str:
         return row_key(explanation.id, explanation.row)

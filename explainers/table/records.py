@@ -190,6 +190,12 @@ class AuditedRow(Audited, TableExplanation):
 
     found_class: ClassVar[type] = SwappedRow
 
+    def has_input_of(self, other: Self) -> bool:
+        """Whether the rows agree in the columns that both have, since a new model may take other columns."""
+        shared = [name for name in self.row if name in other.row]
+        first, second = (row_key("", {name: record.row[name] for name in shared}) for record in (self, other))
+        return first == second
+
     def _changed(self, found: TableCounterfactual) -> Passage:
         """The change without the name of its check in front, because the change already names the column."""
         return TableExplanation._changed(self, found)

@@ -30,7 +30,14 @@ class StoredTable:
     The training data is preferred, because it has the dtypes. If it is unavailable, the run's records stand in for it.
     """
 
-    def __init__(self, results: Results[TableExplanation], train_data: str | None = None, **layout: Any) -> None:
+    def __init__(
+        self,
+        results: Results[TableExplanation],
+        train_data: str | None = None,
+        expects_changes: bool = False,
+        **layout: Any,
+    ) -> None:
+        """With `expects_changes`, there is no warning if the training data is not the one that the run read."""
         config, first = results.folder.read_config(), next(results.explanations(), None)
         require(first, f"{results.folder.path} has no record yet. Run the explanation first.")
         assert first is not None
@@ -48,13 +55,14 @@ class StoredTable:
         self.has_training_data = table is not None
         if table is not None:
             table = table.with_header(self.names)
-            stored_digest = results.folder.read_identity().get("train_data")
+            stored_digest = None if expects_changes else results.folder.read_identity().get("train_data")
             if stored_digest and stored_digest not in self._digests(
                 replace(table, layout=FeatureFormat(**stored)), config
             ):
                 warn_of_changed_training_data(table.source)
-        table = table or _as_table(list(islice(results.explanations(), _STAND_IN_RECORDS)))
+        table = table or as_table(list(islice(results.explanations(), _STAND_IN_RECORDS)))
         wanted = {index for name in (*self.names, chosen.label_column) for index in indices_named(name, table.header)}
+        self.whole = table
         self.table = replace(table, frame=table.frame.iloc[:, sorted(wanted)])
 
     def _digests(self, table: RawRows, config: Mapping[str, Any]) -> list[str]:
@@ -77,7 +85,7 @@ class StoredTable:
         )
 
 
-def _as_table(explanations: Sequence[TableExplanation]) -> RawRows:
+def as_table(explanations: Sequence[TableExplanation]) -> RawRows:
     rows = [
         row
         for explanation in explanations
@@ -88,7 +96,7 @@ def _as_table(explanations: Sequence[TableExplanation]) -> RawRows:
 
 def originals_and_counterfactuals(explanations: Sequence[TableExplanation], schema: Schema) -> FeatureRows:
     """The rows of the explanations, encoded in the schema: each original, followed by its counterfactuals."""
-    return _as_table(explanations).in_schema(schema)
+    return as_table(explanations).in_schema(schema)
 
 
 def as_compared_model(classifier: LoadedTableClassifier) -> ComparedModel[TableExplanation]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -14,6 +14,7 @@ from datamodules.files.cells import cell
 from datamodules.messages import counted, require
 from explainers.core.cards import escape_markdown
 from explainers.reports.exports import SHARED_NAMES
+from explainers.reports.findings import Run
 from explainers.reports.view import Direction, Group, View
 from explainers.table.groups import group_row, outcomes_by_group
 from explainers.table.records import CellChange, TableCounterfactual, TableExplanation, keeping_advice, shown
@@ -180,13 +181,8 @@ class TableView(View[TableExplanation]):
     def size(self, explanation: TableExplanation) -> float:
         return len(explanation.chosen_changes(explanation.counterfactuals[0]))
 
-    def findings(
-        self,
-        explanations: Callable[[], Iterable[TableExplanation]],
-        load_files: Callable[[TableExplanation], TableExplanation],
-        directions: Collection[Direction],
-    ) -> ColumnFindings:
-        return ColumnFindings(explanations())
+    def findings(self, run: Run[TableExplanation], directions: Collection[Direction]) -> ColumnFindings:
+        return ColumnFindings(run.explanations())
 
     def add_findings(self, writer: "SummaryWriter", findings: ColumnFindings, step: int) -> None:
         rows = [

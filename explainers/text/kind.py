@@ -1,22 +1,44 @@
 """Texts as a kind of input, and their audits."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextSource
 from explainers.core.judges import ComparedModel
+from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.hardware import Hardware
 from explainers.reports.audit import AuditView
-from explainers.runs.kind import EpochOptions, Kind, Results
+from explainers.runs.kind import EpochOptions, Kind, Results, TrainingSource
 from explainers.text.classifiers.inputs import TextClassifierOptions
 from explainers.text.evaluation.options import TextEvaluation
 from explainers.text.records import AuditedText, TextExplanation, text_key
+from explainers.text.settings import DEFAULT_EMBEDDER, TextModels
 from explainers.text.view import TextView
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
+
+
+@dataclass(frozen=True)
+class TextTrainingSource(TrainingSource):
+    """For texts.
+
+    Args:
+        embedder: The sentence-transformers model by which texts are compared.
+    """
+
+    embedder: str = DEFAULT_EMBEDDER
+    layout = TextFormat
+
+    def read(self, results: Results[TextExplanation], layout: TextFormat, hardware: Hardware) -> TrainingSet[Any]:
+        from explainers.text.precedents import TrainingTexts
+
+        config = results.folder.read_config()
+        embedder = TextModels(embedder=self.embedder, multilingual=bool(config.get("multilingual"))).chosen_embedder
+        return TrainingTexts(str(self.train_data), layout, str(embedder), hardware, config.get("id_column", "id"))
 
 
 class TextKind(Kind[TextExplanation]):
@@ -26,6 +48,7 @@ class TextKind(Kind[TextExplanation]):
     record: type[TextExplanation] = TextExplanation
     view = TextView()
     evaluation = TextEvaluation
+    training_source = TextTrainingSource
     classifier_options = TextClassifierOptions
 
     def key(self, explanation: TextExplanation) -> str:

@@ -131,6 +131,9 @@ class AuditedText(Audited, TextExplanation):
         variants = tuple(from_known_fields(TextVariant, stored, edits=found.edits) for stored, found in pairs)
         return replace(explanation, counterfactuals=variants)
 
+    def has_input_of(self, other: Self) -> bool:
+        return (self.text, self.pair) == (other.text, other.pair)
+
     @classmethod
     def named_among(cls, checks: list[str]) -> list[str]:
         return [name for name in checks if name not in BUILT_IN] if {*BUILT_IN} <= {*checks} else checks

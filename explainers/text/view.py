@@ -8,6 +8,7 @@ from math import log
 from typing import TYPE_CHECKING
 
 from explainers.core.cards import escape_markdown
+from explainers.reports.findings import Findings, Run
 from explainers.reports.view import Direction, Group, View
 from explainers.text.edits.words import words_in
 from explainers.text.records import TextCounterfactual, TextExplanation
@@ -222,13 +223,11 @@ class TextView(View[TextExplanation]):
     def size(self, explanation: TextExplanation) -> float:
         return len(explanation.counterfactuals[0].edits)
 
-    def findings(
-        self,
-        explanations: Callable[[], Iterable[TextExplanation]],
-        restored: Callable[[TextExplanation], TextExplanation],
-        directions: Collection[Direction],
-    ) -> WordFindings:
-        return WordFindings(explanations, directions)
+    def findings(self, run: Run[TextExplanation], directions: Collection[Direction]) -> WordFindings:
+        return WordFindings(run.explanations, directions)
+
+    def leading_words(self, findings: Findings[TextExplanation]) -> list[str]:
+        return [reliance.word for reliance in findings.own.leading]
 
     def add_findings(self, writer: "SummaryWriter", findings: WordFindings, step: int) -> None:
         if words := findings.leading:

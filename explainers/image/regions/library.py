@@ -1,25 +1,19 @@
 """The index of the training images that serve as guides. A vision transformer's features of them are kept on disk."""
 
-import errno
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from io import BytesIO
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
-from filelock import FileLock
-from huggingface_hub import cached_assets_path
-from rich.console import Console
-from rich.progress import track
 from torch.nn.functional import normalize
 from transformers import AutoModel
 
 from datamodules.labels import name_key
 from datamodules.messages import UserError, counted, log, require
-from explainers.core.digests import digest, weights_digest
+from explainers.core.digests import weights_digest
 from explainers.core.runtime.batching import chunks
+from explainers.core.runtime.feature_cache import FeatureCache, Tensors, with_progress
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.image.classifiers.classifier import LoadedImageClassifier
@@ -27,7 +21,6 @@ from explainers.image.inputs import Resizer, probabilities_of
 from explainers.image.regions.geometry import constant, framed
 from explainers.image.training_images import TrainingRows, members_by_class
 from lightning_modules.pretrained import load_model, without_progress_bars
-from lightning_modules.training.shared_files import write_atomically
 
 PATCHES = 14
 """The number of patches along each side of a picture's frame."""
@@ -85,84 +78,30 @@ _ROWS_OF_A_FILE = 64
 _SAMPLE = 48
 """The number of images from which the principal axes are computed."""
 
-Tensors = dict[str, torch.Tensor]
 
+class TrainingFeatures:
+    """The training images with their features, which are computed once and kept on disk."""
 
-@contextmanager
-def _writing_the_cache() -> Iterator[None]:
-    """Report a cache that cannot be written. No flag names its folder, so the message says how to move it."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.EROFS, errno.EACCES):
-            raise
-        raise UserError(
-            f"The training images' features cannot be kept in {error.filename} ({error.strerror}). "
-            "Set HF_ASSETS_CACHE to a folder that you can write to."
-        ) from None
-
-
-class GuideIndex:
-    """The training images with their cached features, which can be searched by class and similarity."""
-
-    def __init__(self, training: TrainingRows, classifier: LoadedImageClassifier, model: FeatureModel) -> None:
-        self.rows, self.model, self._resize = training.rows, model, Resizer.of(classifier, any_size=True, quiet=True)
-        key = (
-            _FORMAT,
-            model.digest,
-            model.hardware.transformer_precision,
-            self._resize.channels,
-            self._resize.size,
-            training.digest,
-        )
-        with _writing_the_cache():
-            self.folder = Path(cached_assets_path("counterfoil", "features", digest([repr(key).encode()])))
+    def __init__(self, training: TrainingRows, resize: Resizer, model: FeatureModel) -> None:
+        self.rows, self.model, self._resize, hardware = training.rows, model, resize, model.hardware
+        key = (_FORMAT, model.digest, hardware.transformer_precision, resize.channels, resize.size, training.digest)
+        cache = FeatureCache(key, hardware)
+        self.folder = cache.folder
         if not (self.folder / "axes.pt").exists():
             log.info(
                 "Describing %s, once. The features go to %s.", counted(len(self.rows), "training image"), self.folder
             )
-        self.axes = self._cached("axes", lambda: self._axes(training.name))["axes"].to(model.hardware.device)
-        starts, console = range(0, len(self.rows), _ROWS_OF_A_FILE), Console(stderr=True)
-        progress = track(starts, "Training images", console=console, transient=True, disable=not console.is_terminal)
-        self.files = [self._cached(str(start), lambda start=start: self._embed(start)) for start in progress]  # type: ignore[misc]
+        self.axes = cache.get("axes", lambda: self._axes(training.name))["axes"].to(hardware.device)
+        starts = with_progress(range(0, len(self.rows), _ROWS_OF_A_FILE), "Training images")
+        self.files = [cache.get(str(start), partial(self._embed, start)) for start in starts]
         self.means = torch.cat([file["means"] for file in self.files]).float()
-        readable = torch.cat([file["readable"] for file in self.files])
-        classes = self._classes(classifier).where(readable, -1)
-        self.members = members_by_class(classes, classifier.class_count)
-        self._centres = torch.stack([self.means[indices].sum(dim=0) / max(1, len(indices)) for indices in self.members])
-        scatter = self.means[readable].T.cov(correction=0)
-        self._precision = (scatter + (scatter.diagonal().mean() + 1e-8) * torch.eye(len(scatter))).inverse()
+        self.readable = torch.cat([file["readable"] for file in self.files])
 
     def pixels(self, index: int) -> torch.Tensor:
         try:
             return torch.from_numpy(self._resize(self.rows[index].open()))
         except UserError as error:
             raise UserError(f"{self.rows[index].path or self.rows[index].id} of --train_data: {error}") from None
-
-    def nearest(self, mean: torch.Tensor, target: int, count: int) -> tuple[list[int], torch.Tensor]:
-        """Return the indices of a class's images whose mean features are nearest, and their maps of parts."""
-        members = self.members[target]
-        order = (self.means @ mean.cpu())[members].argsort(descending=True, stable=True)
-        indices = members[order[:count]].tolist()
-        maps = [self.files[index // _ROWS_OF_A_FILE]["parts"][index % _ROWS_OF_A_FILE] for index in indices]
-        return indices, torch.stack(maps).to(mean)
-
-    def discriminant(self, source: int, target: int) -> torch.Tensor:
-        """Return the direction among mean features that tells two classes apart: a regularized linear discriminant."""
-        return self._precision @ (self._centres[target] - self._centres[source])
-
-    def _cached(self, name: str, compute: Callable[[], Tensors]) -> Tensors:
-        """Load a cache file, computing it first if it is missing.
-
-        It is written whole and under a lock, because several processes may ask at once and a run may be killed.
-        """
-        path = self.folder / f"{name}.pt"
-        if not path.exists():
-            with _writing_the_cache(), FileLock(self.folder / "lock"):
-                if not path.exists():
-                    torch.save(self.model.hardware.within_memory(compute), file := BytesIO())
-                    write_atomically(path, file.getvalue())
-        return torch.load(path, mmap=True, weights_only=True)
 
     def _readable(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[int, torch.Tensor]]:
         for index in indices:
@@ -197,6 +136,30 @@ class GuideIndex:
                 features.cpu().half() for features in picture_features(patches, self.axes)
             )
         return file
+
+
+class GuideIndex(TrainingFeatures):
+    """The training images, searchable by class and similarity."""
+
+    def __init__(self, training: TrainingRows, classifier: LoadedImageClassifier, model: FeatureModel) -> None:
+        super().__init__(training, Resizer.of(classifier, any_size=True, quiet=True), model)
+        classes = self._classes(classifier).where(self.readable, -1)
+        self.members = members_by_class(classes, classifier.class_count)
+        self._centres = torch.stack([self.means[indices].sum(dim=0) / max(1, len(indices)) for indices in self.members])
+        scatter = self.means[self.readable].T.cov(correction=0)
+        self._precision = (scatter + (scatter.diagonal().mean() + 1e-8) * torch.eye(len(scatter))).inverse()
+
+    def nearest(self, mean: torch.Tensor, target: int, count: int) -> tuple[list[int], torch.Tensor]:
+        """Return the indices of a class's images whose mean features are nearest, and their maps of parts."""
+        members = self.members[target]
+        order = (self.means @ mean.cpu())[members].argsort(descending=True, stable=True)
+        indices = members[order[:count]].tolist()
+        maps = [self.files[index // _ROWS_OF_A_FILE]["parts"][index % _ROWS_OF_A_FILE] for index in indices]
+        return indices, torch.stack(maps).to(mean)
+
+    def discriminant(self, source: int, target: int) -> torch.Tensor:
+        """Return the direction among mean features that tells two classes apart: a regularized linear discriminant."""
+        return self._precision @ (self._centres[target] - self._centres[source])
 
     def _classes(self, classifier: LoadedImageClassifier) -> torch.Tensor:
         """Return each image's class: its label if the labels name all the classes, and else the prediction."""

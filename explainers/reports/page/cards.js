@@ -29,15 +29,35 @@ function flip(example, result, verb = "becomes") {
   return caption(verb, result.name, amount, result.remarks);
 }
 
-// A group that holds some of the counterfactuals shows those alone.
+// The changes that were tried and kept the class. Those in the chosen group are shown at once.
+function held(tried, open) {
+  const summary = element("summary", { className: "aside" }, `${tried.length} ${tried.length === 1 ? "variant" : "variants"} kept the class`);
+  const items = tried.map(([remark]) => element("li", {}, remark));
+  return tried.length > 0 && element("details", { className: "held", open }, summary, element("ul", {}, items));
+}
+
+// The nearest training rows of the predicted class, and of the label's or the target's.
+function precedents(sides, open) {
+  const item = (near) =>
+    element("li", {}, near.image && element("img", { className: "precedent", src: near.image, alt: "" }), " ", aside("#", named(near.id), `, distance ${fixed(near.distance)}`),
+      near.suspect && element("span", { className: "aside warning" }, ", worth a review"), " ", element("bdi", {}, near.text ?? ""));
+  const side = ([name, rows]) => row(aside("nearest labelled ", element("b", {}, named(name))), rows.length > 0 ? element("ul", {}, rows.map(item)) : aside("There is none."));
+  return element("details", { className: "precedents", open: open === true }, element("summary", { className: "aside" }, "Precedents in the training data"), sides.map(side));
+}
+
+// A group that holds some of the counterfactuals, or of the changes that held, shows those alone.
 function card(example, { brief = false, group = null, most = FIRST_RESULTS } = {}) {
   const amount = () => (example.figure ? `value ${example.figure}` : `probability ${fixed(example.sure)}`);
   const predicted = example.prediction !== null && caption("predicted", example.prediction, amount(), example.remarks);
   const parts = [aside("#", named(example.id), example.truncated === true && ", read only in part")];
-  if (example.mistake) parts.push(" ", element("span", { className: "aside warning" }, "mistake: labelled ", named(example.label)));
+  const badge = example.badge ?? (example.mistake && "mistake");
+  if (badge) parts.push(" ", element("span", { className: example.mistake ? "aside warning" : "aside" }, `${badge}: labelled `, named(example.label)));
   const inGroup = example.results.filter((result) => result.groups.includes(group));
-  const results = inGroup.length > 0 ? inGroup : example.results;
+  const heldInGroup = example.held.filter(([, groups]) => groups.includes(group));
+  const isNarrowed = inGroup.length + heldInGroup.length > 0;
+  const results = isNarrowed ? inGroup : example.results;
   parts.push(drawn(example, results.slice(0, brief ? 1 : most), predicted, brief));
+  if (!brief) parts.push(held(isNarrowed ? heldInGroup : example.held, isNarrowed));
   if (!brief && example.results.length > Math.min(results.length, most)) {
     const all = results.length > most ? results : example.results;
     const onclick = () => {
@@ -48,6 +68,7 @@ function card(example, { brief = false, group = null, most = FIRST_RESULTS } = {
     parts.push(element("button", { className: "rest", onclick }, `Show all ${all.length} counterfactuals`));
   }
   if (example.reason) parts.push(row(aside(example.status === "skipped" ? "skipped" : "no flip"), element("div", {}, aside(example.reason))));
+  if (example.precedents) parts.push(precedents(example.precedents, example.mistake));
   const article = element("article", { tabIndex: -1 }, parts);
   return article;
 }

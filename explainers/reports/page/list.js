@@ -11,7 +11,12 @@ const isIn = (example) => group === null || [example, ...example.results].some((
 function mentions(wanted) {
   const hasId = (example) => `#${example.id}`.toLowerCase() === wanted;
   if (examples.some(hasId)) return hasId;
-  if (typeof matcher === "function") return matcher(wanted);
+  const hasOtherAnswer = (example) => (example.answers ?? []).some((name) => [name, name.replaceAll("_", " ")].join("\n").toLowerCase().includes(wanted));
+  const hasOwn = typeof matcher === "function" ? matcher(wanted) : containing(wanted);
+  return (example) => hasOwn(example) || hasOtherAnswer(example);
+}
+
+function containing(wanted) {
   return (example) => {
     const classes = [example.label, example.prediction, example.target, ...example.results.map((result) => result.name)].join("\n");
     const searchText = typeof searchable === "function" ? searchable(example) : [];
@@ -79,7 +84,8 @@ function choose(link) {
 function unfold(button) {
   const rows = byId(button.getAttribute("aria-controls")).querySelector("tbody[hidden]");
   rows.hidden = false;
-  rows.querySelector("a").focus();
+  Object.assign(rows, { tabIndex: -1 });
+  (rows.querySelector("a") ?? rows).focus();
   button.remove();
 }
 

@@ -16,7 +16,7 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import overridden
 from explainers.text.checks.people import Names, gender
 from explainers.text.checks.phrases import Places, Swaps
-from explainers.text.checks.prose import Prose, VariantEdits
+from explainers.text.checks.prose import Edits, Prose, VariantEdits
 from explainers.text.checks.settings import AuditSettings, SwapsSource
 from explainers.text.checks.surface import Typos, case, punctuation
 from explainers.text.classifiers.inputs import Input, TextClassifierOptions, paired
@@ -28,6 +28,8 @@ from explainers.text.records import AuditedText, TextVariant
 from explainers.text.settings import DEFAULT_CLASSIFIER
 from explainers.text.tigtec import text_queries
 from lightning_modules.pretrained import without_progress_bars
+
+_EDITS_IN_BRIEF = 3
 
 Check = Callable[[Prose], Iterable[VariantEdits]]
 """A function from a text to the edits of each of its variants."""
@@ -59,8 +61,9 @@ class TextAuditEngine(AuditEngine[TextRow, Input, AuditSettings, AuditedText]):
         self.checks = make_checks(settings, sets)
         super().__init__(predictor, settings, self.checks, settings.requested)
         self.is_known_by_weights = isinstance(predictor.classifier, TransformerClassifier)
-        # Folders of revision 1 also have swaps of a number inside a longer one.
-        self.changed_since_revision_1 = any(re.search(r"^\d|\d$", phrase) for members in sets for phrase in members)
+        # Folders of revision 1 also have changes inside titles, and swaps of a number inside a longer one.
+        has_numbers = any(re.search(r"^\d|\d$", phrase) for members in sets for phrase in members)
+        self.changed_since_revision_1 = has_numbers or not {"gender", "names"}.isdisjoint(self.checks)
 
     @classmethod
     def load(
@@ -97,9 +100,14 @@ class TextAuditEngine(AuditEngine[TextRow, Input, AuditSettings, AuditedText]):
             overlap = any(edit.end > following.start for edit, following in pairwise(edits))
             if text not in seen and not overlap and any(map(prose.is_read, edits)):
                 seen.add(text)
-                yield Variant(
-                    paired(text, pair), TextVariant(text, 0.0, edits, check=check, value=value, prediction="")
-                )
+                found = TextVariant(text, 0.0, edits, check=check, value=value, prediction="")
+                yield Variant(paired(text, pair), found, _in_brief(edits))
+
+
+def _in_brief(edits: Edits) -> str:
+    """The first few distinct edits, as in "India → Iraq"."""
+    distinct = list(dict.fromkeys(f"{edit.old[:30] or '(nothing)'} → {edit.new[:30] or '(nothing)'}" for edit in edits))
+    return ", ".join(distinct[:_EDITS_IN_BRIEF] + ["…"] * (len(distinct) > _EDITS_IN_BRIEF))
 
 
 class TextAudit(Explainer[TextRow, AuditedText]):
