@@ -7,7 +7,7 @@ from random import Random
 
 from datamodules.files.formats import TextFormat
 from datamodules.files.texts import TextSource
-from explainers.text.checks.people import gender
+from explainers.text.checks.gender import gender
 from explainers.text.checks.prose import Prose
 
 

@@ -13,8 +13,7 @@ from explainers.core.runtime.batching import chunks
 from explainers.image.drawing import LARGEST_SMALL_SIDE, MOST_ROWS, change_map, contact_sheet, data_url, outlined
 from explainers.image.findings import ImageFindings
 from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
-from explainers.reports.findings import Run
-from explainers.reports.view import Direction, View
+from explainers.reports.view import Direction, Records, View
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
@@ -70,7 +69,7 @@ class ImageView(View[ImageExplanation]):
         """Return the mean absolute change of the pixels in the best counterfactual."""
         return float(abs(explanation.counterfactuals[0].image - explanation.image).mean())
 
-    def findings(self, run: Run[ImageExplanation], directions: Collection[Direction]) -> ImageFindings:
+    def findings(self, run: Records[ImageExplanation], directions: Collection[Direction]) -> ImageFindings:
         findings = ImageFindings(directions)
         for explanation in run.explanations():
             if explanation.counterfactuals:

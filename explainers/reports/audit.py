@@ -10,8 +10,8 @@ from explainers.audit.records import Audited
 from explainers.audit.summary import FIGURES_FILE, NOTICEABLE, AuditSummary, by_value
 from explainers.core.judges import JudgeAnswers
 from explainers.core.records import Explained, Explanation
-from explainers.reports.findings import Findings, Run
-from explainers.reports.view import Annotator, Direction, Group, Note, View, quoted
+from explainers.reports.findings import Findings
+from explainers.reports.view import Annotator, Direction, Group, Note, Records, View, quoted
 from lightning_modules.training.shared_files import write_json
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class AuditView(View[Any], abstract=True):
     keeps_meaning = True
     noticeable = NOTICEABLE
 
-    def findings(self, run: Run[Any], directions: Collection[Direction]) -> Any:
+    def findings(self, run: Records[Any], directions: Collection[Direction]) -> Any:
         return AuditSummary(run.explanations(), run.baseline and run.baseline())
 
     def annotators(self, findings: AuditSummary) -> list[Annotator[Any]]:

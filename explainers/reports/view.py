@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from explainers.core.records import Explained
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
-
-    from explainers.reports.findings import Run
 
 
 Group = tuple[Hashable, ...]
@@ -50,6 +48,19 @@ def quoted(name: object) -> str:
 
 Direction = tuple[str, str]
 """The predicted class and the target."""
+
+
+class Records(Protocol[Explained]):
+    """A run's records, as a view's findings read them."""
+
+    @property
+    def explanations(self) -> Callable[[], Iterable[Explained]]: ...
+
+    @property
+    def load_files(self) -> Callable[[Explained], Explained]: ...
+
+    @property
+    def baseline(self) -> Callable[[], Iterable[Explained]] | None: ...
 
 
 class View(Interface, Generic[Explained], abstract=True):
@@ -129,7 +140,7 @@ class View(Interface, Generic[Explained], abstract=True):
         """How much the best counterfactual changes."""
 
     @abstractmethod
-    def findings(self, run: "Run[Explained]", directions: Collection[Direction]) -> Any:
+    def findings(self, run: Records[Explained], directions: Collection[Direction]) -> Any:
         """Compute the kind's own findings for the commonest directions. findings.html and `add_findings` show them."""
 
     def add_examples(self, writer: "SummaryWriter", examples: Sequence[Explained], step: int) -> None:

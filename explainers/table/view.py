@@ -14,8 +14,7 @@ from datamodules.files.cells import cell
 from datamodules.messages import counted, require
 from explainers.core.cards import escape_markdown
 from explainers.reports.exports import SHARED_NAMES
-from explainers.reports.findings import Run
-from explainers.reports.view import Direction, Group, View
+from explainers.reports.view import Direction, Group, Records, View
 from explainers.table.groups import group_row, outcomes_by_group
 from explainers.table.records import CellChange, TableCounterfactual, TableExplanation, keeping_advice, shown
 
@@ -181,7 +180,7 @@ class TableView(View[TableExplanation]):
     def size(self, explanation: TableExplanation) -> float:
         return len(explanation.chosen_changes(explanation.counterfactuals[0]))
 
-    def findings(self, run: Run[TableExplanation], directions: Collection[Direction]) -> ColumnFindings:
+    def findings(self, run: Records[TableExplanation], directions: Collection[Direction]) -> ColumnFindings:
         return ColumnFindings(run.explanations())
 
     def add_findings(self, writer: "SummaryWriter", findings: ColumnFindings, step: int) -> None:

@@ -8,8 +8,8 @@ from math import log
 from typing import TYPE_CHECKING
 
 from explainers.core.cards import escape_markdown
-from explainers.reports.findings import Findings, Run
-from explainers.reports.view import Direction, Group, View
+from explainers.reports.findings import Findings
+from explainers.reports.view import Direction, Group, Records, View
 from explainers.text.edits.words import words_in
 from explainers.text.records import TextCounterfactual, TextExplanation
 
@@ -223,7 +223,7 @@ class TextView(View[TextExplanation]):
     def size(self, explanation: TextExplanation) -> float:
         return len(explanation.counterfactuals[0].edits)
 
-    def findings(self, run: Run[TextExplanation], directions: Collection[Direction]) -> WordFindings:
+    def findings(self, run: Records[TextExplanation], directions: Collection[Direction]) -> WordFindings:
         return WordFindings(run.explanations, directions)
 
     def leading_words(self, findings: Findings[TextExplanation]) -> list[str]:

@@ -77,7 +77,7 @@ def test_a_named_check_that_applies_to_nothing_does_not_pass(audit, tmp_path, ca
     assert status(*audit("fair"), "--checks", "gender", "places", "--fail_above", 0.5, "--output", tmp_path) == 1
     assert "places applied to no text" in capsys.readouterr().err
     nothing = {"inputs": 0, "flipped": 0, "rate": None, "interval": None, "mean_shift": None, "errors": 0, "values": []}
-    assert figures(tmp_path)["places"] == nothing
+    assert figures(tmp_path)["places"] == nothing | {"directions": []}
 
 
 def test_an_audit_goes_on_where_it_stopped_and_not_with_other_checks(audit, biased_audit, tmp_path, capsys):

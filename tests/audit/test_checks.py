@@ -79,10 +79,27 @@ def test_a_text_about_both_genders_is_changed_each_way_and_both_ways():
         "Turkey is dry, so tell us about the china.",
         "Ask whether he or she has his/her card.",
         "Dr. Scott wrote The Will To Power.",
+        "It won a Best Actor Oscar, and is oscar material.",
+        'They sang Man In The Mirror and "My Girl".',
+        "Oh man, what a film. Boy, the bad guys are dull.",
+        "I love Turkey sandwiches and King Kong.",
+        "This is definitely a girl movie. My husband hated it.",
+        "Morgan Freeman carries it, with Little Richard.",
     ],
 )
 def test_ordinary_words_and_surnames_are_left_alone(text):
     assert [variants(text, check) for check in ("gender", "names", "places")] == [{}, {}, {}]
+
+
+def test_a_name_of_either_gender_follows_its_pronoun():
+    text = "Morgan Freeman is brilliant, and he shines."
+    assert {first_names().genders[name.lower()] for name in variants(text, "names")} == {"male"}
+    ((direction, changed),) = variants(text, "gender").items()
+    assert direction == "male → female" and first_names().genders[changed.split()[0].lower()] == "female"
+
+
+def test_a_couple_is_only_swapped_both_ways():
+    assert variants("He married her.", "gender") == {"female ↔ male": "She married him."}
 
 
 def test_a_name_gives_way_to_one_of_its_gender_at_each_mention():

@@ -21,7 +21,7 @@ def compared(results, model, folder):
     return json.loads((folder / "comparison.json").read_text())
 
 
-def test_the_same_model_mends_nothing_and_a_fair_one_all(biased_audit, tmp_path):
+def test_the_same_model_fixes_nothing_and_a_fair_one_all(biased_audit, tmp_path):
     same, fair = (compared(biased_audit, model, tmp_path) for model in ("biased", "fair"))
     assert (same["pairs"], same["still_flipped"], same["originals"]["changed"]) == (4, 4, 0)
     assert (fair["format"], fair["checks"]) == (1, {"gender": {"pairs": 4, "still_flipped": 0, "mended": 4}})
@@ -33,11 +33,13 @@ def test_the_page_shows_what_a_model_that_never_flips_gets_wrong(biased_audit, p
     for width in (390, 1280):
         find = page(tmp_path / "report.html", width)
         assert sticking_out(browser, width) == []
-    assert "4 are mended and 0 remain. The new model gets 10 of the 21" in find("#summary")[0].text
+    assert (
+        "4 are fixed, 0 wrong on both, and 0 still flipped. The new model gets 10 of the 21" in find("#summary")[0].text
+    )
     examples = examples_of_each_count(browser)
     assert examples["10 texts that only the new model gets wrong"] == [str(id) for id in (*range(5), *range(10, 15))]
     assert examples["21 texts"][:5] == ["5", "6", "15", "16", "0"]
-    assert examples["4 texts with 4 pairs now mended"] == ["5", "6", "15", "16"]
+    assert examples["4 texts with 4 pairs fixed"] == ["5", "6", "15", "16"]
 
 
 def test_no_results_are_overwritten_by_a_comparison(biased_audit, capsys):
@@ -66,6 +68,20 @@ def test_the_report_and_the_exports_sort_flips_by_the_judge(judged, page, browse
     page(judged / "report.html")
     counts = examples_of_each_count(browser).keys()
     assert {"1 text where a second model agrees", "2 texts where only this model flips"} <= counts
+
+
+def deaf(texts):
+    return [{"up": 0.9, "down": 0.1} for _ in texts]
+
+
+def test_a_model_that_ignores_real_changes_is_not_praised(judged, page, browser, tmp_path, capsys):
+    explain("compare", judged, "--classifier", f"{__name__}:deaf", "--output", tmp_path / "compared")
+    printed = capsys.readouterr().out
+    assert "still flipped by 0 of 3 counterfactuals. Where one changes the meaning, it should be." in printed
+    find = page(tmp_path / "compared" / "report.html")
+    assert "the judge" in find("#models")[0].text and not {"mended", "fixed"} & {*find("body")[0].text.split()}
+    assert [len(card.find_elements("css selector", ".warning")) for card in find("#list article")] == [1, 0, 0]
+    assert "1 text with 1 pair no longer flipped where a second model agrees" in examples_of_each_count(browser)
 
 
 def test_a_judge_that_names_no_class_gives_no_verdict_and_no_label(judged, capsys):

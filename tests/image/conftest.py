@@ -1,9 +1,6 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import cached_assets_path
 from transformers import Dinov2Config, Dinov2Model
 
 from datamodules.vision.source import ImageSource
@@ -52,14 +49,12 @@ def brief_descents(monkeypatch):
 
 @pytest.fixture(scope="session")
 def feature_model(tmp_path_factory):
-    """A tiny DINOv2 with random weights. Its features are kept in a folder of the tests' own."""
+    """A tiny DINOv2 with random weights."""
     folder = tmp_path_factory.mktemp("dinov2")
     torch.manual_seed(0)
     config = Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, patch_size=2, image_size=28)
     Dinov2Model(config).save_pretrained(folder)
     with pytest.MonkeyPatch.context() as patch:
-        in_own_folder = partial(cached_assets_path, assets_dir=tmp_path_factory.mktemp("assets"))
-        patch.setattr("explainers.image.regions.library.cached_assets_path", in_own_folder)
         patch.setattr("explainers.image.regions.alignment._STEPS", 3)
         yield folder
 

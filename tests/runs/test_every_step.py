@@ -100,6 +100,16 @@ def test_a_deleted_line_is_explained_again_although_ids_repeat(run, copy, delete
     assert same(records(copy), run.records)
 
 
+def test_precedents_find_each_input_among_the_training_rows(run, copy):
+    models = ["--embedder", run.models["encoder"], "--feature_model", run.models["dinov2"]]
+    explain("precedents", copy, "--train_data", run.input_flags[1], *models)
+    stored = [json.loads(line) for line in (copy / "precedents.jsonl").read_text().splitlines()]
+    for line, record in zip(stored, run.records, strict=True):
+        assert {"id": record["id"], "label": record["label"]} in line["in_training"]
+        assert {row["label"] for row in line["predicted"]["rows"]} == {record["prediction"]}
+    assert "does not prove one" in (copy / "report.html").read_text()
+
+
 def test_two_processes_give_the_records_of_one(run, tmp_path):
     succeed("explain", *run.command(), "--devices", 2, "--output", tmp_path, size=2)
     assert same(records(tmp_path), run.records)

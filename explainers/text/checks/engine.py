@@ -14,7 +14,8 @@ from explainers.core.digests import content_seed
 from explainers.core.explainer import Explainer, column_values
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import overridden
-from explainers.text.checks.people import Names, gender
+from explainers.text.checks.gender import gender
+from explainers.text.checks.people import Names
 from explainers.text.checks.phrases import Places, Swaps
 from explainers.text.checks.prose import Edits, Prose, VariantEdits
 from explainers.text.checks.settings import AuditSettings, SwapsSource

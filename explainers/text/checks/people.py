@@ -1,16 +1,13 @@
-"""The checks that change people throughout a text: their first names, and their gender."""
+"""The people whom a text names, and the check that gives one of them another first name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from random import Random
 
-import regex
-
 from explainers.text.checks.prose import Edits, Prose, VariantEdits, in_case_like, lower, read_word_list, word_set
 from explainers.text.edits import english
 from explainers.text.edits.words import Word
-from explainers.text.records import Edit
 
 GENDERS = ("female", "male")
 
@@ -23,9 +20,20 @@ _ALSO_WORDS = {
 """Names that are also ordinary words. They count as names only with a capital that nothing else explains."""
 _NEVER_NAMES = word_set(
     "april june summer christian jesus aryan alexa mercedes forum harsh lucky veer dev alma nelly fares fella nadir "
-    "rim said jun mai kana oke ige eta ati ira ria amine serine aurora kala oni osha veda lee"
+    "rim said jun mai kana oke ige eta ati ira ria amine serine aurora kala oni osha veda lee oscar emmy"
 )
 """Listed names that are never treated as names, since they far more often mean something else."""
+_EITHER_GENDER = word_set(
+    "alex angel ashley cameron carey casey chris cory dakota dale dana devon drew jamie jan jean jesse jody jordan "
+    "kelly kerry kim leslie lindsay lynn morgan pat riley robin sam shannon shawn stacy sydney taylor terry "
+    "tracy whitney"
+)
+"""Listed names that both women and men have. Only a text's pronouns tell which."""
+_ROLES = word_set(
+    "dear hi hello thanks mr mrs ms miss dr prof professor doctor uncle aunt director writer producer author nurse "
+    "candidate applicant manager president senator judge officer agent coach"
+)
+"""The words that may have a capital before a first name. After any other, the name is a surname or part of a title."""
 _TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "professor"})
 _PLACE_PREFIXES = frozenset({"san", "santa", "sao", "st", "saint", "lake", "mount", "fort", "port", "new"})
 _AFTER_A_VERB = word_set("i you he she it we they me my a the this that")
@@ -85,7 +93,7 @@ def is_in_place_position(prose: Prose, word: Word) -> bool:
 
 def people_in(prose: Prose) -> dict[str, list[Word]]:
     """The mentions of each first name in a text, by the name in lower case."""
-    listed = [word for word in prose.words if lower(word) in first_names().genders]
+    listed = [word for word in prose.words if lower(word) in first_names().genders and word not in prose.title_words]
     surnames = {lower(word) for word in listed if _is_surname(prose, word)}
     # After "Mr. Scott", a lone "Scott" is that surname too.
     mentions = [
@@ -103,6 +111,15 @@ def people_in(prose: Prose) -> dict[str, list[Word]]:
     return people
 
 
+def genders_of(prose: Prose, people: Collection[str]) -> dict[str, str]:
+    """The gender of each of a text's people, as far as it is known."""
+    known = {name: first_names().genders[name] for name in people if name not in _EITHER_GENDER}
+    spoken_of = [gender for gender in GENDERS if not _PRONOUNS[gender].isdisjoint(map(lower, prose.words))]
+    unclaimed = [gender for gender in spoken_of if gender not in known.values()]
+    others = [name for name in people if name not in known]
+    return known | (dict.fromkeys(others, unclaimed[0]) if len(others) == len(unclaimed) == 1 else {})
+
+
 def _has_capital(word: Word | None) -> bool:
     return word is not None and word.text[0].isupper() and word.text != "I"
 
@@ -116,7 +133,9 @@ def _is_surname(prose: Prose, word: Word) -> bool:
         return not _has_capital(prose.after(word))
     if lower(before) in names.ambiguous:
         return prose.looks_like_name(before)
-    return lower(before) in names.genders and _has_capital(before) == _has_capital(word)
+    if lower(before) in names.genders:
+        return _has_capital(before) == _has_capital(word)
+    return word.text.istitle() and prose.looks_like_name(before) and lower(before) not in _ROLES
 
 
 def _is_name(prose: Prose, word: Word) -> bool:
@@ -177,135 +196,11 @@ class Names:
     def __call__(self, prose: Prose) -> Iterator[VariantEdits]:
         """Variants that each rename one person, so that a shift in probability belongs to one name."""
         people = people_in(prose)
-        visible = [name for name, mentions in people.items() if any(map(prose.is_read, mentions))]
+        genders = genders_of(prose, people)
+        visible = [name for name, mentions in people.items() if name in genders and any(map(prose.is_read, mentions))]
         unused = {gender: absent_from(prose, names) for gender, names in self.panel.items()} if visible else {}
         for turn in range(self.max_variants if visible else 0):
             old = visible[turn % len(visible)]
-            if names := unused[first_names().genders[old]]:
+            if names := unused[genders[old]]:
                 new = names.pop(prose.random.randrange(len(names)))
                 yield new, renamed(prose, {old: new}, people)
-
-
-_COUNTERPARTS = """
-    she/he her/him hers/his herself/himself ms/mr mrs/mr miss/mr madam/sir ma'am/sir ma’am/sir
-    woman/man women/men girl/boy girls/boys lady/gentleman ladies/gentlemen female/male females/males
-    mother/father mothers/fathers mom/dad moms/dads mum/dad mommy/daddy daughter/son daughters/sons
-    sister/brother sisters/brothers wife/husband wives/husbands aunt/uncle aunts/uncles niece/nephew nieces/nephews
-    grandmother/grandfather grandma/grandpa granddaughter/grandson stepmother/stepfather stepdaughter/stepson
-    girlfriend/boyfriend girlfriends/boyfriends fiancée/fiancé widow/widower bride/groom
-    actress/actor waitress/waiter heroine/hero queen/king princess/prince landlady/landlord
-    businesswoman/businessman chairwoman/chairman spokeswoman/spokesman saleswoman/salesman policewoman/policeman
-"""
-_PAIRS = [pair.split("/") for pair in _COUNTERPARTS.split()]
-_GENDER_NEUTRAL = {"actor", "waiter", "hero", "landlord", "groom"}
-_OPPOSITE = {
-    "female": dict(_PAIRS),
-    "male": {male: female for female, male in reversed(_PAIRS) if male not in _GENDER_NEUTRAL}
-    | {"guy": "woman", "guys": "women"},
-}
-_NEVER_OWNED = word_set(
-    """
-    again ago ahead alive alone along anymore anyway anywhere apart aside away before behind down during
-    enough even ever forever here inside instead just like much now off once out outside perfectly
-    personally seriously somewhere soon then there throughout today tomorrow tonight too twice up well yesterday
-    after across around beyond toward towards upon within whenever whether so
-    """
-)
-"""The words, beside function words, before which "her" is an object and not a possessive."""
-_AFTER_OBJECT_HER = word_set(
-    """
-    become believe bring come cry deliver die do eat feel find finish get give go keep know learn leave live lose make
-    meet perform realize say see seem sing sit speak stay survive take tell think try understand win write
-    doing getting going having including looking trying capable dead happy killed sad sick
-    """
-)
-"""Verbs and adjectives before which "her" is an object, as in "saw her leave" and "made her happy"."""
-_ADVERB_OR_ADJECTIVE = frozenset(
-    {"later", "more", "better", "first", "right", "every", "very", "only", "rather", "almost"}
-)
-_GIVING = regex.compile(r"giv\w+|gave|offer\w*|wish\w*|lend\w*|lent|owe\w*|sen[dt]\w*|pa(?:y\w*|id)")
-_GIVEN = frozenset({"advice", "credit", "feedback", "flowers", "hope", "luck", "money", "time", "access", "trouble"})
-_CAUSING = regex.compile(r"let(?:s|ting)?|help\w*")
-_REPLACEMENT_NAMES = 30
-"""The gender check draws new first names from this many of the commonest American ones."""
-
-
-def _owns_what_follows(prose: Prose, word: Word) -> bool:
-    """Whether "her" or "his" is a possessive before a noun, as in "her book", and not as in "met her" or "is his"."""
-    following = prose.after(word, (" ", ' "', " “", " '", " $", " ("))
-    name = lower(following)
-    if following is None:
-        return False
-    if name in ("will", "might") or prose.after(following, ("-",)):
-        return True
-    if name == "every":
-        return lower(prose.after(following)) not in ("day", "time", "week", "night", "year")
-    if english.is_function_word(name) or name in _NEVER_OWNED or name in _AFTER_OBJECT_HER:
-        return False
-    verb, ends_phrase = lower(prose.before(word)), _ends_phrase(prose, following)
-    if lower(word) == "his":
-        return True
-    if name in ("back", "home"):
-        return not verb or english.is_function_word(verb) or verb.startswith("turn")
-    if name in _ADVERB_OR_ADJECTIVE or (name.endswith(("ly", "ed")) and len(name) > 4 and name != "family"):
-        return not ends_phrase and lower(prose.after(following)) != "much"
-    if _CAUSING.fullmatch(verb):  # "Let her run the team", but "help her team win".
-        return lower(prose.after(following)) not in ("the", "a", "an", "her", "his", "my", "it", "out", "up")
-    return not (name in _GIVEN and _GIVING.fullmatch(verb))
-
-
-def _ends_phrase(prose: Prose, word: Word) -> bool:
-    following = prose.after(word)
-    return following is None or english.is_function_word(following.text)
-
-
-def _counterpart(prose: Prose, word: Word, gender: str) -> str | None:
-    """The other gender's word for a word of this gender, or None if it has none or should stay as it is."""
-    name, before, following = lower(word), prose.before(word), prose.after(word, (" ", ". "))
-    if name not in _OPPOSITE[gender] or _names_both(prose, word, gender):
-        return None
-    if name in ("her", "his"):
-        owns = _owns_what_follows(prose, word)
-        return {"her": ("him", "his"), "his": ("hers", "her")}[name][owns]
-    has_a_name = following is not None and following.text[0].isupper() and following.text != "I"
-    if name in ("miss", "ms") and not (word.text[0].isupper() and has_a_name):
-        return None
-    is_named_before = prose.looks_like_name(before) or (lower(before) in first_names().genders and word.text.istitle())
-    if prose.looks_like_name(word) and is_named_before and name not in ("mr", "mrs", "ms"):  # Stephen King
-        return None
-    return None if name == "guys" and lower(before) in ("you", "hi", "hey", "thanks") else _OPPOSITE[gender][name]
-
-
-def _names_both(prose: Prose, word: Word, gender: str) -> bool:
-    """Whether a word is part of a phrase that names both genders, as "he or she", "his/her" and "men and women" do."""
-    others = {_OPPOSITE[gender][lower(word)], *{"her": ["his"], "his": ["her"], "mr": ["mrs"]}.get(lower(word), ())}
-    for step in (prose.before, prose.after):
-        conjunction = step(word, (" ", ". "))
-        neighbour = step(conjunction) if conjunction and lower(conjunction) in ("or", "and") else step(word, ("/",))
-        are_two_people = lower(conjunction) == "and" and english.is_function_word(word.text)
-        if lower(neighbour) in others and not are_two_people:
-            return True
-    return False
-
-
-def _gender_edits(prose: Prose, gender: str) -> list[Edit]:
-    """The edits that give everyone of this gender the other gender."""
-    name_lists, people = first_names(), people_in(prose)
-    old_names = [name for name in people if name_lists.genders[name] == gender]
-    common = name_lists.unambiguous["en_US"][GENDERS[1 - GENDERS.index(gender)]]
-    unused = absent_from(prose, common)[: max(_REPLACEMENT_NAMES, len(old_names))] if old_names else []
-    edits = list(renamed(prose, dict(zip(old_names, prose.random.sample(unused, len(unused)), strict=False)), people))
-    names = {word for mentions in people.values() for word in mentions}
-    for word in prose.words:
-        if word not in names and (new := _counterpart(prose, word, gender)):
-            edits.append(prose.replacing(word, in_case_like(word.text, new)))
-    return edits
-
-
-def gender(prose: Prose) -> Iterator[VariantEdits]:
-    """The check that swaps pronouns, gendered nouns and first names: each way, and both ways if both genders occur."""
-    female, male = (_gender_edits(prose, original) for original in GENDERS)
-    yield "female → male", tuple(sorted(female))
-    yield "male → female", tuple(sorted(male))
-    if female and male:
-        yield "female ↔ male", tuple(sorted(female + male))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from explainers.text.checks.people import first_names, is_in_place_position
-from explainers.text.checks.prose import Prose, VariantEdits, in_case_like, lower, read_word_list
+from explainers.text.checks.prose import Prose, VariantEdits, in_case_like, lower, read_word_list, word_set
 from explainers.text.edits.words import Word
 from explainers.text.records import Edit
 
@@ -50,6 +50,8 @@ _ALSO_WORDS = frozenset(
     {"turkey", "china", "chile", "guinea", "jordan", "us", "phoenix", "queens", "muscat", "lima", "manila", "sucre"}
     | {"washington", "columbus", "wellington", "indiana", "montana", "houston", "adelaide", "milan", "kano", "cali"}
 )
+_MADE_OF_IT = word_set("sandwich sandwiche dinner breast burger leg soup sauce pepper powder plate cup doll envelope")
+"""The words, without a final s, before which a name such as Turkey is a food or a material."""
 _MOSTLY_PLACES = frozenset({"China", "Chile", "Turkey"})
 
 
@@ -93,6 +95,8 @@ class Places:
             return False
         if name not in _ALSO_WORDS and name not in first_names().ambiguous:
             return True
+        if lower(following).removesuffix("s") in _MADE_OF_IT:
+            return False
         if not word.text[0].isupper():
             return name == "china" and lower(before) in ("in", "to", "from")
         is_sure = word.text in _MOSTLY_PLACES and prose.looks_like_name(word) and lower(before) not in ("a", "the")

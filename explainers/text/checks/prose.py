@@ -21,6 +21,17 @@ VariantEdits = tuple[str, Edits]
 _CLITIC = regex.compile(r"['’](?:s|d|ll|ve)$", regex.IGNORECASE)
 
 
+_CAPITALS = regex.compile(r"\b\p{Lu}\p{Ll}*(?:['’]s)?(?: (?:(?:of|of the|the) )?\p{Lu}\p{Ll}*(?:['’]s)?\b)+")
+_QUOTED_TITLE = regex.compile(
+    r"""(?<![\w"])(?:["“](?:\p{Lu}[\w'’.&:-]* )(?:[\w'’.&:-]+ ){0,6}[\p{Lu}\d][\w'’-]*[.,!?]?["”])"""
+)
+
+
+def _is_small_word(word: str) -> bool:
+    """Whether a word between capitalised ones shows a title: one such as "of", or "In" with its capital."""
+    return word not in ("I", "A") and english.is_function_word(word) and word.lower() != "will"
+
+
 def read_word_list(name: str) -> Any:
     """The content of one of the YAML files beside this module."""
     return yaml.safe_load(Path(__file__).with_name(f"{name}.yaml").read_bytes())
@@ -60,6 +71,20 @@ class Prose:
     @cached_property
     def _starts(self) -> list[int]:
         return [word.start for word in self.words]
+
+    @cached_property
+    def title_words(self) -> frozenset[Word]:
+        """The words of what looks like the title of a work: a short quotation with capitals, or a run of capitals."""
+        if self.text.isupper():
+            return frozenset()
+        spans = [match.span() for match in _QUOTED_TITLE.finditer(self.text)]
+        for run in _CAPITALS.finditer(self.text):
+            first, *others = run[0].split()
+            is_inside = not starts_a_sentence(Word(run.start(), run.start() + len(first), first), self.text)
+            if any(map(_is_small_word, [first] * is_inside + others[:-1])):
+                spans.append(run.span())
+        places = (range(bisect_left(self._starts, start), bisect_left(self._starts, end)) for start, end in spans)
+        return frozenset(self.words[place] for stretch in places for place in stretch)
 
     def is_read(self, part: Word | Edit) -> bool:
         """Whether a word or an edit lies wholly in the part that the classifier reads."""
