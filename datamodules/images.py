@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.data import Dataset, TensorDataset
+from torch.utils.data import Dataset, Subset, TensorDataset
 
 from datamodules.base import LabelledDataModule
-from datamodules.labels import name_key
-from datamodules.messages import counted, listed, log, require
+from datamodules.extra import IMAGE_NAME, with_extra
+from datamodules.labels import class_index, name_key
+from datamodules.messages import UserError, counted, listed, log, require
+from datamodules.splits import WHOLE
 from datamodules.vision.datasets import ImageScan, PhotoDataset, augmented, stack_images
-from datamodules.vision.decoding import MAX_SIDE, MIN_SIDE, ImageFormat, Shape
-from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource
+from datamodules.vision.decoding import MAX_SIDE, MIN_SIDE, ImageFormat, Shape, picture_digest
+from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource, ImageSplit
 
 MAX_PHOTO_SIDE = 1024
 _FEW_IMAGES = 3
@@ -23,6 +27,23 @@ ImageBatch = tuple[torch.Tensor, torch.Tensor]
 
 class _TrainingImageFormat(ImageFormat):
     flag = "--data."
+
+
+def _digest(row: ImageRow) -> str | None:
+    try:
+        return picture_digest(row.open())
+    except UserError:
+        return None
+
+
+@dataclass(frozen=True)
+class _ExtraImage:
+    row: ImageRow
+
+    @cached_property
+    def keys(self) -> set[str | None]:
+        name = IMAGE_NAME.fullmatch(Path(self.row.id).name)
+        return {_digest(self.row), name and name["original"]} - {None}
 
 
 class ImageDataModule(LabelledDataModule):
@@ -42,6 +63,7 @@ class ImageDataModule(LabelledDataModule):
         split_seed: The seed for choosing the held-out examples.
         num_workers: The number of processes that prepare batches.
         augment: Crop and mirror each training image at random. It needs `size`.
+        extra: A folder of more images to train on, from `explain.py export --for_training`. Validation omits them.
     """
 
     drop_last = True  # Batch normalization cannot train on a batch of one.
@@ -58,6 +80,7 @@ class ImageDataModule(LabelledDataModule):
         split_seed: int = 0,
         num_workers: int = 0,
         augment: bool = False,
+        extra: str | None = None,
         **reading: Any,
     ) -> None:
         super().__init__(source, batch_size, validation_share, split_seed, num_workers)
@@ -70,6 +93,8 @@ class ImageDataModule(LabelledDataModule):
         require(size or not augment, "--data.augment needs a --data.size, such as [224,224].")
         self.augment, self.layout = augment, _TrainingImageFormat(**reading)
         self.root, self.size, self.channels, self.min_epoch_size = root, size, channels, min_epoch_size
+        self.extra, self._rows = extra, list[Sequence[ImageRow]]()
+        """The images of each split that was read, in the order of its data set."""
         self.shape: Shape | None = None
         """The shape of every image. It comes from the training split, unless a restored model has set it."""
 
@@ -80,8 +105,40 @@ class ImageDataModule(LabelledDataModule):
     def split_names(self) -> Collection[str]:
         return self.images.splits
 
+    def setup(self, stage: str) -> None:
+        first_time = "train" not in self.datasets
+        super().setup(stage)
+        if self.extra and first_time and stage != "test":
+            self._add_extra(self.extra)
+
+    def _add_extra(self, path: str) -> None:
+        source, splits, validation = ImageSource(path, self.root), self.images.splits, self.datasets["validation"]
+        require(
+            WHOLE in source.splits, f"--data.extra {path} has splits. Name one folder with a folder for each class."
+        )
+        rows = [_ExtraImage(row) for row in source.read(WHOLE, need_labels=True).rows if row.label is not None]
+        if not all(IMAGE_NAME.fullmatch(Path(extra.row.id).name) for extra in rows):
+            log.warning(
+                "--data.extra %s has images that no export named, so their originals may be in validation.", path
+            )
+        read = self._rows[-1]
+        held_out = [read[index] for index in validation.indices] if isinstance(validation, Subset) else read
+        tested = {_digest(row) for row in (self.images.read("test").rows if "test" in splits else ())} - {None}
+
+        def as_dataset(kept: list[_ExtraImage]) -> Dataset[object]:
+            examples, labels = self._read_images(ImageSplit([extra.row for extra in kept]))
+            way_out = f"--data.extra uses it, but {self.source} does not. Rename or remove that folder."
+            targets = [class_index(label, self.classes, way_out) for label in labels]
+            self.digest.update(repr(targets).encode())
+            return self.dataset(examples, targets)
+
+        keys = list(map(_digest, held_out))
+        self.datasets |= with_extra(self.datasets, rows, as_dataset, keys, tested, "validation" not in splits)
+
     def read(self, split: str) -> tuple[torch.Tensor | Sequence[ImageRow], list[str]]:
-        images = self.images.read(split, need_labels=True)
+        return self._read_images(self.images.read(split, need_labels=True))
+
+    def _read_images(self, images: ImageSplit) -> tuple[torch.Tensor | Sequence[ImageRow], list[str]]:
         rows = [row for row in images.rows if row.label is not None]
         if len(rows) < len(images.rows):
             log.warning("Left out %s outside the class folders.", counted(len(images.rows) - len(rows), "image"))
@@ -98,6 +155,7 @@ class ImageDataModule(LabelledDataModule):
             rows, examples, shape = stack.rows, torch.from_numpy(stack.pixels), Shape(*stack.pixels.shape[1:])
             self.digest.update(stack.pixels.data)
         labels = [str(row.label) for row in rows]
+        self._rows.append(rows)
         if self.shape is None:
             self.shape, self.declared_classes = shape, images.classes
             log.info("The images are %s.", self.shape)

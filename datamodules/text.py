@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
-from torch.utils.data import ConcatDataset, Dataset, Subset
+from torch.utils.data import Dataset
 
 from datamodules.base import LabelledDataModule, SplitDataModule
+from datamodules.extra import with_extra
 from datamodules.files.formats import TextFormat, indices_named
 from datamodules.files.source import TableSource
 from datamodules.files.texts import TextRow, TextSource, TextSplit, has_lone_surrogate
@@ -72,30 +73,6 @@ def read_extra_rows(path: str, paired: bool) -> list[ExtraRow]:
         ExtraRow(str(number), text, label.strip() or None, pair if paired else None, original)
         for number, (text, label, pair, original) in enumerate(cells)
     ]
-
-
-def originals_to_move(held_out: Sequence[TextKey], rows: Sequence[ExtraRow]) -> list[int]:
-    """Return the indices of the held-out rows that match an extra row or its original, so as to train on them.
-
-    The list is empty if that would take more than half of the held-out rows.
-    """
-    related = {key for row in rows for key in row.keys}
-    indices = [index for index, key in enumerate(held_out) if key in related]
-    return indices if 2 * len(indices) <= len(held_out) else []
-
-
-def without_leakage(rows: Sequence[ExtraRow], held_out: Collection[TextKey], split: str) -> list[ExtraRow]:
-    """Return the extra rows that are neither in a held-out split nor made from one of its rows."""
-    kept = [row for row in rows if row.keys.isdisjoint(held_out)]
-    require(
-        kept,
-        f"Every row of --data.extra was made from the {split} split, and would spoil its figures. "
-        "Make the table from the training rows, with `explain.py --split train`.",
-    )
-    if len(kept) < len(rows):
-        left_out = counted(len(rows) - len(kept), "row")
-        log.warning("Left out %s of --data.extra, made from the %s split.", left_out, split)
-    return kept
 
 
 TextBatch = tuple[dict[str, torch.Tensor], torch.Tensor]
@@ -175,22 +152,16 @@ class _BaseTextDataModule(SplitDataModule):
         """
         rows = read_extra_rows(path, paired=self.layout.pair_column is not None)
         rows = self._usable_rows(rows, path, need_labels=isinstance(self, LabelledDataModule))
-        if "test" in self.tables.splits:
-            rows = without_leakage(
-                rows, {text_key(row.text, row.pair) for row in self.tables.read("test").rows}, "test"
-            )
-        validation: Any = self.datasets["validation"]
-        held_out = [text_key(row["text"], row["pair"]) for row in validation]
-        moved = [] if "validation" in self.tables.splits else originals_to_move(held_out, rows)
-        kept = sorted({*range(len(held_out))} - {*moved})
-        rows = without_leakage(rows, {held_out[index] for index in kept}, "validation")
-        targets = [self.target_of(row) for row in rows]
-        self.digest.update(repr(targets).encode())
-        parts = [self.datasets["train"], Subset(validation, moved), self.dataset(rows, targets)]
-        self.datasets |= {"train": ConcatDataset(parts), "validation": Subset(validation, kept)}
-        log.info("%s adds %s to training.", path, counted(len(rows), "row"))
-        if moved:
-            log.info("%s moved from validation to training with them.", counted(len(moved), "original"))
+        splits, validation = self.tables.splits, self.datasets["validation"]
+        tested = {text_key(row.text, row.pair) for row in (self.tables.read("test").rows if "test" in splits else ())}
+        held_out = [text_key(row["text"], row["pair"]) for row in cast(Any, validation)]
+
+        def as_dataset(kept: list[ExtraRow]) -> Dataset[object]:
+            targets = [self.target_of(row) for row in kept]
+            self.digest.update(repr(targets).encode())
+            return self.dataset(kept, targets)
+
+        self.datasets |= with_extra(self.datasets, rows, as_dataset, held_out, tested, "validation" not in splits)
 
     def target_of(self, row: TextRow) -> int:
         """Return the class index of an extra row. It is 0 for unlabelled texts."""

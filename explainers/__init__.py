@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from datamodules.messages import UserError as UserError
     from explainers.audit.summary import AuditSummary as AuditSummary
+    from explainers.image.audit import ImageAudit as ImageAudit
     from explainers.image.explainer import CVC as CVC
     from explainers.image.records import ImageCounterfactual as ImageCounterfactual
     from explainers.image.records import ImageExplanation as ImageExplanation
@@ -40,6 +41,7 @@ _HOMES = {
     "TextCounterfactual": "explainers.text.records",
     "TextExplanation": "explainers.text.records",
     "TextAudit": "explainers.text.checks.engine",
+    "ImageAudit": "explainers.image.audit",
     "AuditSummary": "explainers.audit.summary",
     "load_results": "explainers.kinds",
     "save_results": "explainers.kinds",

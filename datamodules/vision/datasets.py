@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, Subset
+from torch.utils.data import ConcatDataset, DataLoader, Dataset, Subset
 from torchvision.transforms import v2
 
 from datamodules.files.spool import Spool
@@ -109,7 +109,9 @@ class PhotoDataset(Dataset[tuple[torch.Tensor, int]]):
 
 
 def augmented(photos: Any) -> Any:
-    """Return the same `PhotoDataset`, or the same subset of one, with its images cropped and mirrored at random."""
+    """Return the same `PhotoDataset`, or selection from some, with its images cropped and mirrored at random."""
+    if isinstance(photos, ConcatDataset):
+        return ConcatDataset(map(augmented, photos.datasets))
     if isinstance(photos, Subset):
         return Subset(augmented(photos.dataset), photos.indices)
     return replace(photos, augment=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageOps
 
@@ -179,6 +180,11 @@ def to_bytes(image: Image.Image, shape: Shape) -> ImageBytes:
     """Return an image as an 8-bit array of the shape, resized and converted to grey or RGB as needed."""
     fitted = resized(image, shape.width, shape.height).convert("L" if shape.channels == 1 else "RGB")
     return np.atleast_3d(np.asarray(fitted)).transpose(2, 0, 1).copy()
+
+
+def picture_digest(picture: Image.Image) -> str:
+    """Return a digest of a picture's pixels, which does not depend on its file's name."""
+    return xxhash.xxh3_64_hexdigest(repr((picture.mode, picture.size)).encode() + picture.tobytes())
 
 
 def to_picture(pixels: ImageBytes) -> Image.Image:

@@ -298,3 +298,10 @@ def _why_not_classes(folder: Path, classes: Sequence[Path]) -> str | None:
         f"({listed(common)}), so they do not look like classes. If they are splits, name them train, validation "
         "and test. If they are classes, take the images out of the sub-folders, or put their labels in a table."
     )
+
+
+def holds_only_pictures(source: str) -> bool:
+    """Return whether a path is a picture, or a folder that has pictures and no table of its own."""
+    if (path := existing_path(source)) is None or path.is_file():
+        return path is not None and path.suffix.lower() in IMAGE_SUFFIXES
+    return not any(map(is_table, path.iterdir())) and any(_pictures(path, quiet=True))

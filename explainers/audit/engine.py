@@ -1,7 +1,7 @@
 """Gives a classifier each input and its variants, and records what they do to its answer."""
 
 from abc import abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,6 +27,8 @@ class Variant(Generic[AnyInput]):
     """The dataclass to record if it flips. It has `check` and `value`, and is given `prediction` and `probability`."""
     change: str = ""
     """What it changes, in a few words, where its `value` does not say."""
+    is_control: bool = False
+    """Whether it only shows what the check's way of changing an input does by itself. Its flips do not count."""
 
 
 class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True):
@@ -74,15 +76,17 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         checks: dict[str, tuple[Trial, ...]] = dict.fromkeys(self.check_names, ())
         return replace(super().blank_record(row), checks=checks, named_checks=self.named_checks)
 
+    def checks_of_variants(self, row: AnyRow) -> list[str]:
+        """The check of each variant that a row would have had, if the classifier had not failed on it."""
+        return [variant.counterfactual.check for variant in self.variants(row)]
+
     def skip(self, record: AuditRecord, row: AnyRow, cause: UserError) -> AuditRecord:
         """The record of a skipped row. One that could not be read or classified is an error of each check it missed."""
         try:
-            failed = self.variants(row) if isinstance(cause, ClassifierFailed) else ()
+            failed = self.checks_of_variants(row) if isinstance(cause, ClassifierFailed) else []
         except Skipped as other:
-            failed, cause = (), other
-        untried = (
-            self.check_names if isinstance(cause, Unreadable) else [variant.counterfactual.check for variant in failed]
-        )
+            failed, cause = [], other
+        untried = self.check_names if isinstance(cause, Unreadable) else failed
         return replace(record, reason=str(cause), errors=dict(Counter(untried)), error=str(cause) if untried else None)
 
     def _answers(self, inputs: list[AnyInput]) -> list[list[float] | ClassifierFailed]:
@@ -92,6 +96,7 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         variants, classes, before = self.variants(query.row), self.classes, query.probabilities
         answers = await batched(self._answers, [variant.input for variant in variants])
         trials: dict[str, list[Trial]] = {name: [] for name in self.check_names}
+        controls: dict[str, list[Trial]] = defaultdict(list)
         flips, failures = [], []
         for variant, after in zip(variants, answers, strict=True):
             found = variant.counterfactual
@@ -104,13 +109,14 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
             )
             shift, toward = gains[query.source], classes[gains.index(max(gains))]
             trial = Trial(found.value, round(shift, 6), toward, predicted != query.source, variant.change)
-            trials[found.check].append(trial)
-            if predicted != query.source:
+            (controls if variant.is_control else trials)[found.check].append(trial)
+            if trial.flipped and not variant.is_control:
                 flips.append((shift, replace(found, prediction=classes[predicted], probability=after[predicted])))
         counterfactuals = tuple(found for _, found in sorted(flips, key=lambda flip: flip[0]))
         record = replace(
             query.record,
             checks={name: tuple(of_check) for name, of_check in trials.items()},
+            controls={name: tuple(of_check) for name, of_check in controls.items()},
             errors=dict(Counter(check for check, _ in failures)),
             error=failures[0][1] if failures else None,
         )
@@ -118,7 +124,7 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
             return replace(
                 record, status="found", target=counterfactuals[0].prediction, counterfactuals=counterfactuals
             )
-        if answered := len(answers) - len(failures):
+        if answered := sum(map(len, trials.values())):
             reason = f"The class held under {counted(answered, 'variant')}."
             return replace(record, status="not_found", reason=" ".join(filter(None, [reason, record.error_note])))
         return replace(record, reason=record.error_note or NO_CHECK_APPLIES)

@@ -38,6 +38,8 @@ class Audited(Explanation):
 
     checks: dict[str, tuple[Trial, ...]] = field(default_factory=dict, repr=False)
     """The trials of every check of the audit. A check that does not apply has none."""
+    controls: dict[str, tuple[Trial, ...]] = field(default_factory=dict, repr=False)
+    """The trials that show what a check's way of changing the input does by itself, for a check that has some."""
     errors: dict[str, int] = field(default_factory=dict)
     """For each check that could not be made in full, the number of variants without an answer."""
     error: str | None = None
@@ -47,18 +49,21 @@ class Audited(Explanation):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        checks = {
-            name: tuple(from_known_fields(Trial, trial) for trial in trials)
-            for name, trials in record["checks"].items()
-        }
         record = {**cls.implied(record), **record}
-        return super().from_record({**record, "checks": checks, "named_checks": tuple(record["named_checks"])})
+        trials = {
+            key: {
+                name: tuple(from_known_fields(Trial, trial) for trial in tried) for name, tried in record[key].items()
+            }
+            for key in ("checks", "controls")
+        }
+        return super().from_record({**record, **trials, "named_checks": tuple(record["named_checks"])})
 
     @classmethod
     def implied(cls, record: Record) -> dict[str, Any]:
         """The defaults of omitted fields. An input that was skipped for a fault is an error of every check."""
         failed = record["status"] == "skipped" and record["reason"] not in (NO_CHECK_APPLIES, "It is empty.")
         return super().implied(record) | {
+            "controls": {},
             "errors": dict.fromkeys(record["checks"], 1) if failed else {},
             "error": record["reason"] if failed else None,
             "named_checks": tuple(cls.named_among(list(record["checks"]))),

@@ -104,6 +104,7 @@ class AuditSummary:
         self.noun, self.inputs, self.labelled, self.wrong = "input", 0, 0, 0
         self.baseline = None if baseline is None else Baseline(baseline)
         self.checks: dict[str, Effect] = {}
+        self.controls: dict[str, Effect] = {}
         self.named: set[str] = set()
         """The checks that the user asked for by name."""
         self.first_error: str | None = None
@@ -123,6 +124,8 @@ class AuditSummary:
             self.baseline.add(record)
         self.named.update(record.named_checks)
         self.first_error = self.first_error or record.error
+        for name, trials in record.controls.items():
+            self.controls.setdefault(name, Effect()).add(trials)
         for name, trials in record.checks.items():
             effect = self.checks.setdefault(name, Effect())
             effect.errors += name in record.errors
@@ -200,6 +203,8 @@ class AuditSummary:
             name: effect.figures() | {"errors": effect.errors, "values": values(name)}
             for name, effect in self.checks.items()
         }
+        for name, effect in self.controls.items():
+            checks[name]["control"] = {key: value for key, value in effect.figures().items() if key != "directions"}
         figures = {"format": FORMAT, "inputs": self.inputs, "checks": checks}
         figures |= {"accuracy": self.accuracy} if self.labelled else {}
         return figures | ({"baseline": self.baseline.to_dict()} if self.baseline else {})
@@ -218,6 +223,8 @@ class AuditSummary:
         low, high = effect.interval
         line = f"flips {effect.flipped:,} of {counted(effect.inputs, self.noun)}, {effect.rate:.1%} "
         line += f"(95%: {low:.1%} to {high:.1%}); mean shift {effect.mean_shift:.3f}"
+        if control := self.controls.get(check):
+            line += f"; its control flips {control.rate:.1%}"
         values = [
             f"{' '.join(value.split())} {of_value.mean_shift:.2f}" for value, of_value in self.leading_values(check, 3)
         ]

@@ -1,4 +1,4 @@
-"""`explain.py audit`, for texts and for tables: its flags, its run, its figures and its exit status."""
+"""`explain.py audit`, for every kind of input: its flags and its run."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,19 +9,25 @@ from jsonargparse import Namespace
 from datamodules.files.folders import existing_path
 from datamodules.files.formats import TextFormat
 from datamodules.labels import name_key
-from datamodules.messages import listed, require
+from datamodules.messages import require
 from datamodules.tabular.format import FeatureFormat
+from datamodules.vision.decoding import ImageFormat
+from datamodules.vision.source import holds_only_pictures
 from explainers.audit.summary import AuditSummary
-from explainers.commands import table, text
+from explainers.commands import image, table, text
 from explainers.commands.explaining import explain_rows
 from explainers.commands.flags import Parser, named_kind, settings_of
 from explainers.core.classes import ClassOptions
 from explainers.core.records import Explained, Row
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.checks import ImageAuditSettings
+from explainers.image.kind import ImageAuditKind
+from explainers.image.settings import ImageClassifierOptions
 from explainers.kinds import KINDS, open_results
 from explainers.runs.gating import Gates, check_baseline, write_audit_reports
 from explainers.runs.kind import AnyAuditEngine, Kind
 from explainers.runs.processes import Processes
+from explainers.runs.selection import Selection
 from explainers.table.kind import TableAuditKind
 from explainers.text.checks.settings import AuditSettings
 from explainers.text.classifiers.inputs import TextClassifierOptions
@@ -33,29 +39,30 @@ _TEXT_EXAMPLES = [
     '--text "This film was shot in India."',
     "--classifier my_model/ --input texts.csv --checks gender names --fail_above 0.02 --output audit/",
 ]
+_IMAGE_EXAMPLE = "--classifier my_vit/ --input photos/ --checks blur jpeg background --output audit/"
 _TABLE_EXAMPLE = "--classifier model.joblib --input rows.csv --label_column income --columns sex race --output audit/"
 
 
 def main(program: str, arguments: list[str]) -> None:
     kind, program, arguments = audited_kind(program, arguments)
-    {"text": _audit_texts, "table": _audit_table}[kind](program, arguments)
+    {"text": _audit_texts, "image": _audit_images, "table": _audit_table}[kind](program, arguments)
 
 
 def audited_kind(program: str, arguments: list[str]) -> tuple[str, str, list[str]]:
     """The kind of input to audit, the program's name and the remaining arguments, as `named_kind` gives them.
 
-    If no kind is named, --columns means a table, also within a --config. Otherwise texts are audited.
+    If no kind is named, --columns means a table, also within a --config. An --input of pictures means images.
+    Otherwise texts are audited.
     """
     kind, program, arguments = named_kind(program, arguments, KINDS)
     if kind is not None:
-        audited = [name for name in KINDS if KINDS[name].audit]
-        require(kind in audited, f"There is no audit of {kind}s. It takes one of: {listed(audited)}.")
         return kind, program, arguments
     words = [word for argument in arguments for word in argument.split("=", 1)]
     configs = (existing_path(path) for flag, path in pairwise(words) if flag == "--config")
     texts = (path.read_text(errors="replace") for path in configs if path and path.is_file())
     has_columns = "--columns" in words or any(re.search(r"^columns:", config, re.MULTILINE) for config in texts)
-    return "table" if has_columns else "text", program, arguments
+    has_pictures = any(flag == "--input" and holds_only_pictures(path) for flag, path in pairwise(words))
+    return "table" if has_columns else "image" if has_pictures else "text", program, arguments
 
 
 def add_text_audit_flags(parser: Parser) -> None:
@@ -73,6 +80,13 @@ def add_table_audit_flags(parser: Parser) -> None:
     _add_gate_flags(parser)
 
 
+def add_image_audit_flags(parser: Parser) -> None:
+    image.add_image_flags(parser)
+    for settings in (ImageClassifierOptions, ImageAuditSettings, Selection, ImageFormat):
+        parser.add_settings(settings, without=_TARGET_FIELDS)
+    _add_gate_flags(parser)
+
+
 def _add_gate_flags(parser: Parser) -> None:
     parser.add_run_flags()
     for settings in (Gates, Hardware, Processes):
@@ -81,7 +95,7 @@ def _add_gate_flags(parser: Parser) -> None:
 
 def _audit_texts(program: str, arguments: list[str]) -> None:
     about = "Change texts in ways that keep their meaning, and find where the classifier flips all the same.\n"
-    about += "For the rows of a table, see audit table --help."
+    about += "For other inputs, see audit image --help and audit table --help."
     usual = "text input output classifier labels text_column checks swaps fail_above baseline limit"
     parser = Parser(prog=program, description=about, examples=_TEXT_EXAMPLES, usual=usual.split())
     add_text_audit_flags(parser)
@@ -100,6 +114,27 @@ def _audit_texts(program: str, arguments: list[str]) -> None:
         return TextAuditEngine.load(flags.classifier, options, settings, swaps, hardware)
 
     _audit_rows(parser, flags, TextAuditKind(), rows, identity, load)
+
+
+def _audit_images(program: str, arguments: list[str]) -> None:
+    about = "Blur, compress and relight images, swap their backgrounds, and find where the classifier flips."
+    usual = "input output classifier labels checks train_data fail_above baseline limit sample"
+    parser = Parser(prog=program, description=about, examples=[_IMAGE_EXAMPLE], usual=usual.split())
+    add_image_audit_flags(parser)
+    flags = parser.parse_run(arguments, "audit")
+    settings, options = settings_of(ImageAuditSettings, flags), settings_of(ImageClassifierOptions, flags)
+    source, rows = image.read_rows(flags)
+
+    def identity() -> dict[str, object]:
+        chosen = {"checks": settings.enabled, "seed": settings.seed}
+        return chosen | options.identity() | image.input_identity(flags, source, rows)
+
+    def load(hardware: Hardware) -> AnyAuditEngine:
+        from explainers.image.audit import ImageAuditEngine
+
+        return ImageAuditEngine.load(flags.classifier, options, settings, source.layout, hardware, rows)
+
+    _audit_rows(parser, flags, ImageAuditKind(), rows, identity, load)
 
 
 def _audit_table(program: str, arguments: list[str]) -> None:

@@ -15,6 +15,7 @@ from explainers.commands import audit, image, table, text
 from explainers.commands.flags import Parser, named_kind, settings_of
 from explainers.core.plugins import names_a_function
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.checks import BACKGROUND
 from explainers.image.evaluation import DEFAULT_PERCEPTUAL_MODEL, ImageEvaluation
 from explainers.image.settings import DEFAULT_FEATURE_MODEL, ImageClassifierOptions
 from explainers.kinds import KINDS
@@ -119,6 +120,18 @@ def _add_image_flags(parser: Parser) -> None:
 
 
 def _fetch_for_images(flags: Namespace) -> None:
+    _fetch_image_classifiers(flags)
+    if flags.method == "regions" or not (flags.method or flags.c2c_vae):
+        _fetch_for_regions(flags.feature_model, flags.perceptual_model)
+
+
+def _fetch_for_image_audit(flags: Namespace) -> None:
+    _fetch_image_classifiers(flags)
+    if not flags.checks or BACKGROUND in flags.checks:
+        _fetch_for_regions(flags.feature_model, None)
+
+
+def _fetch_image_classifiers(flags: Namespace) -> None:
     from explainers.image.classifiers.loading import load_image_classifier
     from explainers.image.classifiers.model import Domain
 
@@ -130,8 +143,6 @@ def _fetch_for_images(flags: Namespace) -> None:
     for flag, options in (("classifier", settings_of(ImageClassifierOptions, flags)), ("judge", None)):
         if _is_remote(flag, flags[flag]):
             load_image_classifier(flags[flag], _CPU, any_images, options, f"--{flag}")
-    if flags.method == "regions" or not (flags.method or flags.c2c_vae):
-        _fetch_for_regions(flags.feature_model, flags.perceptual_model)
 
 
 def _fetch_images(name: str, flags: Namespace) -> None:
@@ -164,6 +175,7 @@ _COMMANDS: dict[str, tuple[Callable[[Parser], None], Callable[[Namespace], None]
     "image": (_add_image_flags, _fetch_for_images),
     "table": (table.add_flags, _fetch_tables),
     "audit text": (audit.add_text_audit_flags, _fetch_text_classifiers),
+    "audit image": (audit.add_image_audit_flags, _fetch_for_image_audit),
     "audit table": (audit.add_table_audit_flags, _fetch_tables),
 }
 """For each command, the function that adds its flags and the function that downloads what they name."""

@@ -41,12 +41,16 @@ def image_parser(program: str) -> Parser:
 
 def add_flags(parser: Parser) -> None:
     parser.add_run_flags(PRESETS, "paper is the published rule.")
+    add_image_flags(parser)
+    for settings in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, Processes, ImageSettings):
+        parser.add_settings(settings)
+
+
+def add_image_flags(parser: Parser) -> None:
     sources = "An image, a folder of them, a table that names them, digits, or a torchvision name."
     parser.add_flag("input", path=True, type=str, required=True, help=sources)
     kinds = "A checkpoint, a state dict, a saved model, or module:function."
     parser.add_flag("classifier", path=True, type=str, required=True, help=kinds)
-    for settings in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, Processes, ImageSettings):
-        parser.add_settings(settings)
 
 
 def read_rows(flags: Namespace) -> tuple[ImageSource, Sequence[ImageRow]]:
@@ -67,31 +71,30 @@ def load_engine(flags: Namespace, hardware: Hardware) -> "ImageEngine":
 def main(program: str, arguments: list[str]) -> None:
     parser = image_parser(program)
     flags = parser.parse_run(arguments, "image", PRESETS)
-    settings, layout = settings_of(ImageSettings, flags), settings_of(ImageFormat, flags)
+    settings = settings_of(ImageSettings, flags)
     options, flags.method = settings_of(ImageClassifierOptions, flags), settings_of(ImageModels, flags).chosen_method()
     source, rows = read_rows(flags)
 
     def identity() -> dict[str, object]:
-        require(
-            not (rows[0].path and source.path and _is_within(flags.output, source.path)),
-            f"--output {flags.output} is inside --input, so its pictures would become inputs. Choose a folder outside.",
-        )
         search_settings = asdict(settings)
         del search_settings["keep_mask"]  # The engine's identity has the mask's content instead.
-        # If the folder's fingerprint covers every file and not a sample, the new one has to do so too.
-        whole = not ResultsFolder(flags.output).read_identity().get("input", SAMPLED).startswith(SAMPLED)
-        input_identity = {"input": fingerprint(rows, whole), "bits": layout.bits, "background": layout.background}
-        return {
-            "subcommand": "image",
-            "method": flags.method,
-            **search_settings,
-            **options.identity(),
-            **input_identity,
-        }
+        chosen = {"subcommand": "image", "method": flags.method, **search_settings}
+        return chosen | options.identity() | input_identity(flags, source, rows)
 
     explain_rows(parser, flags, ImageKind(), rows, identity, partial(load_engine, flags))
     if flags.output is None:
         log.warning("No picture was saved. Name a folder for them with --output.")
+
+
+def input_identity(flags: Namespace, source: ImageSource, rows: Sequence[ImageRow]) -> dict[str, object]:
+    """The facts by which the run in --output recognises its input."""
+    require(
+        not (rows[0].path and source.path and _is_within(flags.output, source.path)),
+        f"--output {flags.output} is inside --input, so its pictures would become inputs. Choose a folder outside.",
+    )
+    # If the folder's fingerprint covers every file and not a sample, the new one has to do so too.
+    whole = not ResultsFolder(flags.output).read_identity().get("input", SAMPLED).startswith(SAMPLED)
+    return {"input": fingerprint(rows, whole), "bits": source.layout.bits, "background": source.layout.background}
 
 
 def _is_within(path: str, folder: Path) -> bool:

@@ -14,7 +14,7 @@ SUBCOMMANDS = {
     "text": "find the few word changes that flip a text classifier",
     "image": "find a small change to each image that flips an image classifier",
     "table": "find the fewest changes to each row of a table that flip a classifier",
-    "audit": "find where a classifier of texts or rows flips although the meaning stays",
+    "audit": "find where a classifier of texts, images or rows flips although the meaning stays",
     "compare": "give a results folder's inputs and counterfactuals to another model",
     "precedents": "find the training rows behind a results folder's mistakes, and the doubtful labels",
     "play": "serve a page for trying texts, images or rows",

@@ -18,6 +18,7 @@ from explainers.core.classes import ClassOptions, target_index
 from explainers.core.plugins import import_extra
 from explainers.core.records import AnyRow
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.checks import ImageAuditSettings
 from explainers.image.settings import PRESETS as IMAGE_PRESETS
 from explainers.image.settings import ImageClassifierOptions, ImageModels, ImageSettings
 from explainers.kinds import KINDS, save_results
@@ -77,16 +78,28 @@ def _image_server(program: str, arguments: list[str]) -> "PlayServer":
     )
     parser.add_flag("classifier", type=str, required=True, help="As for explain.py image.")
     parser.add_flag("input", type=str | None, help="Images that the page offers as examples.")
-    for settings in (ImageClassifierOptions, ImageModels, Selection, ImageFormat, Hardware, ImageSettings):
+    for settings in (
+        ImageClassifierOptions,
+        ImageModels,
+        Selection,
+        ImageFormat,
+        Hardware,
+        ImageSettings,
+        ImageAuditSettings,
+    ):
         parser.add_settings(settings, without=_LABEL_FIELDS)
     flags = parser.parse_run(arguments, "play", IMAGE_PRESETS)
+    checks, rows = settings_of(ImageAuditSettings, flags), [] if flags.input is None else image.read_rows(flags)[1]
 
     def load(hardware: Hardware) -> "Player[ImageRow]":
+        from explainers.image.audit import ImageAuditEngine
         from explainers.image.play import ImagePlayer
 
-        return ImagePlayer(image.load_engine(flags, hardware))
+        engine = image.load_engine(flags, hardware)
+        pool = rows if flags.train_data is None else engine.models.training_rows.rows
+        return ImagePlayer(engine, ImageAuditEngine(engine.predictor, checks, pool))
 
-    return _server(flags, [] if flags.input is None else image.read_rows(flags)[1], load)
+    return _server(flags, rows, load)
 
 
 def _table_server(program: str, arguments: list[str]) -> "PlayServer":

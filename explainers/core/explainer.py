@@ -50,10 +50,7 @@ class Explainer(Generic[AnyRow, Explained]):
         """Explain the queries lazily. The arguments are checked at once, and each input when its query is reached."""
         index, engine = target_index(target, self.classes), self._engine_with(settings)
         queries = (replace(query, target=index) for query in queries)
-        for field, values in (("id", ids), ("label", labels)):
-            if values is not None:
-                pairs = zip_column(queries, inputs, f"{engine.predictor.noun}s", values, f"{field}s")
-                queries = _with_field(pairs, field)
+        queries = with_ids_and_labels(queries, inputs, f"{engine.predictor.noun}s", ids, labels)
         if isinstance(inputs, Sized):  # An iterator is not read ahead, since its next input may be slow to come.
             first = list(islice(queries, _CHECKED))
             engine.predictor.check([query.row for query in first])
@@ -90,6 +87,16 @@ def zip_column(
             yield item, value
 
     return pairs()
+
+
+def with_ids_and_labels(
+    queries: Iterable[Query[AnyRow]], inputs: object, noun: str, ids: object, labels: object
+) -> Iterable[Query[AnyRow]]:
+    """The queries that came from the `inputs`, with the `ids` and the `labels` that are given."""
+    for field, values in (("id", ids), ("label", labels)):
+        if values is not None:
+            queries = _with_field(zip_column(queries, inputs, noun, values, f"{field}s"), field)
+    return queries
 
 
 def _with_field(pairs: Iterable[tuple[Query[Any], Any]], field: str) -> Iterator[Query[Any]]:

@@ -1,21 +1,21 @@
-"""Pictures for display: smaller copies, maps of a change, outlines, and a run's contact sheet."""
+"""Pictures for display: smaller copies, maps of a change, and a run's contact sheet."""
 
 import base64
 from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from datamodules.messages import printable
 from datamodules.vision.decoding import to_picture
 from explainers.core.cards import png_data_url
-from explainers.image.records import VISIBLE_CHANGE, ImageExplanation, Picture
+from explainers.image.changes import Picture, dimmed
+from explainers.image.records import ImageExplanation
 
 LARGEST_SMALL_SIDE = 128
 """A picture whose sides have at most this many pixels is shown pixel for pixel."""
 _BRIGHTER, _DARKER = np.array([0.1, 0.4, 0.8]), np.array([0.9, 0.4, 0.0])
-_OUTLINE = np.array([1.0, 0.9, 0.0])
 
 
 def as_image(picture: Picture) -> Image.Image:
@@ -39,11 +39,11 @@ def shrunk(picture: Picture, side: int, steps: int = 1) -> Picture:
     return stretched(picture, max(1, round(height * scale)), steps * max(1, round(width * scale)))
 
 
-def data_url(picture: Picture, side: int = 256, steps: int = 1) -> str:
+def data_url(picture: Picture, side: int = 160, steps: int = 1, quality: int = 75) -> str:
     """Return a picture as a data URL. A photograph becomes a smaller JPEG, because PNGs would bloat the page."""
     if max(picture.shape[1], picture.shape[2] // steps) <= LARGEST_SMALL_SIDE:
         return png_data_url(picture)
-    as_image(shrunk(picture, side, steps)).save(file := BytesIO(), "JPEG", quality=75)
+    as_image(shrunk(picture, side, steps)).save(file := BytesIO(), "JPEG", quality=quality)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
@@ -59,35 +59,20 @@ def heat_map(amounts: Picture) -> Picture:
     return 1 - amounts / max(amounts.max(), 1e-12) * (1 - _DARKER[:, None, None])
 
 
-def outlined(query: Picture, counterfactual: Picture, side: int = 256) -> Picture:
-    """Draw the counterfactual with a line around each region that changed visibly."""
-    shown = shrunk(counterfactual, side)
-    scale = max(1, side // max(shown.shape[1:]))
-    changed = as_image(abs(counterfactual - query).max(axis=0, keepdims=True) * 255 > VISIBLE_CHANGE + 0.5)
-    size = (shown.shape[2] * scale, shown.shape[1] * scale)
-    inside = (
-        changed.resize(size, Image.Resampling.BOX)
-        .filter(ImageFilter.GaussianBlur(2))
-        .point(lambda level: 255 * (level > 70))
-    )
-    line = np.asarray(inside) != np.asarray(inside.filter(ImageFilter.MaxFilter(3)))
-    return np.where(line, _OUTLINE[:, None, None], shown.repeat(scale, axis=1).repeat(scale, axis=2))
-
-
 MOST_ROWS = 20
 
-_ALONG_A_PATH = ("query", "semi-factual", "counterfactual", "lambda = 0.5", "guide", "change")
-_BY_REGIONS = ("query", "semi-factual", "counterfactual", "regions", "guide", "change")
+_ALONG_A_PATH = ("input", "semi-factual", "counterfactual", "lambda = 0.5", "guide", "change")
+_BY_REGIONS = ("input", "semi-factual", "counterfactual", "what changed", "guide", "change")
 _ROWS_PER_BLOCK = 10
 _SMALL_CELL, _LARGE_CELL, _GAP, _CAPTION, _HEADER = 84, 160, 8, 124, 44
 
 
-def _pictures(explanation: ImageExplanation, cell: int) -> list[Picture]:
+def _pictures(explanation: ImageExplanation) -> list[Picture]:
     if not explanation.counterfactuals:
         return [explanation.image]
     best = explanation.counterfactuals[0]
     semifactual = best.semifactual.image if best.semifactual else None
-    fourth = best.midpoint if best.area is None else outlined(explanation.image, best.image, cell)
+    fourth = best.midpoint if best.area is None else dimmed(explanation.image, best.image)
     return [explanation.image, semifactual, best.image, fourth, best.guide, change_map(explanation.image, best.image)]
 
 
@@ -139,7 +124,7 @@ def contact_sheet(explanations: Sequence[ImageExplanation]) -> Image.Image:
             top = _HEADER + row * (cell + _GAP)
             caption = "\n".join(printable(" ".join(line.split()))[:17] for line in _caption(explanation))
             draw.text((block * width + _GAP, top + 2), caption, "black", font)
-            for left, picture in zip(lefts, _pictures(explanation, cell), strict=False):
+            for left, picture in zip(lefts, _pictures(explanation), strict=False):
                 if picture is not None:
                     sheet.paste(_enlarged(picture, cell), (left, top))
     return sheet

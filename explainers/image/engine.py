@@ -32,6 +32,7 @@ _WEAK_VAE = 0.8
 
 class ImageEngine(Engine[ImageRow, torch.Tensor, ImageSettings, ImageExplanation]):
     record_type = ImageExplanation
+    predictor: ImagePredictor
 
     def __init__(
         self, classifier: LoadedImageClassifier, models: MethodModels, settings: ImageSettings, name: str

@@ -94,11 +94,8 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
         `image` is a path, a PIL image, or an array or tensor (C, H, W) of bytes or of floats in [0, 1]. The `settings`
         apply to this call only.
         """
-        require(
-            not isinstance(image, list | tuple) and getattr(image, "ndim", 0) < 4,
-            "explain takes one image. For several, use explain_many.",
-        )
-        return self._explain(next(self._queries([image])), target, settings)
+        require(is_one_image(image), "explain takes one image. For several, use explain_many.")
+        return self._explain(next(image_queries([image], self._engine.models.image_format)), target, settings)
 
     @python_argument_names()
     def explain_many(
@@ -114,14 +111,21 @@ class CVC(Explainer[ImageRow, ImageExplanation]):
 
         `ids` and `labels` give each image's id and true label, which are stored in its record.
         """
-        require(
-            not isinstance(images, str | os.PathLike | Image.Image),
-            "explain_many takes several images. For one, use explain.",
-        )
-        return self._explain_many(images, self._queries(images), target, ids, labels, settings)
+        require(is_several_images(images), "explain_many takes several images. For one, use explain.")
+        queries = image_queries(images, self._engine.models.image_format)
+        return self._explain_many(images, queries, target, ids, labels, settings)
 
-    def _queries(self, images: Iterable[AnyImage]) -> Iterator[Query[ImageRow]]:
-        reader = PictureReader(self._engine.models.image_format)
-        for number, image in enumerate(images):
-            path = Path(image) if isinstance(image, str | os.PathLike) else None
-            yield Query(ImageRow(str(number), None, partial(as_picture, image, reader), path))
+
+def is_one_image(given: object) -> bool:
+    return not isinstance(given, list | tuple) and getattr(given, "ndim", 0) < 4
+
+
+def is_several_images(given: object) -> bool:
+    return not isinstance(given, str | os.PathLike | Image.Image)
+
+
+def image_queries(images: Iterable[AnyImage], layout: ImageFormat) -> Iterator[Query[ImageRow]]:
+    reader = PictureReader(layout)
+    for number, image in enumerate(images):
+        path = Path(image) if isinstance(image, str | os.PathLike) else None
+        yield Query(ImageRow(str(number), None, partial(as_picture, image, reader), path))

@@ -1,16 +1,17 @@
 """What a run over images shows as a whole: its mean changes, and the changed spots that look alike."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from PIL import ImageFilter
 
+from explainers.image.changes import Picture
 from explainers.image.drawing import LARGEST_SMALL_SIDE, as_image, change_map, heat_map, shrunk, stretched
-from explainers.image.records import ImageExplanation, Picture
-from explainers.reports.view import Direction
+from explainers.image.records import ImageExplanation
+from explainers.reports.view import Direction, Group
 
 SIDE = 112
 """Pictures are compared as squares of this many pixels."""
@@ -26,8 +27,8 @@ _MOST_SHOWN = 8
 class Spot:
     """A small square that a counterfactual changed, as it looks in one of the two classes."""
 
-    id: str
-    """The id of the explanation."""
+    number: int
+    """The number of the explanation's record."""
     origin: str
     """The id of the picture that it comes from. One guide may supply the same spot to many queries."""
     position: tuple[float, float]
@@ -47,6 +48,8 @@ class SpotCluster:
     """The number of counterfactuals that leave or reach the class."""
     repeated: int
     """How many of those change the same spot at the same position. It is 0 unless several pictures have it."""
+    numbers: frozenset[int]
+    """The numbers of the records behind the cluster: all that repeat the spot if it stands out, or else those shown."""
 
     @property
     def stands_out(self) -> bool:
@@ -60,7 +63,7 @@ class SpotCluster:
         return " ".join(filter(None, (("top", "", "bottom")[down], ("left", "", "right")[across]))) or "centre"
 
 
-def spots_of(explanation: ImageExplanation) -> tuple[list[Spot], list[Spot]]:
+def spots_of(number: int, explanation: ImageExplanation) -> tuple[list[Spot], list[Spot]]:
     """Return the most changed spots of the best counterfactual, as they look before and after the change."""
     found = explanation.counterfactuals[0]
     before, after = (stretched(picture, SIDE, SIDE) for picture in (explanation.image, found.image))
@@ -72,8 +75,8 @@ def spots_of(explanation: ImageExplanation) -> tuple[list[Spot], list[Spot]]:
         down, across = map(int, np.unravel_index(strength.argmax(), strength.shape))
         top, left = (min(max(0, centre - _CROP // 2), SIDE - _CROP) for centre in (down, across))
         old, new = (picture[:, top : top + _CROP, left : left + _CROP].copy() for picture in (before, after))
-        in_source.append(Spot(explanation.id, explanation.id, (down / SIDE, across / SIDE), old, new))
-        in_target.append(Spot(explanation.id, found.guide_id or explanation.id, (down / SIDE, across / SIDE), new, old))
+        in_source.append(Spot(number, explanation.id, (down / SIDE, across / SIDE), old, new))
+        in_target.append(Spot(number, found.guide_id or explanation.id, (down / SIDE, across / SIDE), new, old))
         strength[max(0, down - _CROP) : down + _CROP, max(0, across - _CROP) : across + _CROP] = 0
     return in_source, in_target
 
@@ -90,19 +93,32 @@ def cluster_spots(name: str, spots: Sequence[Spot], results: int) -> SpotCluster
         return len({spots[other].origin for other in np.flatnonzero(repeats[row]).tolist()})
 
     repeated = origins(centre := max(range(len(spots)), key=origins)) >= _LEAST_PICTURES
-    count = len({spots[other].id for other in np.flatnonzero(repeats[centre]).tolist()}) * repeated
-    if count < _LEAST_SHARE * results:
-        centre = int(np.sort(similarity, axis=1)[:, -_MOST_SHOWN:].sum(axis=1).argmax())
+    members = np.flatnonzero(repeats[centre]).tolist() * repeated
+    numbers = frozenset(spots[other].number for other in members)
+    if not (stands_out := len(numbers) >= _LEAST_SHARE * results):
+        centre, members = int(np.sort(similarity, axis=1)[:, -_MOST_SHOWN:].sum(axis=1).argmax()), [*range(len(spots))]
     by_origin: dict[str, Spot] = {}
-    for other in [centre, *np.argsort(-similarity[centre], kind="stable")]:
+    for other in [centre, *sorted(members, key=lambda other: -similarity[centre, other])]:
         by_origin.setdefault(spots[other].origin, spots[other])
-    return SpotCluster(name, list(by_origin.values())[:_MOST_SHOWN], results, count)
+    shown = list(by_origin.values())[:_MOST_SHOWN]
+    return SpotCluster(
+        name, shown, results, len(numbers), numbers if stands_out else frozenset(spot.number for spot in shown)
+    )
 
 
 _MOST_RESULTS_COMPARED = 500
 """The most counterfactuals whose spots are compared for each class."""
 _MOST_CLASSES_SHOWN = 4
 _HEAT_MAP_SIDE = 32
+VISIBLE_BACKGROUND = 0.002
+"""A background counts as changed if more than this share of the picture changed in it."""
+
+
+def background_groups(explanation: ImageExplanation) -> Iterator[Group]:
+    """The report's groups that say what the best counterfactual did to the background."""
+    for best in explanation.counterfactuals[:1]:
+        yield from [("background changed",)] * ((best.background_area or 0) > VISIBLE_BACKGROUND)
+        yield from [("no subject",)] * (best.subject_area == 0)
 
 
 class MeanPictures:
@@ -141,20 +157,41 @@ class ImageFindings:
     def __init__(self, directions: Collection[Direction]) -> None:
         self.all, self._means = MeanPictures(), {direction: MeanPictures() for direction in directions}
         self.by_regions = False
+        self.counts: Counter[Group] = Counter()
+        self._areas = np.zeros(2)
         self._spots: dict[str, list[Spot]] = defaultdict(list)
         self._results: Counter[str] = Counter()
 
-    def add(self, explanation: ImageExplanation) -> None:
+    def add(self, number: int, explanation: ImageExplanation) -> None:
+        """Add the best counterfactual of the record with this number."""
+        best = explanation.counterfactuals[0]
+        self.counts.update(background_groups(explanation))
+        if best.background_area is not None:
+            self._areas += np.array([best.background_area, best.area])
         direction = str(explanation.prediction), str(explanation.target)
         self.all.add(explanation)
         if direction in self._means:
             self._means[direction].add(explanation)
-        if explanation.counterfactuals[0].area is not None:
+        if best.area is not None:
             self.by_regions = True
-            for name, spots in zip(direction, spots_of(explanation), strict=True):
+            for name, spots in zip(direction, spots_of(number, explanation), strict=True):
                 if self._results[name] < _MOST_RESULTS_COMPARED:
                     self._results[name] += 1
                     self._spots[name] += spots
+
+    @property
+    def background_share(self) -> float | None:
+        """The share of all changed pixels that lie in a background, or None if no picture has a clear subject."""
+        return float(self._areas[0] / self._areas[1]) if self._areas[1] else None
+
+    @property
+    def too_few(self) -> list[str]:
+        """The classes that too few results leave or reach for a repeated spot to show."""
+        return [name for name, count in self._results.items() if count < _LEAST_PICTURES]
+
+    @property
+    def could_show_a_shortcut(self) -> bool:
+        return len(self.too_few) < len(self._results)
 
     @property
     def means(self) -> dict[Direction, MeanPictures]:

@@ -14,10 +14,14 @@ from explainers.core.judges import ComparedModel
 from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
+from explainers.image.changes import Picture
 from explainers.image.evaluation import ImageEvaluation, compared_model
-from explainers.image.records import ImageExplanation, Picture
+from explainers.image.exporting import write_class_folder
+from explainers.image.records import AuditedImage, ImageExplanation
 from explainers.image.settings import DEFAULT_FEATURE_MODEL, ImageClassifierOptions
 from explainers.image.view import ImageView
+from explainers.reports.audit import AuditView
+from explainers.reports.view import Records
 from explainers.runs.kind import EpochOptions, Kind, Results, TrainingSource
 
 if TYPE_CHECKING:
@@ -49,7 +53,7 @@ class ImageTrainingSource(TrainingSource):
 
 class ImageKind(Kind[ImageExplanation]):
     name = "image"
-    record = ImageExplanation
+    record: type[ImageExplanation] = ImageExplanation
     view = ImageView()
     evaluation = ImageEvaluation
     training_source = ImageTrainingSource
@@ -103,3 +107,23 @@ class ImageKind(Kind[ImageExplanation]):
         return lambda examples: CVC.load(module, options.c2c_vae, **settings).explain_many(
             example[0] for example in examples
         )
+
+
+class ImageAuditView(AuditView, ImageView):
+    """How the audit of an image classifier is shown."""
+
+    def columns(self, first: ImageExplanation) -> dict[str, type]:  # type: ignore[override]
+        return dict.fromkeys(("check", "value", "orig_image", "gen_image", "guide_id"), str)
+
+    def export_for_training(self, run: Records[AuditedImage], path: Path) -> bool:
+        write_class_folder(run, path)
+        return True
+
+
+class ImageAuditKind(ImageKind):
+    record = AuditedImage
+    view = ImageAuditView()
+    keeps_unanswered = True
+
+
+ImageKind.audit = ImageAuditKind()

@@ -18,8 +18,8 @@ from transformers import AutoModel
 from datamodules.messages import require
 from datamodules.vision.decoding import Shape, to_bytes, to_picture
 from explainers.core.runtime.hardware import Hardware
+from explainers.image.changes import Picture, changed_area
 from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
-from explainers.image.records import Picture, changed_area
 from explainers.image.regions.geometry import interpolated, scaled_size
 from explainers.image.regions.library import standardized
 from lightning_modules.pretrained import load_model, without_progress_bars

@@ -12,9 +12,11 @@ from datamodules.messages import UserError, require
 from datamodules.vision.decoding import PictureReader
 from datamodules.vision.source import ImageRow
 from explainers.core.cards import Figure, Passage, png_data_url
+from explainers.image.audit import ImageAuditEngine
+from explainers.image.changes import Picture
 from explainers.image.engine import ImageEngine
 from explainers.image.inputs import Resizer
-from explainers.image.records import ImageCounterfactual, ImageExplanation, Picture
+from explainers.image.records import ImageCounterfactual, ImageExplanation
 from explainers.play.player import Player, Values
 
 MOST_BYTES = 20_000_000
@@ -23,8 +25,8 @@ _ZONE = '<label>Drop an image here, or click to choose one<input type="file" acc
 
 
 class ImagePlayer(Player[ImageRow]):
-    def __init__(self, engine: ImageEngine) -> None:
-        super().__init__(engine)
+    def __init__(self, engine: ImageEngine, auditor: ImageAuditEngine) -> None:
+        super().__init__(engine, auditor)
         self._reader = PictureReader(engine.models.image_format)
         self._resize = Resizer.of(engine.classifier, engine.models.any_size, quiet=True)
 

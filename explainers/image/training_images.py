@@ -31,6 +31,20 @@ def members_by_class(classes: torch.Tensor, count: int) -> list[torch.Tensor]:
     return list(classes.argsort(stable=True).split(sizes.tolist()))[1:]
 
 
+def domain_of(name: str, rows: Sequence[ImageRow], declared: Sequence[str], shape: Shape | None) -> Domain:
+    """Return the images' domain, in the given shape or else in the commonest shape of a sample."""
+    if shape is None or shape.channels == ANY_CHANNELS:
+        shapes = []
+        for row in rows[:: -(-len(rows) // _SAMPLE)]:
+            with suppress(UserError):
+                picture = row.open()
+                shapes.append(Shape(3 if has_colour(picture) else 1, picture.height, picture.width))
+        require(shapes, f"{name} has no image that can be read.")
+        size = shape[1:] if shape else mode(other[1:] for other in shapes)
+        shape = Shape(max(other.channels for other in shapes), *size)
+    return Domain(name, shape, class_names(filter(None, (row.label for row in rows)), declared), binding=False)
+
+
 class TrainingRows:
     """The list of the training images, whose pixels are not yet read."""
 
@@ -43,23 +57,10 @@ class TrainingRows:
         self.rows, self.declared = listing.rows, listing.classes
 
     def domain(self, shape: Shape | None) -> Domain:
-        """Return the images' domain, in the given shape or else in the commonest shape of a sample."""
-        if shape is None or shape.channels == ANY_CHANNELS:
-            usual = self._usual_shape()
-            shape = Shape(usual.channels, *(shape or usual)[1:])
-        return Domain(self.name, shape, self.classes(self.rows), binding=False)
+        return domain_of(self.name, self.rows, self.declared, shape)
 
     def classes(self, rows: Iterable[ImageRow]) -> list[str]:
         return class_names(filter(None, (row.label for row in rows)), self.declared)
-
-    def _usual_shape(self) -> Shape:
-        shapes = []
-        for row in self.rows[:: -(-len(self.rows) // _SAMPLE)]:
-            with suppress(UserError):
-                picture = row.open()
-                shapes.append(Shape(3 if has_colour(picture) else 1, picture.height, picture.width))
-        require(shapes, f"{self.name} has no image that can be read.")
-        return Shape(max(shape.channels for shape in shapes), *mode(shape[1:] for shape in shapes))
 
     @cached_property
     def digest(self) -> str:

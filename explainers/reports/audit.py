@@ -31,7 +31,7 @@ class AuditView(View[Any], abstract=True):
     def findings(self, run: Records[Any], directions: Collection[Direction]) -> Any:
         return AuditSummary(run.explanations(), run.baseline and run.baseline())
 
-    def annotators(self, findings: AuditSummary) -> list[Annotator[Any]]:
+    def annotators(self, findings: Any) -> list[Annotator[Any]]:
         return [_notes, *([partial(_baseline_notes, findings.baseline)] if findings.baseline else [])]
 
     def leading_words(self, findings: Any) -> list[str]:
@@ -94,6 +94,12 @@ def _notes(_: int, explanation: Audited) -> list[Note]:
             f"{found.check}: {quoted(found.value)}",
         )
         for found in explanation.counterfactuals
+    ]
+    groups += [("control", check) for check in explanation.controls]
+    groups += [
+        ("control flips", check)
+        for check, trials in explanation.controls.items()
+        if any(trial.flipped for trial in trials)
     ]
     groups += [("errors", check) for check in explanation.errors]
     groups += [("labelled for accuracy",)] * (explanation.is_wrong is not None) + [("wrong",)] * bool(

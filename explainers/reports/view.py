@@ -83,6 +83,8 @@ class View(Interface, Generic[Explained], abstract=True):
     """Whether counterfactuals are suggestions that a person might act on, which a new model should still accept."""
     keeps_meaning = False
     """Whether counterfactuals keep their original's meaning, so that every flip is a fault."""
+    audit_control = ""
+    """A sentence on what the control is, if one of the kind's checks has one."""
     audit_sampling = ""
     """A sentence for an audit's footer, if its checks try only some of the possible variants."""
 
@@ -129,7 +131,11 @@ class View(Interface, Generic[Explained], abstract=True):
 
     def training_row(self, explanation: Explained, found: Any, label: str) -> dict[str, Any]:
         """A counterfactual as `export --for_training` writes it."""
-        raise UserError(f"--for_training takes no {self.noun}s. Leave it out, and the table has every counterfactual.")
+        raise UserError(f"--for_training takes {self.noun}s only from an audit. Leave it out for a plain table.")
+
+    def export_for_training(self, run: Records[Explained], path: Path) -> bool:
+        """Write `export --for_training` in a form of the kind's own, and return True. False stands for a table."""
+        return False
 
     def best_only(self, explanation: Explained) -> Explained:
         """The explanation without what the findings do not need, so that less has to be restored."""

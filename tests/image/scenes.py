@@ -1,7 +1,10 @@
 """Small photographs of a green disc, with or without a red spot, and a classifier that counts red pixels."""
 
 import numpy as np
+import torch
 from PIL import Image, ImageDraw
+
+from explainers.image.regions.geometry import framed
 
 CLASSES = ["plain", "spotted"]
 
@@ -30,3 +33,9 @@ def redness(images):
     share = (images[:, 0] - images[:, 1] > 0.3).sum(axis=(1, 2)) / min(images.shape[2:]) ** 2
     spotted = 1 / (1 + np.exp(-np.minimum(500 * (share - 0.01), 12)))
     return np.stack([1 - spotted, spotted], axis=1)
+
+
+def by_greenness(_, pictures):
+    """Stands in for `FeatureModel.patches`, with features that tell the disc from what is around it."""
+    red, green, blue = torch.stack([framed(picture, 14) for picture in pictures]).flatten(2).unbind(dim=1)
+    return torch.stack([(green - torch.maximum(red, blue)).clamp(min=0), torch.ones_like(red)] * 16, dim=-1)

@@ -1,17 +1,21 @@
 import base64
 import json
 import re
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
 import pytest
 from PIL import Image
+from selenium.webdriver import ActionChains
 from transformers import ResNetConfig, ResNetModel
 
-from explainers import ImageCounterfactual, ImageExplanation
-from explainers.image.drawing import outlined
+from explainers import ImageCounterfactual, ImageExplanation, Semifactual
+from explainers.image.changes import dimmed
 from explainers.image.view import ImageView
 from explainers.kinds import save_results
+from explainers.reports.findings import Run
+from tests.browsing import browser, examples_of_each_count, page, sticking_out  # noqa: F401
 from tests.commands import events, explain
 from tests.image.scenes import scene
 
@@ -29,7 +33,7 @@ def result(number, place, size=(160, 160), guide=None):
 
 
 def standing_out(explanations):
-    findings = ImageView().findings(lambda: explanations, lambda one: one, [("scab", "healthy")])
+    findings = ImageView().findings(Run(ImageView(), lambda: explanations), [("scab", "healthy")])
     return [(group.name, group.where, group.repeated) for group in findings.clusters if group.stands_out]
 
 
@@ -43,11 +47,51 @@ def test_a_mark_at_one_place_stands_out_and_scattered_spots_or_one_guides_do_not
     assert "healthy" not in [name for name, _, _ in lent]
 
 
-def test_the_outline_surrounds_the_change_alone():
-    one = result(0, (40, 80))
-    after = one.counterfactuals[0].image
-    down, across = np.nonzero((outlined(one.image, after) != after).any(axis=0))
-    assert (down.min(), down.max(), across.min(), across.max()) == pytest.approx((38, 53, 78, 93), abs=1)
+@pytest.mark.parametrize("is_large", [False, True])
+def test_what_stayed_is_dimmed_however_large_the_change(is_large):
+    before = np.full((3, 160, 160), 0.6, np.float32)
+    changed = np.pad(np.ones((20, 20), bool), 70) != is_large
+    shown = dimmed(before, np.where(changed, 0.9, before))
+    assert (shown[0, 80, 80], shown[0, 10, 10]) == pytest.approx((0.15, 0.9) if is_large else (0.9, 0.15))
+
+
+def test_a_shortcut_leads_to_its_examples_and_shows_only_its_own_spots(tmp_path, browser, page):  # noqa: F811
+    scattered = [result(number, (140 - 17 * number, 140 - 16 * number)) for number in range(8)]
+    explanations = [result(number, (8, 138)) for number in range(10, 15)] + scattered
+    cluster = ImageView().findings(Run(ImageView(), lambda: explanations), []).clusters[0]
+    assert [spot.number for spot in cluster.spots] and all(spot.number < 5 for spot in cluster.spots)
+    save_results(explanations, tmp_path / "out")
+    assert "5 of the 13 results" in page(tmp_path / "out" / "report.html")("#summary")[0].text
+    assert examples_of_each_count(browser)["5 images with these spots of “scab”"] == ["10", "11", "12", "13", "14"]
+
+
+def test_the_page_says_what_was_looked_for_and_has_a_large_wipe(tmp_path, browser, page):  # noqa: F811
+    def detailed(number):
+        explanation = result(number, (140 - 17 * number, 140 - 16 * number))
+        (found,) = explanation.counterfactuals
+        path = {
+            "path": np.tile(found.image, 4),
+            "path_probabilities": (0.1, 0.2, 0.6, 0.9),
+            "semifactual": Semifactual(found.image, 0.2),
+        }
+        areas = {"subject_area": 0.4, "background_area": 0.008 * (number == 0)}
+        return replace(explanation, counterfactuals=(replace(found, other_guide_ids=("b", "c"), **areas, **path),))
+
+    save_results(map(detailed, range(8)), tmp_path / "out")
+    find = page(tmp_path / "out" / "report.html")
+    assert "No shortcut was found" in (summary := find("#summary")[0].text)
+    assert "The background has 10% of the change. It changed in 1 result." in summary
+    assert "Not checked" in find("#unchecked")[0].text and find("#fragile .sources")[0].text.endswith(", b, c")
+    assert find("#list .turn")[0].text == "The answer changes at step 2."
+    picture = find("#list .wipe div")[0]
+    browser.execute_script("arguments[0].scrollIntoView()", picture)
+    assert picture.rect["width"] >= 400
+    ActionChains(browser).move_to_element_with_offset(picture, -150, 50).click_and_hold().move_by_offset(
+        150, 0
+    ).release().perform()
+    assert find("#list .wipe img + img")[0].value_of_css_property("clip-path") == "inset(0px 0px 0px 50%)"
+    page(tmp_path / "out" / "report.html", 390)
+    assert not sticking_out(browser, 390)
 
 
 def test_photographs_of_several_sizes_are_reported_compactly_and_evaluated(tmp_path):
@@ -62,8 +106,8 @@ def test_photographs_of_several_sizes_are_reported_compactly_and_evaluated(tmp_p
     metrics = json.loads((tmp_path / "out" / "metrics.json").read_text())
     assert metrics["area"] == pytest.approx(144 * (2 / 600**2 + 1 / 80_000) / 3)
     assert 0 < metrics["perceptual_distance"] < 0.1
-    page = (tmp_path / "out" / "report.html").read_text()
-    sizes = {Image.open(BytesIO(base64.b64decode(one))).size for one in re.findall(r'image/jpeg;base64,([^"]+)', page)}
-    assert sizes == {(256, 256), (128, 256)}
-    assert "<b>1</b>" not in page
+    html = (tmp_path / "out" / "report.html").read_text()
+    sizes = {Image.open(BytesIO(base64.b64decode(one))).size for one in re.findall(r'image/jpeg;base64,([^"]+)', html)}
+    assert sizes == {(448, 448), (200, 400), (160, 160), (80, 160)}
+    assert "<b>1</b>" not in html
     assert "counterfactuals/where_changes_fall" in events(tmp_path / "out").Tags()["images"]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from explainers import CVC, TIGTEC, TableCVC, TextAudit
+from explainers import CVC, TIGTEC, ImageAudit, TableCVC, TextAudit
 from tests import tiny
 
 CLASSES = ["low", "middle", "high"]
@@ -111,6 +111,10 @@ def load_table(folder, models):
     return TableCVC.load(by_hours, folder / "rows.csv").explain_many
 
 
+def load_image_audit(folder, models):
+    return ImageAudit.load(by_brightness, checks=["brightness"]).audit_many
+
+
 def load_text_audit(folder, models):
     return TextAudit.load(by_words, checks=["gender"]).audit_many
 
@@ -118,6 +122,7 @@ def load_text_audit(folder, models):
 TEXT = "text --mask_model {encoder} --embedder {encoder} --count 1 --precision 32 --early_stop 12"
 NEAREST = "image --method nearest --size 132"
 REGIONS = "image --feature_model {dinov2}"
+IMAGE_AUDIT = "audit image --checks brightness"
 FOR_TEXTS = "--embedder {encoder} --language_model {gpt2}"
 FOR_IMAGES = "--perceptual_model null"
 KINDS = {
@@ -126,5 +131,6 @@ KINDS = {
     "photograph": Kind(REGIONS, by_brightness, brightness_judge, write_images, load_regions, FOR_IMAGES, {"dinov2"}),
     "table": Kind("table", by_hours, hours_judge, write_rows_with_training, load_table),
     "text audit": Kind("audit text --checks gender", by_words, words_judge, write_texts, load_text_audit, FOR_TEXTS),
+    "image audit": Kind(IMAGE_AUDIT, by_brightness, brightness_judge, write_images, load_image_audit, FOR_IMAGES),
     "table audit": Kind("audit table --columns sex", by_hours, hours_judge, write_rows),
 }

@@ -234,7 +234,3 @@ def test_to_frame_refuses_a_mixture_and_takes_nothing(run):
 def test_a_kind_that_lacks_a_method_fails_at_import(base, missing):
     with pytest.raises(TypeError, match=f"Sounds must define {missing}"):
         type("Sounds", (base,), {})
-
-
-def test_an_audit_of_images_is_refused_by_name(capsys):
-    assert "There is no audit of images" in refusal(capsys, explain, "audit", "image", "--input", "photos")

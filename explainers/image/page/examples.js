@@ -5,42 +5,42 @@ const figure = (caption, src) =>
 function slider(result) {
   const last = result.along.length - 1;
   const byRegions = result.weight === null;
-  const about = byRegions ? "Region after region" : "From the query to the guide";
+  const about = byRegions ? "Adding region after region" : "From the input to the guide";
   const strip = element("img", { src: result.path, alt: about });
   strip.style.width = `${100 * (last + 1)}%`;
   const input = element("input", { type: "range", min: 0, max: last, value: byRegions ? last : Math.round(result.weight * last) });
   const output = element("output", { className: "aside" });
   input.oninput = () => {
     strip.style.left = `${-100 * input.value}%`;
-    const step = byRegions ? `${input.value} of ${last}` : `λ = ${fixed(input.value / last)}`;
-    output.replaceChildren(`${step}, p = ${fixed(result.along[input.value])}`);
+    output.replaceChildren(`Step ${input.value} of ${last}: probability ${fixed(result.along[input.value])}.`);
   };
   input.oninput();
-  const label = element("label", {}, aside(about), input, output);
+  const turn = result.turn !== null && element("div", { className: "aside turn" }, `The answer changes at step ${result.turn}.`);
+  const label = element("label", {}, aside(about), input, output, turn);
   return element("div", { className: "path" }, element("div", { className: "window" }, strip), label);
 }
 
+// An invisible slider lies over the picture, so that it can be dragged with a mouse, a finger or the arrow keys.
 function wipe(before, after) {
-  const cover = element("img", { src: after, alt: "counterfactual" });
+  const cover = element("img", { src: after, alt: "after" });
   const input = element("input", { type: "range", min: 0, max: 100, value: 0, ariaLabel: "Wipe between before and after" });
-  input.oninput = () => (cover.style.clipPath = `inset(0 0 0 ${input.value}%)`);
-  const both = element("div", {}, element("img", { src: before, alt: "query, under the wipe" }), cover);
-  return element("figure", { className: "wipe" }, both, input, element("figcaption", {}, "counterfactual: drag to wipe"));
+  const both = element("div", {}, element("img", { src: before, alt: "before, under the wipe" }), cover, input);
+  input.oninput = () => both.style.setProperty("--edge", `${input.value}%`);
+  return element("figure", { className: "wipe" }, both, element("figcaption", {}, "after: drag across it to compare"));
 }
 
-function pictures(example, result) {
-  const shown = [figure("query", example.image)];
-  if (result && result.after) shown.push(wipe(example.image, result.after));
-  for (const [caption, src] of result ? result.pictures : []) shown.push(figure(caption, src));
-  if (result && result.path) shown.push(slider(result));
-  const lenders = (result ? result.lenders : []).flatMap((name, index) => [index ? ", " : "Lent by ", named(name)]);
-  if (lenders.length) shown.push(element("div", { className: "lenders" }, aside(...lenders)));
-  return element("div", { className: example.photograph ? "pictures photograph" : "pictures" }, shown);
+function pictures(example, result, brief) {
+  const pair = element("div", { className: "pair" }, figure(result ? "before" : "input", example.image), result && wipe(example.image, result.after));
+  const details = result ? [result.pictures.map(([caption, src]) => figure(caption, src)), result.path && slider(result)] : [];
+  const sources = result?.sources ?? [];
+  const names = sources.map((name, index) => [index > 0 && ", ", named(name)]);
+  const from = sources.length > 0 && element("div", { className: "sources" }, aside(`With parts of the ${sources.length > 1 ? "images" : "image"} `, names));
+  return element("div", { className: `pictures${example.photograph ? " photograph" : ""}${brief || !result ? " brief" : ""}` }, pair, details, from);
 }
 
-function drawn(example, results, predicted) {
+function drawn(example, results, predicted, brief) {
   const caption = (result) => [predicted, result && flip(example, result)];
-  return example.image && (results.length ? results : [null]).map((result) => row(caption(result), pictures(example, result)));
+  return example.image && (results.length ? results : [null]).map((result) => row(caption(result), pictures(example, result, brief)));
 }
 
-const searchable = (example) => example.results.flatMap((result) => result.lenders);
+const searchable = (example) => example.results.flatMap((result) => result.sources);

@@ -8,13 +8,22 @@ from itertools import product
 import torch
 from torch.nn.functional import grid_sample, interpolate
 
-from explainers.image.regions.geometry import centres, constant, extent, framed, interpolated, sampled, scaled_size
+from explainers.image.regions.geometry import (
+    blurred,
+    centres,
+    constant,
+    extent,
+    framed,
+    interpolated,
+    sampled,
+    scaled_size,
+)
 
 _ROTATIONS, _SCALES, _SHIFTS = 12, (0.65, 0.82, 1.0, 1.2), (-0.2, 0.0, 0.2)
 _FINE, _KNOTS = 28, 6
 _STEPS, _RATE = 30, 0.02
 _STIFFNESS = 4.0
-_COLOUR = 4.0
+_COLOUR, _OUTLINE = 4.0, 1.5
 _FADE = 0.12
 
 
@@ -60,6 +69,11 @@ class Warps:
             beyond = ((points.abs() - extent(guide)).amax(dim=-1) / _FADE).clamp(0, 1)
             yield sampled(image, points).clamp(0, 1).lerp(query / 255, beyond)
 
+    def of_masks(self, masks: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+        """Warp (guides, 1, h, w) masks to a picture of this size, and fade each out before its edge."""
+        cores = (2 * blurred(masks, 1) - 1).clamp(min=0)
+        return grid_sample(cores, self.points(*size), align_corners=False)
+
     def with_unwarped(self, count: int) -> "Warps":
         """Return these warps, followed by `count` that leave their guides as they are."""
         still = Warps.rigid(constant((0.0, 0.0, 0.0, 0.0, 1.0), self.poses.device).expand(count, -1))
@@ -83,12 +97,19 @@ def best_poses(query: torch.Tensor, guides: torch.Tensor) -> tuple[torch.Tensor,
     return scores, poses[best]
 
 
-def with_colour(parts: torch.Tensor, pixels: torch.Tensor) -> torch.Tensor:
-    """Return a finer map of parts with the picture's colours added. Patches are too coarse to align outlines."""
+def with_colour(parts: torch.Tensor, pixels: torch.Tensor, subject: torch.Tensor | None = None) -> torch.Tensor:
+    """Return a finer map of parts with the picture's colours added. Patches are too coarse to align outlines.
+
+    With the (1, side, side) mask of a `subject`, the map has that mask in place of the background.
+    """
     colour = framed(pixels, _FINE)
     tint = colour - colour.mean(dim=0)
     colour = torch.cat([_COLOUR * tint, colour.mean(dim=0, keepdim=True)])
-    return torch.cat([interpolated(parts, (_FINE, _FINE)), colour - colour.mean(dim=(1, 2), keepdim=True)])
+    maps = torch.cat([interpolated(parts, (_FINE, _FINE)), colour - colour.mean(dim=(1, 2), keepdim=True)])
+    if subject is None:
+        return maps
+    inside = interpolated(subject, (_FINE, _FINE))
+    return torch.cat([maps * inside, _OUTLINE * inside])
 
 
 def refined(query: torch.Tensor, guides: torch.Tensor, poses: torch.Tensor) -> Warps:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from explainers.image.records import VISIBLE_CHANGE
+from explainers.image.changes import VISIBLE_CHANGE
 from explainers.image.regions.geometry import blurred, centres, constant, interpolated, sampled, scaled_size
 
 _PART_WEIGHT, _GAIN_WEIGHT = 0.8, 0.15
@@ -58,7 +58,7 @@ MARKS, TEXTURE, COLOUR, GRAIN = range(4)
 _CELLS = 56
 """The number of cells along the longer side of the grid on which regions are drawn."""
 _COLOUR_SIGMA, _OUTLIER = 4.0, 0.08
-_MARK_SIDE, _MARK_SHARE = 224, 0.25
+_MARK_SIDE, _MARK_SHARE, _MARK_SHARE_OF_A_SUBJECT = 224, 0.25, 0.35
 _GRAIN_SIGMA = 0.5
 _FEATHERS = (0.6, 0.6, 2.0, 0.6)
 """The blur of each layer's mask edges, in cells. That of colour is widest, because a sharp edge would show."""
@@ -83,31 +83,38 @@ def cells_of(pixels: torch.Tensor) -> tuple[int, ...]:
     return scaled_size(pixels, min(_CELLS, max(pixels.shape[-2:])))
 
 
-def _colour(difference: torch.Tensor) -> torch.Tensor:
-    """Return the colour layer: a local mean that ignores outliers, so that a spot leaves no halo behind."""
+def _colour(difference: torch.Tensor, kept: torch.Tensor | None) -> torch.Tensor:
+    """Return the colour layer: a local mean that ignores outliers, so that a spot leaves no halo behind.
+
+    It ignores the `kept` pixels too, so that the colour holds up to a subject's outline.
+    """
     coarse = interpolated(difference, cells_of(difference))
-    smooth = blurred(coarse, _COLOUR_SIGMA)
+    free = torch.ones_like(coarse) if kept is None else interpolated(~kept[None] + 1e-3, coarse.shape[-2:])
+    smooth = blurred(coarse * free, _COLOUR_SIGMA) / blurred(free, _COLOUR_SIGMA)
     for _ in range(3):
-        weights = (1 + (coarse - smooth).square().mean(dim=-3, keepdim=True) / _OUTLIER**2) ** -2
+        weights = free * (1 + (coarse - smooth).square().mean(dim=-3, keepdim=True) / _OUTLIER**2) ** -2
         smooth = blurred(coarse * weights, _COLOUR_SIGMA) / blurred(weights, _COLOUR_SIGMA)
     return interpolated(smooth, difference.shape[-2:])
 
 
-def _marks_mask(detail: torch.Tensor) -> torch.Tensor:
+def _marks_mask(detail: torch.Tensor, kept: torch.Tensor | None) -> torch.Tensor:
     """Return a soft (..., 1, H, W) mask in [0, 1] of where the detail differs most."""
     side = min(_MARK_SIDE, max(detail.shape[-2:]))
     unit = side / _MARK_SIDE
+    share: float | torch.Tensor = _MARK_SHARE
+    if kept is not None:
+        detail, share = detail * ~kept, _MARK_SHARE_OF_A_SUBJECT * (1 - kept.float().mean())
     strength = blurred(interpolated(detail, scaled_size(detail, side)), 1.2 * unit).square().mean(dim=-3, keepdim=True)
     strength = blurred(strength.sqrt(), 1.5 * unit)
-    strongest = (strength > strength.flatten(-2).quantile(1 - _MARK_SHARE, dim=-1)[..., None, None]).float()
+    strongest = (strength > strength.flatten(-2).quantile(1 - share, dim=-1)[..., None, None]).float()
     return interpolated((1.6 * blurred(strongest, 1.5 * unit)).clamp(max=1), detail.shape[-2:])
 
 
 def with_marks(query: torch.Tensor, guides: torch.Tensor, kept: torch.Tensor | None = None) -> torch.Tensor:
     """Return the query's bytes with only a guide's marks added, for each of the (guides, C, H, W) byte images."""
     difference = guides / 255 - query / 255
-    detail = difference - _colour(difference)
-    marks = 255 * detail * _marks_mask(detail)
+    detail = difference - _colour(difference, kept)
+    marks = 255 * detail * _marks_mask(detail, kept)
     return (query + (marks if kept is None else marks * ~kept)).round_().clamp_(0, 255).byte()
 
 
@@ -121,8 +128,8 @@ class Blend:
         """Split the difference of two (C, H, W) byte images. Pixels in the (H, W) mask `kept` never change."""
         self.query = query
         difference = guide / 255 - query / 255
-        colour = _colour(difference)
-        marks = (difference - colour) * _marks_mask(difference - colour)
+        colour = _colour(difference, kept)
+        marks = (difference - colour) * _marks_mask(difference - colour, kept)
         rest = difference - colour - marks
         texture = blurred(rest, _GRAIN_SIGMA * max(query.shape[1:]) / _CELLS)
         self.layers = 255 * torch.stack([marks, texture, colour, rest - texture])

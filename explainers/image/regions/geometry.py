@@ -55,6 +55,11 @@ def framed(pixels: torch.Tensor, side: int) -> torch.Tensor:
     return image if image.shape[1:] == (side, side) else sampled(image, centres(side, side, pixels.device))
 
 
+def framed_mask(mask: torch.Tensor, side: int) -> torch.Tensor:
+    """Render the whole frame of an (H, W) mask as (1, side, side) floats."""
+    return framed(255 * mask[None], side)[:1]
+
+
 def blurred(maps: torch.Tensor, sigma: float) -> torch.Tensor:
     """Blur (..., H, W) maps with a Gaussian."""
     down, across = (_gaussian(side, sigma, maps.device) for side in maps.shape[-2:])

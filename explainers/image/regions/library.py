@@ -18,7 +18,8 @@ from explainers.core.runtime.hardware import Hardware
 from explainers.core.runtime.inference import for_inference
 from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.inputs import Resizer, probabilities_of
-from explainers.image.regions.geometry import constant, framed
+from explainers.image.regions.geometry import constant, framed, framed_mask
+from explainers.image.subject import subject_mask
 from explainers.image.training_images import TrainingRows, members_by_class
 from lightning_modules.pretrained import load_model, without_progress_bars
 
@@ -73,7 +74,8 @@ def picture_features(patches: torch.Tensor, axes: torch.Tensor) -> tuple[torch.T
     return normalize(means, dim=-1), parts.mT.unflatten(-1, (math.isqrt(parts.shape[1]), -1))
 
 
-_FORMAT = 1
+_FORMAT = 2
+_MASK_SIDE = 56
 _ROWS_OF_A_FILE = 64
 _SAMPLE = 48
 """The number of images from which the principal axes are computed."""
@@ -111,13 +113,16 @@ class TrainingFeatures:
                 if warn:
                     log.warning("Skipped %s", error)
 
-    def _patches(self, indices: Sequence[int], warn: bool = False) -> Iterator[tuple[list[int], torch.Tensor]]:
+    def _patches(
+        self, indices: Sequence[int], warn: bool = False
+    ) -> Iterator[tuple[list[int], list[torch.Tensor], torch.Tensor]]:
         hardware = self.model.hardware
         for batch in chunks(self._readable(indices, warn), hardware.reduced_budget(4 * hardware.scale)):
-            yield [index for index, _ in batch], self.model.patches([pixels for _, pixels in batch])
+            pictures = [pixels for _, pixels in batch]
+            yield [index for index, _ in batch], pictures, self.model.patches(pictures)
 
     def _axes(self, name: str) -> Tensors:
-        sample = [patches for _, patches in self._patches(range(0, len(self.rows), -(-len(self.rows) // _SAMPLE)))]
+        sample = [patches for *_, patches in self._patches(range(0, len(self.rows), -(-len(self.rows) // _SAMPLE)))]
         require(sample, f"{name} has no image that can be read.")
         return {"axes": principal_axes(torch.cat(sample))}
 
@@ -128,9 +133,13 @@ class TrainingFeatures:
             "readable": torch.zeros(len(indices), dtype=torch.bool),
             "means": torch.zeros(len(indices), len(self.axes), dtype=torch.half),
             "parts": torch.zeros(len(indices), self.axes.shape[1], PATCHES, PATCHES, dtype=torch.half),
+            "subjects": torch.ones(len(indices), 1, _MASK_SIDE, _MASK_SIDE, dtype=torch.bool),
         }
-        for batch, patches in self._patches(indices, warn=True):
+        for batch, pictures, patches in self._patches(indices, warn=True):
             rows = torch.tensor(batch) - start
+            for row, pixels, features in zip(rows, pictures, patches, strict=True):
+                if (mask := subject_mask(pixels.to(features.device), features)) is not None:
+                    file["subjects"][row] = framed_mask(mask, _MASK_SIDE).cpu() > 0.5
             file["readable"][rows] = True
             file["means"][rows], file["parts"][rows] = (
                 features.cpu().half() for features in picture_features(patches, self.axes)
@@ -154,8 +163,14 @@ class GuideIndex(TrainingFeatures):
         members = self.members[target]
         order = (self.means @ mean.cpu())[members].argsort(descending=True, stable=True)
         indices = members[order[:count]].tolist()
-        maps = [self.files[index // _ROWS_OF_A_FILE]["parts"][index % _ROWS_OF_A_FILE] for index in indices]
-        return indices, torch.stack(maps).to(mean)
+        return indices, self._stored("parts", indices).to(mean)
+
+    def subjects(self, indices: Sequence[int]) -> torch.Tensor:
+        """Return the (images, 1, side, side) masks of the subjects in their frames. One without a subject is all 1."""
+        return self._stored("subjects", indices).to(self.model.hardware.device).float()
+
+    def _stored(self, name: str, indices: Sequence[int]) -> torch.Tensor:
+        return torch.stack([self.files[index // _ROWS_OF_A_FILE][name][index % _ROWS_OF_A_FILE] for index in indices])
 
     def discriminant(self, source: int, target: int) -> torch.Tensor:
         """Return the direction among mean features that tells two classes apart: a regularized linear discriminant."""

@@ -14,9 +14,10 @@ from scipy.special import expit, logit
 from explainers.core.choice import Choice, Chooser, Chosen, Verdict, affordable_verdicts, meets
 from explainers.core.runtime.batching import batched, chunks
 from explainers.cvc.queries import probability_of
+from explainers.image.changes import changed_area
 from explainers.image.classifiers.classifier import LoadedImageClassifier
 from explainers.image.method import ImageQuery, structural_dissimilarity, to_array, visibly_different
-from explainers.image.records import ImageCounterfactual, Semifactual, changed_area
+from explainers.image.records import ImageCounterfactual, Semifactual
 from explainers.image.regions.blending import COLOUR, GRAIN, MARKS, TEXTURE, Blend, Guide, Segmenter, with_marks
 from explainers.image.regions.evidence import FeatureEvidence
 from explainers.image.regions.geometry import interpolated, scaled_size
