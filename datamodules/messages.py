@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
@@ -103,6 +103,26 @@ def without_notices() -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+@contextmanager
+def collected_warnings(messages: list[str]) -> Iterator[None]:
+    """Also add the warnings that are logged within this context to a list."""
+
+    def collect(record: logging.LogRecord) -> bool:
+        messages.extend([record.getMessage()] * (record.levelno >= logging.WARNING))
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield
+    finally:
+        log.removeFilter(collect)
+
+
+def with_flags_replaced(message: str, replacement: Callable[[str], str]) -> str:
+    """Return the message with each flag replaced by what a function makes of its name."""
+    return _FLAG.sub(lambda match: replacement(match[1]), message)
 
 
 @contextmanager

@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from datamodules.messages import ClassifierFailed, Skipped, Unreadable, UserError, counted
 from explainers.audit.records import NO_CHECK_APPLIES, Audited, Trial
@@ -51,12 +52,19 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         batch_size = 32 * predictor.hardware.scale
         super().__init__(predictor, settings, min(batch_size, most_rows or batch_size))
         self.check_names, self.named_checks = list(checks), tuple(named_checks)
+        self._is_left_out: Callable[[Any], bool] = lambda found: False
         self.summary = AuditSummary()
         """The summary of the records that `explain` has yielded."""
 
     @abstractmethod
     def variants(self, row: AnyRow) -> Sequence[Variant[AnyInput]]:
         """The row's variants, which may depend on its content and on a seed, but not on its place in the input."""
+
+    def without(self, is_left_out: Callable[[Any], bool]) -> Self:
+        """An engine that does not try a variant if this function is true of its counterfactual."""
+        engine = copy(self)
+        engine._is_left_out = is_left_out
+        return engine
 
     def explain(self, queries: Iterable[Query[AnyRow]]) -> Iterator[AuditRecord]:
         for record in super().explain(queries):
@@ -93,7 +101,8 @@ class AuditEngine(Engine[AnyRow, AnyInput, Settings, AuditRecord], abstract=True
         return answers_or_failures(self.predictor.classify, inputs)
 
     async def search(self, query: ClassifiedQuery[AnyRow, AnyInput, AuditRecord]) -> AuditRecord:
-        variants, classes, before = self.variants(query.row), self.classes, query.probabilities
+        variants = [variant for variant in self.variants(query.row) if not self._is_left_out(variant.counterfactual)]
+        classes, before = self.classes, query.probabilities
         answers = await batched(self._answers, [variant.input for variant in variants])
         trials: dict[str, list[Trial]] = {name: [] for name in self.check_names}
         controls: dict[str, list[Trial]] = defaultdict(list)

@@ -99,6 +99,12 @@ class Audited(Explanation):
             parts += [f"got no answer for {counted(self.errors[check], 'variant')}"] if check in self.errors else []
             yield check, ", and ".join(parts) or "does not apply", flips
 
+    def tried(self, heading: str | None) -> list[str]:
+        return [
+            f"{trial.change or trial.value}: {'flips' if trial.flipped else 'holds'} ({trial.shift:+.2f})"
+            for trial in self.checks.get(heading or "", ())
+        ]
+
     def card(self) -> Card:
         """The card with only the largest flip of each check, since one place in an input may have forty."""
         largest = {found.check: found for found in reversed(self.counterfactuals)}

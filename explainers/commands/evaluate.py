@@ -51,6 +51,7 @@ def main(program: str, arguments: list[str]) -> None:
         measured = evaluate(results, settings_of(results.kind.evaluation, flags), group)
     if measured is None:
         return
+    print(measured.in_words, end="\n\n")
     show_metrics(measured.metrics, measured.reasons)
     write_json(destination, measured.metrics)
     log.info("The metrics are in %s.", destination)

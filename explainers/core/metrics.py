@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 import numpy as np
 
+from datamodules.messages import counted
 from explainers.core.interface import Interface
 from explainers.core.judges import Judge
 from explainers.core.records import FORMAT, Explained
@@ -99,6 +100,25 @@ class Metrics(Interface, Generic[Explained], abstract=True):
             "seconds": timing["seconds"] / timing["inputs"] if timing.get("inputs") else None,
             "intervals": table(_interval),
         }
+
+    @abstractmethod
+    def size_in_words(self, summary: Mapping[str, Any]) -> str:
+        """A sentence on how small the changes are, for a summary with counterfactuals."""
+
+    def in_words(self, summary: Mapping[str, Any], noun: str) -> str:
+        """Three sentences: how many inputs flipped, how small the changes are, and how often the judge agrees."""
+        scope = summary.get("closest", summary)
+        flipped = (
+            f"Of {counted(summary['inputs'], noun)}, {round((summary['success'] or 0) * summary['inputs']):,} flipped."
+        )
+        if not summary["success"]:
+            return flipped
+        if scope["transfer"] is not None:
+            judged = counted(summary["transfer_inputs"], noun)
+            judge = f"The judge flips too for {scope['transfer']:.0%} of the {judged} on which it agreed at first."
+        else:
+            judge = self.reasons["transfer"] if self.judge else "No second model was asked, which --judge does."
+        return f"{flipped} {self.size_in_words(summary)} {judge}"
 
     def reasons_for(self, summary: Mapping[str, Any]) -> Mapping[str, str]:
         """The reason to show for each metric of this summary if it is null."""

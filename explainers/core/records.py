@@ -124,6 +124,10 @@ class Explanation:
         """The counterfactuals in the groups that `play` shows, each as (heading, remark, counterfactuals)."""
         yield None, "", self.counterfactuals
 
+    def tried(self, heading: str | None) -> list[str]:
+        """A line for each change that was tried under one of the `sections`, if the record has them."""
+        return []
+
     def card(self) -> Card:
         """The short form of this explanation that the terminal, a notebook and TensorBoard show."""
 

@@ -70,6 +70,10 @@ class ImageMetrics(Metrics[ImageExplanation]):
         else:
             self.measures.append(NeighbourDistance(features, training.pixels))
 
+    def size_in_words(self, summary: Mapping[str, Any]) -> str:
+        area, ssim = summary["area"], summary["ssim"]
+        return f"A counterfactual changes {area:.0%} of its picture on average, at an SSIM of {ssim:.2f}."
+
     def of_counterfactuals(self, explanations: Sequence[ImageExplanation]) -> list[list[MetricValues]]:
         pairs = [pair for explanation in explanations for pair in self._pairs(explanation)]
         by_pair = zip(*(measure(pairs) for measure in self.measures), strict=True)

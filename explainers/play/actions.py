@@ -1,94 +1,27 @@
-"""The actions behind the page's controls, and each browser tab's results. Nothing here depends on Gradio."""
+"""The actions behind the page's controls. Nothing here depends on Gradio."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import count
+from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from datamodules.messages import UserError, log, require
+from datamodules.labels import class_index, name_key
+from datamodules.messages import UserError, collected_warnings, listed, log, require
 from explainers.core.cards import shown_value
 from explainers.core.classes import Regressed
 from explainers.core.engine import Query
 from explainers.core.records import AnyRow, Explanation, threshold_note
 from explainers.play import views
-from explainers.play.player import Player, Values
-
-MAX_UNSAVED = 50
-
-SaveResults = Callable[[Iterable[Explanation], Path], None]
-
-
-@dataclass
-class Tab:
-    """The state of one browser tab: its current search, and the results that it has not saved."""
-
-    generation: int = 0
-    """A counter that each search, audit and stop raises. Work that began in an earlier generation ends."""
-    example: int = -1
-    shown: Explanation | None = None
-    running: bool = False
-    offered: list[object] = field(default_factory=list)
-    """Every counterfactual that this search has shown. The list only grows, so a late click still finds its result."""
-    unsaved: deque[Explanation] = field(default_factory=lambda: deque(maxlen=MAX_UNSAVED))
-
-    def begin(self) -> int:
-        """Stop any search, clear the result, and return the new search's generation."""
-        self.stop()
-        self.shown, self.offered, self.running = None, [], True
-        return self.generation
-
-    def stop(self) -> None:
-        """End the current search. If it has found something already, that is kept for saving."""
-        if self.running and self.shown and self.shown.counterfactuals:
-            self.unsaved.append(self.shown)
-        self.generation, self.running = self.generation + 1, False
-
-    def finish(self) -> None:
-        """Mark the search as complete, and keep its result for saving unless the input was skipped."""
-        if self.shown and self.shown.status != "skipped":
-            self.unsaved.append(self.shown)
-        self.running = False
-
-    def offer(self, found: object) -> int:
-        """Remember a shown counterfactual, and return the number that its button sends back."""
-        self.offered.append(found)
-        return len(self.offered) - 1
-
-    def save(self, save: SaveResults, parent: Path) -> list[Path]:
-        """Save the unsaved results, and return the new folders. Explanations and audits each get their own."""
-        folders = []
-        for name in ("explanations", "audit"):
-            if records := [record for record in list(self.unsaved) if record.folder_name == name]:
-                try:
-                    folders.append(_new_folder(parent, name))
-                    save(records, folders[-1])
-                except OSError as error:
-                    raise UserError(
-                        f"Cannot write in {parent} ({error.strerror}). Mend that, and save again."
-                    ) from None
-                saved = set(map(id, records))
-                self.unsaved = deque((record for record in list(self.unsaved) if id(record) not in saved), MAX_UNSAVED)
-        return folders
-
-
-def _new_folder(parent: Path, name: str) -> Path:
-    parent.mkdir(parents=True, exist_ok=True)
-    for number in count(1):
-        with suppress(FileExistsError):
-            (folder := parent / f"{name}-{number}").mkdir()
-            break
-    return folder
-
+from explainers.play.player import MAX_LOCKED, Player, Values
+from explainers.play.tabs import SaveResults, Tab, as_key
 
 Result = TypeVar("Result")
 
-RUNNER_UP = -1
+RUNNER_UP, RUNNER_UP_NAME = -1, "The runner-up"
 """The value of the target menu that stands for the second likeliest class."""
+_MOST_TABS = 100
 _HEARTBEAT_SECONDS = 1.0
 """The time between a search's updates. Only by sending one can it learn that its tab was closed."""
 
@@ -99,54 +32,104 @@ class Actions(Generic[AnyRow]):
     def __init__(self, player: Player[AnyRow], examples: Sequence[AnyRow], output: Path, save: SaveResults) -> None:
         self.player, self.examples, self.output, self._save = player, examples, output, save
         self.classes = player.engine.classes
-        self._worker = ThreadPoolExecutor(1)
+        self._worker, self._tabs = ThreadPoolExecutor(1), lru_cache(_MOST_TABS)(lambda _: Tab())
 
-    def _on_worker(self, work: Callable[..., Result], *arguments: object) -> Result:
-        """Run `work` on the one worker thread, in order of arrival. A user's function may not be thread-safe."""
-        return self._worker.submit(work, *arguments).result()
+    def tab(self, token: object) -> Tab:
+        """The state of the tab that knows this token. A tab keeps its token when it is reloaded."""
+        return self._tabs(str(token)[:100])
 
-    def predict(self, values: Values) -> str:
+    def _on_worker(self, work: Callable[..., Result], *arguments: object, notices: list[str] | None = None) -> Result:
+        """Run `work` on the one worker thread, in order of arrival. A user's function may not be thread-safe.
+
+        The warnings that it logs are added to `notices`.
+        """
+
+        def noted() -> Result:
+            with collected_warnings([] if notices is None else notices):
+                return work(*arguments)
+
+        return self._worker.submit(noted).result()
+
+    def _row(self, tab: Tab, values: Values) -> AnyRow:
+        """The form's row. An unedited example keeps its id and its label."""
+        is_example = as_key(values) == tab.example_key
+        return self.examples[tab.example] if is_example else self.player.row(f"edited {tab.generation}", values)
+
+    def _target(self, chosen: object) -> int | None:
+        """The class that the target menu holds: the number of a choice, or a typed name."""
+        if isinstance(chosen, str) and name_key(chosen) not in ("", name_key(RUNNER_UP_NAME)):
+            return class_index(chosen.strip("\u200b "), self.classes, "Choose the Target from its list.")
+        return chosen if isinstance(chosen, int) and 0 <= chosen < len(self.classes) else None
+
+    def change_input(self, tab: Tab, values: Values) -> bool:
+        """Remember the form's values, and return whether that cleared a result that belongs to another input."""
+        tab.values = values
+        if is_stale := tab.shown_key not in (None, as_key(values)):
+            tab.clear()
+        return is_stale
+
+    def predict(self, tab: Tab, target: object, values: Values) -> str:
         try:
-            return self._on_worker(self._prediction, values)
+            row = self._on_worker(self._row, tab, values)
+            notices = self._on_worker(self.player.warnings, row)
+            bars = self._on_worker(self._prediction, row, target, notices, notices=notices)
         except UserError as error:
             return views.notice(error)
+        return "".join(map(views.warning, notices)) + bars
 
-    def _prediction(self, values: Values) -> str:
-        row = self.player.row("0", values)
-        (answer,) = self.player.engine.predictor.probabilities([row])
-        assert answer is not None
-        predicted = self.classes[self.player.engine.decision.top_two(answer)[0]]
+    def _prediction(self, row: AnyRow, target: object, notices: list[str]) -> str:
+        engine = self.player.engine
+        (answer,) = engine.predictor.answers([engine.predictor.read(row)])
+        predicted = self.classes[engine.decision.top_two(answer)[0]]
         if isinstance(answer, Regressed):
             value = shown_value(answer.value, answer.threshold)
             return views.prediction(
                 {}, predicted, [], f"with the value {value} and a threshold of {answer.threshold:g}"
             )
-        note = threshold_note(**self.player.engine.decision.as_fields(self.classes))
+        try:
+            index = self._target(target)
+        except UserError as error:
+            index = None
+            notices.append(str(error))
+        note, seen = threshold_note(**engine.decision.as_fields(self.classes)), self.player.classifier_input(row)
+        probabilities = dict(zip(self.classes, answer, strict=True))
         return views.prediction(
-            dict(zip(self.classes, answer, strict=True)), predicted, self.player.classifier_input(row), note
+            probabilities, predicted, seen, note, None if index is None else self.classes[index], row.label
         )
 
-    def search(self, tab: Tab, target: int, locked: Sequence[object], values: Values) -> Iterator[str | None]:
+    def search(self, tab: Tab, target: object, locked: Sequence[object], values: Values) -> Iterator[str | None]:
         def steps(row: AnyRow) -> Iterator[Explanation]:
-            query = Query(row, None if target in (None, RUNNER_UP) else target)
-            return self.player.search(query, [str(part) for part in locked or ()])
+            return self.player.search(Query(row, self._target(target)), self._locks(row, locked))
 
         return self._stream(tab, steps, values)
 
-    def audit(self, tab: Tab, values: Values) -> Iterator[str | None]:
-        auditor = self.player.auditor
-        assert auditor is not None
-        return self._stream(tab, lambda row: auditor.follow(Query(row)), values)
+    def audit(self, tab: Tab, locked: Sequence[object], values: Values) -> Iterator[str | None]:
+        def steps(row: AnyRow) -> Iterator[Explanation]:
+            assert self.player.auditor is not None
+            is_locked = self.player.touches(row, self._locks(row, locked))
+            return self.player.auditor.without(is_locked).follow(Query(row))
+
+        return self._stream(tab, steps, values)
+
+    def _locks(self, row: AnyRow, locked: Sequence[object]) -> list[str]:
+        """The locks that match a part of the row. Any other gets a warning."""
+        parts = [str(part).strip() for part in locked or () if str(part).strip()]
+        require(len(parts) <= MAX_LOCKED, f"At most {MAX_LOCKED:,} {self.player.parts} can be locked.")
+        matching = [part for part in parts if self.player.has(row, part)]
+        if others := [f'"{part}"' for part in parts if part not in matching]:
+            log.warning("This %s has no %s, so that locks nothing.", self.player.noun, listed(others))
+        return matching
 
     def _stream(
         self, tab: Tab, work: Callable[[AnyRow], Iterator[Explanation]], values: Values
     ) -> Iterator[str | None]:
         """Run a search or an audit, and yield the result's HTML whenever it changes. None is only a heartbeat."""
-        generation, last_update = tab.begin(), time.monotonic()
+        generation, last_update = tab.begin(values), time.monotonic()
+        notices: list[str] = []
         yield views.notice("Working…")
         try:
-            steps = self._on_worker(lambda: work(self.player.row(str(generation), values)))
-            while (latest := self._on_worker(next, steps, None)) and tab.generation == generation:
+            steps = self._on_worker(lambda: work(self._row(tab, values)), notices=notices)
+            while (latest := self._on_worker(next, steps, None, notices=notices)) and tab.generation == generation:
                 before, tab.shown = tab.shown, latest
                 if before is None or len(latest.counterfactuals) != len(before.counterfactuals):
                     yield views.result(latest, tab.offer, running=True) if latest.target else None
@@ -160,7 +143,7 @@ class Actions(Generic[AnyRow]):
                 raise
         if tab.generation == generation and tab.shown:
             tab.finish()
-            yield views.result(tab.shown, tab.offer, running=False)
+            yield "".join(map(views.warning, notices)) + views.result(tab.shown, tab.offer, running=False)
         else:
             yield None
 
@@ -169,17 +152,30 @@ class Actions(Generic[AnyRow]):
         found = views.result(tab.shown, tab.offer, running=False) if tab.shown and tab.shown.counterfactuals else ""
         return found + views.notice(reason)
 
+    def reopen(self, tab: Tab) -> str | None:
+        """The HTML of a reloaded tab's result, if it has one. A search that lost its connection ends."""
+        if tab.running:
+            return self.stop(tab, "The search was cut off.")
+        return None if tab.shown is None else views.result(tab.shown, tab.offer, running=False)
+
     def use_as_input(self, tab: Tab, number: int) -> Values:
         """The form's values for the shown counterfactual with this number."""
         require(0 <= number < len(tab.offered), "This tab has lost that result. Search again.")
         return self.player.values_of_counterfactual(tab.shown, tab.offered[number])
 
-    def next_example(self, tab: Tab) -> Values:
-        tab.example = (tab.example + 1) % len(self.examples)
+    def step_to_example(self, tab: Tab, step: int) -> Values:
+        """The form's values for the next example, or with a `step` of -1 for the previous one."""
+        tab.example, tab.example_key = (tab.example + step) % len(self.examples), None
         try:
-            return self._on_worker(self.player.values_of, example := self.examples[tab.example])
+            values = self._on_worker(self.player.values_of, example := self.examples[tab.example])
         except UserError as error:
             raise UserError(f"Example {example.id}: {error}") from None
+        tab.example_key = as_key(values)
+        return values
+
+    def place(self, tab: Tab) -> str:
+        """The HTML that says which example the tab is at."""
+        return views.place(tab.example + 1, len(self.examples), self.examples[tab.example].id)
 
     def save(self, tab: Tab) -> str:
         require(tab.unsaved, "There is nothing to save.")

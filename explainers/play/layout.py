@@ -11,8 +11,9 @@ from gradio.components import Component
 from datamodules.messages import UserError, counted
 from explainers.core.records import AnyRow
 from explainers.play import views
-from explainers.play.actions import RUNNER_UP, Actions, Tab
+from explainers.play.actions import RUNNER_UP, RUNNER_UP_NAME, Actions
 from explainers.play.player import Values, safe_choices, safe_label
+from explainers.play.tabs import Tab
 
 Changes = dict[Component, object]
 """The new value or properties of each component that an event changes."""
@@ -21,6 +22,9 @@ _TITLE = "<h1>Counterfoil</h1> <span>What is the smallest change to this {} that
 _USE_AS_INPUT_SCRIPT = """element.addEventListener("click", ({ target }) => {
     if (target.dataset.number) trigger("click", { number: Number(target.dataset.number) });
 });"""
+_TOKEN_SCRIPT = "() => (sessionStorage.counterfoil ??= crypto.getRandomValues(new Uint32Array(4)).join())"
+"""Gives the tab's token. Gradio reloads the page after a lost connection, and its own state would be gone then."""
+_NO_RESULT = "Counterfactuals will appear here."
 _EVENT_OPTIONS: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": None}
 
 
@@ -36,18 +40,19 @@ class Layout:
         # Otherwise Gradio summarises all events so far with pandas after each keystroke.
         os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(2**62)
         with gr.Blocks(title="Counterfoil", analytics_enabled=False) as self.blocks:
-            self.tab = gr.State(Tab())
+            self.token = gr.Textbox(visible=False)
             _html("title", _TITLE.format(self.player.noun))
             with gr.Row():
                 with gr.Column(scale=5, min_width=300):
                     self.fields = self.player.fields()
-                    self.next = gr.Button("Next example", size="sm", visible=len(actions.examples) > 1, elem_id="next")
+                    with gr.Row(visible=len(actions.examples) > 1, elem_id="examples"):
+                        self.previous = gr.Button("Previous", size="sm", min_width=70, elem_id="previous")
+                        self.place = _html("place")
+                        self.next = gr.Button("Next", size="sm", min_width=70, elem_id="next")
                     self.prediction = _html("prediction")
                     self._add_controls(RUNNER_UP if target is None else target)
                 with gr.Column(scale=6, min_width=300):
-                    self.result = _html(
-                        "result", views.notice("Counterfactuals will appear here."), _USE_AS_INPUT_SCRIPT
-                    )
+                    self.result = _html("result", views.notice(_NO_RESULT), _USE_AS_INPUT_SCRIPT)
                     self.save = gr.Button(**self._save_button_state(Tab()), elem_id="save")
                     self.saved = _html("saved")
             self._connect()
@@ -55,11 +60,19 @@ class Layout:
     def _add_controls(self, target: int) -> None:
         player = self.player
         classes = [
-            ("The runner-up", RUNNER_UP),
+            (RUNNER_UP_NAME, RUNNER_UP),
             *((safe_label(name), index) for index, name in enumerate(self.actions.classes)),
         ]
         with gr.Row():
-            self.target = gr.Dropdown(classes, value=target, label="Target", elem_id="target", interactive=True)
+            self.target = gr.Dropdown(
+                classes,
+                value=target,
+                label="Target",
+                allow_custom_value=True,
+                min_width=260,
+                elem_id="target",
+                interactive=True,
+            )
             self.locked = gr.Dropdown(
                 [],
                 label=f"Locked {player.parts}",
@@ -76,43 +89,63 @@ class Layout:
 
     def _connect(self) -> None:
         on = partial(gr.on, **_EVENT_OPTIONS)
-        tab, fields, shown = self.tab, self.fields, [self.result, self.save, self.saved, self.stop]
-        changes = [self.blocks.load, *(field.change for field in fields)]
-        on(changes, self._predict, fields, [self.prediction, self.locked], trigger_mode="always_last")
-        on(self.search.click, self._search, [tab, self.target, self.locked, *fields], shown, trigger_mode="multiple")
+        token, fields, shown = self.token, self.fields, [self.result, self.save, self.saved, self.stop]
+        form, predicted = [*fields, self.prediction, self.place], [self.prediction, self.locked, *shown]
+        loaded = self.blocks.load(self._load, token, [token, *form, *shown], js=_TOKEN_SCRIPT, **_EVENT_OPTIONS)
+        loaded.then(self._predict, [token, self.target, *fields], predicted, **_EVENT_OPTIONS)
+        changes = [self.target.change, *(field.change for field in fields)]
+        on(changes, self._predict, [token, self.target, *fields], predicted, trigger_mode="always_last")
+        on(self.search.click, self._search, [token, self.target, self.locked, *fields], shown, trigger_mode="multiple")
         if self.player.auditor:
-            on(self.audit.click, self._audit, [tab, *fields], shown, trigger_mode="multiple")
-        on(self.stop.click, self._stop, tab, shown)
-        on(self.save.click, self._save, tab, shown)
-        on(self.result.click, self._use_as_input, tab, [*fields, self.prediction])
-        if self.actions.examples:
-            on([self.blocks.load, self.next.click], self._next_example, tab, [*fields, self.prediction])
+            on(self.audit.click, self._audit, [token, self.locked, *fields], shown, trigger_mode="multiple")
+        on(self.stop.click, self._stop, token, shown)
+        on(self.save.click, self._save, token, shown)
+        on(self.result.click, self._use_as_input, token, form)
+        for button, step in ((self.previous, -1), (self.next, 1)) if self.actions.examples else ():
+            on(button.click, partial(self._step_to_example, step), token, form)
 
-    def _predict(self, *values: object) -> Changes:
+    def _load(self, token: str) -> Changes:
+        """The first example for a new tab, and for a reloaded one all that it had."""
+        tab, changes = self.actions.tab(token), Changes({self.token: token})
+        if tab.values is None:
+            return changes | (self._step_to_example(1, token) if self.actions.examples else {})
+        changes |= dict(zip(self.fields, tab.values, strict=True))
+        changes |= {self.place: self.actions.place(tab)} if self.actions.examples else {}
+        return changes | self._show_result(tab, self.actions.reopen(tab))
+
+    def _predict(self, token: str, target: object, *values: object) -> Changes:
+        tab, changes = self.actions.tab(token), Changes()
+        if token and self.actions.change_input(tab, values):
+            changes = self._show_result(tab, views.notice(_NO_RESULT))
         choices = gr.update(choices=safe_choices(self.player.lockable(values)))
-        return {self.prediction: self.actions.predict(values), self.locked: choices}
+        return changes | {self.prediction: self.actions.predict(tab, target, values), self.locked: choices}
 
-    def _search(self, tab: Tab, target: int, locked: list[object], *values: object) -> Iterator[Changes]:
+    def _search(self, token: str, target: object, locked: list[object], *values: object) -> Iterator[Changes]:
+        tab = self.actions.tab(token)
         yield from (self._show_result(tab, html) for html in self.actions.search(tab, target, locked, values))
 
-    def _audit(self, tab: Tab, *values: object) -> Iterator[Changes]:
-        yield from (self._show_result(tab, html) for html in self.actions.audit(tab, values))
+    def _audit(self, token: str, locked: list[object], *values: object) -> Iterator[Changes]:
+        tab = self.actions.tab(token)
+        yield from (self._show_result(tab, html) for html in self.actions.audit(tab, locked, values))
 
-    def _stop(self, tab: Tab) -> Changes:
+    def _stop(self, token: str) -> Changes:
+        tab = self.actions.tab(token)
         return self._show_result(tab, self.actions.stop(tab) if tab.running else None)
 
-    def _save(self, tab: Tab) -> Changes:
+    def _save(self, token: str) -> Changes:
+        tab = self.actions.tab(token)
         try:
             message = self.actions.save(tab)
         except UserError as error:
             message = views.notice(error)
         return self._show_result(tab, None) | {self.saved: message}
 
-    def _use_as_input(self, tab: Tab, click: gr.EventData) -> Changes:
-        return self._fill_form(partial(self.actions.use_as_input, tab, int(click.number)))
+    def _use_as_input(self, token: str, click: gr.EventData) -> Changes:
+        return self._fill_form(partial(self.actions.use_as_input, self.actions.tab(token), int(click.number)))
 
-    def _next_example(self, tab: Tab) -> Changes:
-        return self._fill_form(partial(self.actions.next_example, tab))
+    def _step_to_example(self, step: int, token: str) -> Changes:
+        tab = self.actions.tab(token)
+        return self._fill_form(partial(self.actions.step_to_example, tab, step)) | {self.place: self.actions.place(tab)}
 
     def _fill_form(self, values: Callable[[], Values]) -> Changes:
         try:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic
 
 from datamodules.messages import printable
@@ -12,6 +12,7 @@ from explainers.core.interface import Interface
 from explainers.core.records import AnyRow, Explanation
 from explainers.runs.kind import AnyAuditEngine, AnyEngine
 
+MAX_LOCKED = 1000
 _TRANSLATION_KEY = re.compile(r"\w+\.[a-z][\w.]*", re.ASCII)
 
 
@@ -59,6 +60,18 @@ class Player(Interface, Generic[AnyRow], abstract=True):
 
     def lockable(self, values: Values) -> list[str]:
         """The parts of the form's input that a user can lock."""
+        return []
+
+    def has(self, row: AnyRow, part: str) -> bool:
+        """Whether a lock matches a part of the row."""
+        return False
+
+    def touches(self, row: AnyRow, locked: Sequence[str]) -> Callable[[Any], bool]:
+        """A function that tells whether an audit's variant of the row changes a locked part."""
+        return lambda variant: False
+
+    def warnings(self, row: AnyRow) -> list[str]:
+        """What is odd about the row, although the classifier can be given it."""
         return []
 
     def classifier_input(self, row: AnyRow) -> Passage:

@@ -19,9 +19,10 @@ from datamodules.messages import UserError, log, require
 MAX_REQUEST_BYTES = 30_000_000
 """The largest request body that the server accepts."""
 
+_PAGE = Path(__file__).parent / "page"
 _ALLOWED_ROUTES = re.compile(
     r"GET /(|config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+)"
-    r"|GET /gradio_api/(info|queue/data|heartbeat/\w+)"
+    r"|GET /gradio_api/(info|app_id|queue/data|heartbeat/\w+)"
     r"|POST /gradio_api/queue/join"
 )
 # Gradio's own scripts need the two "unsafe" sources. No source names another host.
@@ -58,7 +59,8 @@ class PlayServer:
             blocks,
             "",
             theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-            css=(Path(__file__).parent / "page" / "play.css").read_text(),
+            css=(_PAGE / "play.css").read_text(),
+            head=f"<script>{(_PAGE / 'play.js').read_text()}</script>",
             footer_links=[],
             **dict.fromkeys(("run_history", "show_error", "ssr_mode", "enable_monitoring", "pwa", "mcp_server"), False),
         )

@@ -6,12 +6,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from datamodules.messages import printable
+from datamodules.labels import name_key
+from datamodules.messages import printable, with_flags_replaced
 from explainers.core.cards import Flip, Passage, png_data_url
 from explainers.core.records import Explanation
 
 _MAX_CLASSES = 5
 _MAX_FLIPS_PER_CHECK = 3
+_CONTROLS = {"keep": "the locks", "target": "the Target"}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("explainers.play", "page"),
@@ -32,27 +34,52 @@ class ResultSection:
     verdict: str
     flips: list[tuple[int, Flip]]
     """The counterfactuals, each with the number that its "Use as input" button sends."""
+    tried: list[str]
+
+
+def _with_controls(message: str) -> str:
+    """A message that names the page's controls in place of flags. Any other setting was fixed when the page started."""
+    return with_flags_replaced(message, lambda name: _CONTROLS.get(name, f"the start-up setting {name}"))
 
 
 def notice(message: object) -> str:
     """The HTML of a status message or an error."""
-    return str(_MACROS.notice(str(message)))
+    return str(_MACROS.notice(_with_controls(str(message))))
 
 
-def prediction(probabilities: Mapping[str, float], predicted: str, seen: Passage, note: str | None) -> str:
-    """The HTML of the probability bars. Of many classes, only the likeliest are shown.
+def warning(message: str) -> str:
+    return str(_MACROS.notice(_with_controls(message), "notice warning"))
+
+
+def place(number: int, count: int, id: str) -> str:
+    """The HTML that names the current example."""
+    return str(_MACROS.place(number, count, id))
+
+
+def prediction(
+    probabilities: Mapping[str, float],
+    predicted: str,
+    seen: Passage,
+    note: str | None,
+    target: str | None = None,
+    label: str | None = None,
+) -> str:
+    """The HTML of the probability bars. Of many classes, only the likeliest, the target and the label are shown.
 
     A few classes keep their order, so that the bars do not change places while the user types.
     """
+    labelled = next((name for name in probabilities if name_key(name) == name_key(label or "")), None)
     shown = list(probabilities.items())
     if len(shown) > _MAX_CLASSES:
-        shown = sorted(shown, key=lambda entry: -entry[1])[:_MAX_CLASSES]
-    return str(_MACROS.prediction(shown, predicted, seen, note))
+        ranked = enumerate(sorted(shown, key=lambda entry: -entry[1]))
+        shown = [entry for rank, entry in ranked if rank < _MAX_CLASSES or entry[0] in (target, labelled)]
+    return str(_MACROS.prediction(shown, predicted, seen, note, label, labelled not in (None, predicted)))
 
 
 def result(explanation: Explanation, offer: Callable[[object], int], running: bool) -> str:
     """The HTML of an explanation or an audit. `offer` gives each shown counterfactual the number for its button."""
     card = replace(explanation, counterfactuals=()).card()
+    card = replace(card, caveat=explanation.card().caveat, remark=card.remark and _with_controls(card.remark))
     return str(_MACROS.result(card, explanation.target, list(_sections(explanation, offer)), running))
 
 
@@ -64,5 +91,8 @@ def _sections(explanation: Explanation, offer: Callable[[object], int]) -> Itera
 
     for check, remark, counterfactuals in explanation.sections():
         yield ResultSection(
-            check, remark, flips(counterfactuals if check is None else counterfactuals[:_MAX_FLIPS_PER_CHECK])
+            check,
+            remark,
+            flips(counterfactuals if check is None else counterfactuals[:_MAX_FLIPS_PER_CHECK]),
+            explanation.tried(check),
         )

@@ -57,14 +57,18 @@ class Page(Generic[Explained]):
         }
         return pages.get_template(template).render(metrics=flat_metrics(self.run.metrics), **context)
 
-    def _link(self, count: int, about: str, *group: Hashable, text: object = None) -> Markup:
-        """A count that leads to the examples of its group. `about` finishes the sentence "These are the texts ..."."""
+    def _link(self, count: int, about: str, *group: Hashable, text: object = None, word: str = "") -> Markup:
+        """A count that leads to the examples of its group, in which the `word` is marked.
+
+        `about` finishes the sentence "These are the texts ...".
+        """
         shown = f"{count:,}" if text is None else text
         if not count:
             return Markup("{}").format(shown)
         number = self._groups.setdefault(group, len(self._groups))
-        anchor = Markup('<a href="#group={}" data-count="{}" title="{}">{}</a>')
-        return anchor.format(number, count, f"{counted(count, self.run.view.noun)} {about}".strip(), shown)
+        anchor = Markup('<a href="#group={}" data-count="{}" title="{}"{}>{}</a>')
+        marked = Markup(' data-word="{}"').format(printable(word)) if word else ""
+        return anchor.format(number, count, f"{counted(count, self.run.view.noun)} {about}".strip(), marked, shown)
 
     def _examples(self) -> Markup:
         """The examples as a JSON array. A template calls this last, once all its links are known."""

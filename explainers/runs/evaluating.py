@@ -23,6 +23,7 @@ class MetricsSummary:
     metrics: dict[str, Any]
     reasons: Mapping[str, str]
     """For each metric that is null, the reason why."""
+    in_words: str
 
 
 def evaluate(results: Results[Explained], evaluation: Evaluation, group: ProcessGroup) -> MetricsSummary | None:
@@ -34,17 +35,17 @@ def evaluate(results: Results[Explained], evaluation: Evaluation, group: Process
         return None
     if metrics.judge:
         store_answers(results, evaluation.judge_name, (measurement.judged for measurement in measured))
-    return summarise(metrics, measured, results.folder.read_timing())
+    return summarise(metrics, measured, results.folder.read_timing(), results.kind.view.noun)
 
 
 def summarise(
-    metrics: Metrics[Explained], measured: Sequence[Measurement], timing: Mapping[str, float]
+    metrics: Metrics[Explained], measured: Sequence[Measurement], timing: Mapping[str, float], noun: str = "text"
 ) -> MetricsSummary:
     """Combine the inputs' measurements into metrics, and warn of texts for which the judge named no class."""
     if unanswered := sum(measurement.judged.count(NO_ANSWER) for measurement in measured):
         log.warning("The judge named no class for %s. Name them in --judge_prompt.", counted(unanswered, "text"))
     summary = metrics.summary(measured, timing)
-    return MetricsSummary(summary, metrics.reasons_for(summary))
+    return MetricsSummary(summary, metrics.reasons_for(summary), metrics.in_words(summary, noun))
 
 
 def record_digest(explanation: Explanation) -> str:

@@ -72,6 +72,9 @@ class TableMetrics(Metrics[TableExplanation]):
 
         return [list(figures_of(explanation)) for explanation in explanations]
 
+    def size_in_words(self, summary: Mapping[str, Any]) -> str:
+        return f"A counterfactual changes {summary['columns_changed']:.1f} columns on average."
+
     def measure(self, explanations: Sequence[TableExplanation]) -> list[Measurement]:
         measured = zip(super().measure(explanations), explanations, strict=True)
         return [replace(measurement, group=group_row(explanation)) for measurement, explanation in measured]

@@ -1,11 +1,15 @@
 """A table's rows on the page of `explain.py play`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import gradio as gr
 
+from datamodules.files.cells import cell
+from datamodules.files.formats import indices_named
 from datamodules.messages import require
 from datamodules.tabular.columns import CategoricalColumn, Column, DateColumn, Value
 from datamodules.tabular.one_hot import grouped_row
@@ -13,7 +17,7 @@ from explainers.core.engine import Query
 from explainers.play.player import Player, Values, safe_choices, safe_label
 from explainers.table.audit import TableAuditEngine
 from explainers.table.engine import TableEngine
-from explainers.table.records import TableCounterfactual, TableExplanation, shown
+from explainers.table.records import SwappedRow, TableCounterfactual, TableExplanation, shown
 from explainers.table.rows import TableRow, rows_of
 
 _MOST_CHOICES = 1000
@@ -31,7 +35,7 @@ class TablePlayer(Player[TableRow]):
         super().__init__(engine, auditor)
         self.grouped, self.schema = engine.grouped, engine.grouped.schema
 
-    def fields(self) -> list[gr.Dropdown | gr.Number | gr.Textbox]:
+    def fields(self) -> list[gr.Dropdown | gr.Textbox]:
         with gr.Row(elem_id="cells"):
             return [_field(column) for column in self.schema.columns]
 
@@ -40,7 +44,7 @@ class TablePlayer(Player[TableRow]):
         require(any(value is not None for value in cells), "Fill in a row, and its probabilities appear here.")
         longest = max(len(str(value)) for value in cells)
         require(longest <= _LONGEST_CELL, f"A cell has {longest:,} characters, and the limit is {_LONGEST_CELL:,}.")
-        row = dict(zip(self.schema.names, cells, strict=True))
+        row = dict(zip(self.schema.names, map(_typed, self.schema.columns, cells), strict=True))
         for group in self.grouped.groups:
             level = row.pop(group.name)
             require(level in group.column.values, f'Choose one of the listed values for "{group.name}".')
@@ -59,23 +63,58 @@ class TablePlayer(Player[TableRow]):
     def _values(self, row: Mapping[str, Value]) -> Values:
         row = grouped_row(row, self.grouped.levels)
         return [
-            shown(row[column.name]) if isinstance(column, CategoricalColumn) else row[column.name]
+            shown(row[column.name]) if isinstance(column, CategoricalColumn) else cell(row[column.name])
             for column in self.schema.columns
         ]
 
     def lockable(self, values: Values) -> list[str]:
         return self.schema.names
 
+    def has(self, row: TableRow, part: str) -> bool:
+        return len(indices_named(part, self.schema.names)) == 1
+
+    def touches(self, row: TableRow, locked: Sequence[str]) -> Callable[[SwappedRow], bool]:
+        names = {self.schema.names[self.grouped.place_of(part, "")] for part in locked}
+        return lambda variant: variant.check in names
+
+    def warnings(self, row: TableRow) -> list[str]:
+        (schema, cells), warnings = self.engine.predictor.read(row), []
+        for known, column, number in zip(self.grouped.model.columns, schema.columns, cells.tolist(), strict=True):
+            value = shown(column.value(number))
+            if math.isnan(number):
+                warnings.append(f"{known.name} is empty, so the model gets a missing value.")
+            elif isinstance(known, CategoricalColumn) and number >= known.offered:
+                similar = get_close_matches(value, list(map(shown, known.values[: known.offered])), 1)
+                guess = f' Did you mean "{similar[0]}"?' if similar else ""
+                warnings.append(f'The training data has no "{value}" in {known.name}.{guess}')
+            elif not known.low <= number <= known.high:
+                low, high = (shown(known.value(end)) for end in (known.low, known.high))
+                warnings.append(f"{known.name} is {value}, and the training data has only {low} to {high}.")
+        return warnings
+
     def search(self, query: Query[TableRow], locked: Sequence[str]) -> Iterator[TableExplanation]:
         settings = self.engine.settings
         return self.engine.with_settings(replace(settings, keep=(*settings.keep, *locked))).follow(query)
 
 
-def _field(column: Column) -> gr.Dropdown | gr.Number | gr.Textbox:
+def _field(column: Column) -> gr.Dropdown | gr.Textbox:
     options: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
     if isinstance(column, CategoricalColumn):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
         return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **options)
-    if isinstance(column, DateColumn):
-        return gr.Textbox(placeholder=str(column.value(column.high)), **options)
-    return gr.Number(step=10**-column.decimals, **options)
+    # A browser's field for numbers would drop a word without a message.
+    return gr.Textbox(
+        placeholder=f"{shown(column.value(column.low))} to {shown(column.value(column.high))}", max_lines=1, **options
+    )
+
+
+def _typed(column: Column, value: Any) -> Any:
+    """A field's value as a cell. It raises a `UserError` if a column of numbers has anything else."""
+    if value is None or isinstance(column, CategoricalColumn | DateColumn):
+        return value
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    require(math.isfinite(number), f'"{value}" is not a number. Give {column.name} one, with a point for decimals.')
+    return int(number) if number.is_integer() and not column.decimals else number

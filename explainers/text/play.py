@@ -1,6 +1,6 @@
 """The form for texts on the page of `explain.py play`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -10,13 +10,11 @@ import regex
 from datamodules.files.texts import TextRow
 from datamodules.messages import UserError, require
 from explainers.core.engine import Query
-from explainers.play.player import Player, Values
+from explainers.play.player import MAX_LOCKED, Player, Values
 from explainers.text.checks.engine import TextAuditEngine
-from explainers.text.edits.words import editable_words, is_unspaced
+from explainers.text.edits.words import editable_words, is_unspaced, protected
 from explainers.text.engine import TextEngine
 from explainers.text.records import TextCounterfactual, TextExplanation
-
-_MAX_LOCKED = 1000
 
 
 class TextPlayer(Player[TextRow]):
@@ -53,12 +51,18 @@ class TextPlayer(Player[TextRow]):
             words = editable_words(self.row("", values).text)
         except UserError:
             return []
-        return list(islice(dict.fromkeys(word.text for word in words), _MAX_LOCKED))
+        return list(islice(dict.fromkeys(word.text for word in words), MAX_LOCKED))
+
+    def has(self, row: TextRow, part: str) -> bool:
+        return regex.search(_whole_phrase_pattern(part), row.text, regex.IGNORECASE) is not None
+
+    def touches(self, row: TextRow, locked: Sequence[str]) -> Callable[[TextCounterfactual], bool]:
+        mask = protected(row.text, list(map(_whole_phrase_pattern, locked)))
+        return lambda variant: any(1 in mask[edit.start : edit.end] for edit in variant.edits)
 
     def search(self, query: Query[TextRow], locked: Sequence[str]) -> Iterator[TextExplanation]:
-        require(len(locked) <= _MAX_LOCKED, f"At most {_MAX_LOCKED:,} words can be locked.")
         settings = self.engine.settings
-        keep = (*settings.keep, *(_whole_phrase_pattern(phrase.strip()) for phrase in locked if phrase.strip()))
+        keep = (*settings.keep, *map(_whole_phrase_pattern, locked))
         return self.engine.with_settings(replace(settings, keep=keep)).follow(query)
 
 

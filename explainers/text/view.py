@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from math import log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from explainers.core.cards import escape_markdown
 from explainers.reports.findings import Findings
@@ -147,21 +147,23 @@ class WordFindings:
 def search_tree(explanation: TextExplanation) -> list[dict[str, object]]:
     """The nodes of a search's trace, as the report draws them.
 
-    Each node also says whether it is `on_path` to an accepted one, and whether all those paths `pruned` its edit.
+    Each node also says whether it is `on_path` to an accepted one, and lists the results in which its edit was
+    `pruned`. An accepted node has the number of the result that it `became`, from 1, or None if it became none.
     """
     trace = explanation.trace or ()
-    nodes = [asdict(node) | {"on_path": False, "pruned": False} for node in trace]
-    results = [{*found.edits} for found in explanation.counterfactuals]
-    needed = set()
+    nodes: list[dict[str, Any]] = [asdict(node) | {"on_path": False, "pruned": [], "became": None} for node in trace]
+    results = {number: {*found.edits} for number, found in enumerate(explanation.counterfactuals, start=1)}
     for end in (index for index, node in enumerate(trace) if node.outcome == "accepted"):
         path = [end]
         while (parent := trace[path[-1]].parent) is not None:
             path.append(parent)
         edits = {trace[index].edit for index in path}
-        kept = max((result for result in results if result <= edits), key=len, default=edits)
-        needed |= {index for index in path if trace[index].edit is None or trace[index].edit in kept}
+        within = [number for number, result in results.items() if result <= edits]
+        nodes[end]["became"] = became = max(within, key=lambda number: len(results[number]), default=None)
         for index in path:
-            nodes[index] |= {"on_path": True, "pruned": index not in needed}
+            nodes[index]["on_path"] = True
+            if became and trace[index].edit not in (None, *results[became]):
+                nodes[index]["pruned"] = sorted({*nodes[index]["pruned"], became})
     return nodes
 
 

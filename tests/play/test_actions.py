@@ -3,7 +3,9 @@
 import pytest
 
 from explainers import UserError, load_results, save_results
-from explainers.play.actions import RUNNER_UP, Actions, Tab
+from explainers.play import views
+from explainers.play.actions import RUNNER_UP, Actions
+from explainers.play.tabs import Tab
 from explainers.text.play import TextPlayer
 from tests.text.counting import Counting
 
@@ -42,7 +44,7 @@ def test_stopping_ends_the_search_and_keeps_what_it_found(actions):
     until_the_first_result(pages := search(actions, tab := Tab()))
     assert "Use as input" in actions.stop(tab)
     assert list(pages) == []
-    assert [len(one.counterfactuals) for one in tab.unsaved] == [1]
+    assert [len(one.counterfactuals) for one in tab.unsaved.values()] == [1]
 
 
 def test_a_new_search_replaces_its_own_tabs_alone(actions):
@@ -62,7 +64,7 @@ def test_a_lock_is_a_whole_word_and_no_pattern(actions):
 
 def test_an_oversized_text_never_reaches_the_classifier(actions, model):
     text = "a" * 100_001
-    for page in (actions.predict([text]), list(search(actions, Tab(), text))[-1]):
+    for page in (actions.predict(Tab(), RUNNER_UP, [text]), list(search(actions, Tab(), text))[-1]):
         assert "It has 100,001 characters, and the limit is 100,000." in page
     assert model.asked == []
 
@@ -78,3 +80,15 @@ def test_a_failed_save_loses_nothing_and_each_save_has_its_own_folder(actions):
     actions.save(tab)
     saved = {folder.name: [one.text for one in load_results(folder)] for folder in actions.output.iterdir()}
     assert saved == {"explanations-1": [TEXT], "explanations-2": ["good"]}
+
+
+def test_an_input_that_is_explained_again_is_saved_once(actions):
+    tab = Tab()
+    for text in (TEXT, TEXT, "good", TEXT):
+        list(search(actions, tab, text))
+    assert [record.text for record in tab.unsaved.values()] == ["good", TEXT]
+
+
+def test_a_message_names_the_pages_controls():
+    page = views.notice("Nothing was found within --keep and --max_queries 5.")
+    assert "within the locks and the start-up setting max_queries 5." in page

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -161,4 +161,56 @@ def test_the_tree_shows_its_root_the_accepted_path_and_what_was_pruned(page, bro
     assert path == ["original", "filmmovie", "✓ greatdull"]
     assert find(".node")[:3] == find(".on-path")
     assert find(".node")[0].rect["y"] == pytest.approx(find(".tree")[0].rect["y"], abs=5)
-    assert [shown.endswith("pruned") for shown in contents(find(".on-path"))] == [False, True, False]
+    assert ["pruned from result 1" in shown for shown in contents(find(".on-path"))] == [False, True, False]
+
+
+def test_each_accepted_path_names_its_result_although_another_result_needs_a_pruned_edit(page, browser, tmp_path):
+    text = "a great long film"
+    results = [
+        flipped(text, *edits).counterfactuals[0]
+        for edits in ([("great", "dull")], [("long", "slow"), ("film", "mess")])
+    ]
+    (dull,), (slow, mess) = (found.edits for found in results)
+    nodes = [
+        (None, None, "expanded"),
+        (0, slow, "expanded"),
+        (1, dull, "accepted"),
+        (1, mess, "accepted"),
+        (0, mess, "accepted"),
+    ]
+    trace = tuple(TraceNode(parent, edit, 0.5, 0.1, True, outcome) for parent, edit, outcome in nodes)
+    find = page(
+        report_of([replace(flipped(text, ("great", "dull")), counterfactuals=tuple(results), trace=trace)], tmp_path)
+    )
+    find("#list summary")[0].click()
+    WebDriverWait(browser, 10, 0.02).until(lambda _: find(".tree"))
+    endings = [shown.partition("cost 0.10")[2].strip() for shown in contents(find(".node"))]
+    assert endings == ["", "pruned from result 1", "→ result 1", "→ result 2", "→ not among the results"]
+
+
+def test_the_chosen_word_is_marked_in_its_cards(page, tmp_path):
+    find = page(report_of(reviews(), tmp_path))
+    find("#leading-words a")[2].click()
+    assert len(find("#list article")) == 10 and {*contents(find("#list mark"))} == {"worst"}
+    assert all(card.find_elements("css selector", "mark") for card in find("#list article"))
+
+
+def test_a_word_that_never_flips_alone_is_not_said_to(page, tmp_path):
+    summary = page(report_of([*reviews()[4:9], *reviews()[4:9]], tmp_path))("#summary")[0].text
+    assert "replacing it along with others flipped 10 of the 10" in summary and "alone" not in summary
+
+
+def test_back_returns_to_the_count_in_a_folded_row_and_after_two_counts(page, browser, tmp_path):
+    find = page(report := report_of(mistakes(), tmp_path))
+    first, second = find("#confusions a")[:2]
+    first.click(), browser.execute_script("arguments[0].click()", second), find("#back")[0].click()
+    assert browser.switch_to.active_element == second and not find("#chosen")[0].is_displayed()
+    address = find("#confusions tbody[hidden] a")[-1].get_attribute("href")
+    page(report), browser.get(address), browser.refresh(), find("#back")[0].click()
+    assert browser.switch_to.active_element.get_attribute("href") == address
+
+
+def test_the_first_press_of_tab_offers_to_skip_to_the_examples(page, browser, tmp_path):
+    page(report_of(reviews(), tmp_path))
+    ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+    assert browser.switch_to.active_element.text == "Examples"

@@ -30,7 +30,7 @@ def test_users_text_stays_text_and_keeps_its_direction(page, text_run):
     originals = find("#list article .row:first-of-type .text")
     assert contents(originals)[:3] == [PAGE_TEXT, FORMULA_TEXT, RIGHT_TO_LEFT]
     assert [one.value_of_css_property("direction") for one in originals[:3]] == ["ltr", "ltr", "rtl"]
-    assert not find("i, u, a:not([data-count]), img")
+    assert not find("i, u, a:not([data-count], #skip), img")
     assert all(name in contents(find("main"))[0] for name in [*CLASSES, "<u>1</u>", "<a>.csv"])
 
 

@@ -18,7 +18,7 @@ from explainers.core.engine import Engine
 from explainers.runs.kind import Kind
 from tests import tiny
 from tests.cluster.processes import FORKS, launch, succeed
-from tests.commands import explain, records, refusal
+from tests.commands import explain, records
 from tests.runs.hub import hub
 from tests.runs.kinds import CLASSES, IDS, KINDS, LABELS, ROWS
 

@@ -59,6 +59,16 @@ def test_evaluate_gives_each_groups_success_and_cost_with_an_interval_for_the_di
     assert "for the rows that should become" in (out / "report.html").read_text()
 
 
+def test_evaluate_opens_with_three_sentences(run, capsys):
+    out, flat = run
+    explain("evaluate", out, "--judge", "tests.table.conftest:lender")
+    tried, found = (flat.status != "skipped").sum(), (flat.status == "found").sum()
+    assert capsys.readouterr().out.splitlines()[0] == (
+        f"Of {tried} rows, {found} flipped. A counterfactual changes 1.0 columns on average. "
+        f"The judge flips too for 100% of the {found} rows on which it agreed at first."
+    )
+
+
 def test_compare_says_first_how_many_suggestions_are_still_accepted(run, tmp_path, capsys):
     out, flat = run
     found = flat[flat.status == "found"].filter(like="gen_").rename(columns=lambda name: name[4:]).infer_objects()

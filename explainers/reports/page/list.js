@@ -6,6 +6,9 @@ const number = (count) => count.toLocaleString("en");
 let matching = [];
 let group = null;
 
+// Several counts may lead to one group. The one that was clicked is where "Back to the findings" returns.
+let clicked = null;
+const chosenLink = () => (clicked?.hash === `#group=${group}` ? clicked : document.querySelector(`a[href="#group=${group}"]`));
 const isIn = (example) => group === null || [example, ...example.results].some((member) => member.groups.includes(group));
 
 function mentions(wanted) {
@@ -28,13 +31,15 @@ function containing(wanted) {
 function showMore() {
   const list = byId("list");
   const cards = matching.slice(list.children.length, list.children.length + PAGE).map((example) => card(example, { group }));
+  const word = chosenLink()?.dataset.word;
+  if (word) for (const article of cards) markWord(article, word);
   list.append(...cards);
   byId("more").hidden = list.children.length >= matching.length;
   return cards[0];
 }
 
 function filter() {
-  const link = document.querySelector(`a[href="#group=${group}"]`);
+  const link = chosenLink();
   const members = examples.filter(isIn);
   const wanted = form.search.value.trim().toLowerCase();
   const tests = ["prediction", "target", "status"].filter((key) => byId(key).value).map((key) => (example) => example[key] === byId(key).value);
@@ -76,7 +81,8 @@ function toExamples() {
 
 function choose(link) {
   history.replaceState({ left: links.indexOf(link) }, "");
-  history.pushState({ chosen: true }, "", link.hash);
+  history.pushState(null, "", link.hash);
+  clicked = link;
   readAddress();
   toExamples();
 }
@@ -89,7 +95,15 @@ function unfold(button) {
   button.remove();
 }
 
+function returnTo(link) {
+  const table = link.closest("tbody[hidden]")?.parentElement;
+  if (table) unfold(document.querySelector(`.unfold[aria-controls="${table.id}"]`));
+  link.focus({ preventScroll: true });
+  link.scrollIntoView({ block: "center" });
+}
+
 function start() {
+  byId("skip").onclick = () => (toExamples(), false);
   for (const key of ["prediction", "target"]) {
     const names = [...new Set(examples.map((example) => example[key]))].filter((name) => name !== null).sort();
     byId(key).append(...names.map((name) => new Option(name, name)));
@@ -110,15 +124,14 @@ function start() {
     toExamples();
   };
   byId("back").onclick = () => {
-    if (history.state?.chosen) return history.back();
-    const link = document.querySelector(`a[href="#group=${group}"]`);
+    const link = chosenLink();
     history.pushState(null, "", "#");
     readAddress();
-    link.focus();
+    returnTo(link);
   };
   onpopstate = () => {
     readAddress();
-    if (history.state?.left !== undefined) links[history.state.left].focus();
+    if (history.state?.left !== undefined) returnTo(links[history.state.left]);
     else if (group !== null) toExamples();
   };
   onpageshow = (event) => event.persisted && readAddress();

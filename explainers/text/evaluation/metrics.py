@@ -76,6 +76,11 @@ class TextMetrics(Metrics[TextExplanation]):
         self.reasons["added_surprisal_without_deletions"] = "Every counterfactual deletes a word."
         self.reasons["leftover"] = "It needs --judge."
 
+    def size_in_words(self, summary: Mapping[str, Any]) -> str:
+        return (
+            f"The closest counterfactual changes {summary['closest']['sparsity']:.1%} of its text's words on average."
+        )
+
     def of_counterfactuals(self, explanations: Sequence[TextExplanation]) -> list[list[MetricValues]]:
         texts = [text for explanation in explanations for text in texts_of(explanation)]
         surprisals = self.language_model.surprisals(texts) if self.language_model else [None] * len(texts)

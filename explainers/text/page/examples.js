@@ -31,9 +31,10 @@ function branch(nodes, number) {
   const places = nodes.flatMap((other, place) => (other.parent === number ? [place] : []));
   const children = places.sort((first, second) => nodes[second].on_path - nodes[first].on_path).map((place) => branch(nodes, place));
   const figures = ` probability ${node.verified ? "" : "about "}${fixed(node.probability)}, cost ${fixed(node.cost)}`;
-  const box = element("div", { className: `node ${node.outcome}${node.on_path ? " on-path" : ""}${node.pruned ? " pruned" : ""}` },
+  const box = element("div", { className: `node ${node.outcome}${node.on_path ? " on-path" : ""}${node.pruned.length > 0 ? " pruned" : ""}` },
     node.outcome === "accepted" && "✓ ", node.edit ? element("bdi", {}, change(node.edit.old, node.edit.new)) : "original",
-    aside(figures), node.pruned && element("span", { className: "aside warning" }, " pruned"));
+    aside(figures), node.pruned.length > 0 && element("span", { className: "aside warning" }, ` pruned from result ${node.pruned.join(" and ")}`),
+    node.outcome === "accepted" && element("b", { className: "aside" }, node.became ? ` → result ${node.became}` : " → not among the results"));
   return element("li", {}, box, children.length > 0 && element("ul", {}, children));
 }
 
@@ -45,6 +46,17 @@ function searchTree(nodes) {
   const draw = () => details.append(aside(legend), element("div", { className: "tree" }, element("ul", {}, branch(nodes, 0))));
   details.addEventListener("toggle", draw, { once: true });
   return details;
+}
+
+// Marks each occurrence of the word whose count was chosen.
+function markWord(article, word) {
+  const whole = /^[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/u.test(word) ? "%" : "(?<![\\p{L}\\p{N}])%(?![\\p{L}\\p{N}])";
+  const pattern = new RegExp(whole.split("%").join(`(${word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")})`), "iu");
+  for (const holder of article.querySelectorAll(".text, .text > *")) {
+    for (const node of [...holder.childNodes].filter((child) => child.nodeType === Node.TEXT_NODE)) {
+      node.replaceWith(...node.data.split(pattern).map((part, place) => (place % 2 ? element("mark", {}, part) : part)));
+    }
+  }
 }
 
 function drawn(example, results, predicted, brief) {
