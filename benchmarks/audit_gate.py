@@ -5,6 +5,7 @@ python -m benchmarks.audit_gate
 Each input has its own chance of being wrong, and of flipping under each check. Both models draw from those chances.
 """
 
+import argparse
 from dataclasses import replace
 from functools import cache
 
@@ -27,6 +28,7 @@ def record(is_wrong: bool, *flips: bool) -> AuditedText:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
     random = np.random.default_rng(0)
     print_header(["Inputs", f"Failed, of {RUNS:,} runs"])
     for inputs in (30, 300):

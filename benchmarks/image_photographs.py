@@ -12,6 +12,8 @@ from PIL import Image
 
 from benchmarks.measuring import measured, print_header, print_row
 from explainers.commands.main import main as explain
+from explainers.image.findings import VISIBLE_BACKGROUND
+from explainers.kinds import open_results
 
 DRAWN, SIDE = 12, 112
 COLUMNS = {"success": ".0%", "ssim": ".3f", "area": ".0%", "perceptual_distance": ".3f", "transfer": ".0%"}
@@ -39,9 +41,12 @@ def main() -> None:
     run = measured(lambda: explain(["image", *sources, "--sample", "100", *others]))
     explain(["evaluate", str(flags.output), "--judge", flags.judge])
     metrics, timing = (json.loads((flags.output / f"{name}.json").read_text()) for name in ("metrics", "timing"))
-    print_header(["Images", *COLUMNS, "Judged", "Peak memory"])
+    best = [record.counterfactuals[0] for record in open_results(flags.output).explanations() if record.counterfactuals]
+    backgrounds = sum((found.background_area or 0) > VISIBLE_BACKGROUND for found in best)
+    without = sum(found.subject_area == 0 for found in best)
+    print_header(["Images", *COLUMNS, "Judged", "Background changed", "No clear subject", "Peak memory"])
     cells = ["none" if metrics[name] is None else format(metrics[name], form) for name, form in COLUMNS.items()]
-    print_row([metrics["inputs"], *cells, metrics["transfer_inputs"], f"{run.gigabytes:.2f} GB"])
+    print_row([metrics["inputs"], *cells, metrics["transfer_inputs"], backgrounds, without, f"{run.gigabytes:.2f} GB"])
     if "passes" in timing:
         ratio = timing["seconds"] / timing["classifier_seconds"]
         print(f"{timing['passes'] / timing['inputs']:.0f} passes an image, in {ratio:.2f} times their own time.")

@@ -11,7 +11,6 @@ from statistics import median
 import onnxruntime
 import torch
 from onnxruntime.quantization import quantize_dynamic
-from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.measuring import print_header, print_row
@@ -65,6 +64,8 @@ def main() -> None:
         quantize_dynamic(floats, integers, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
         runtimes = {"ONNX Runtime, float32": in_onnx(floats), "ONNX Runtime, int8": in_onnx(integers)}
         print(f"Exporting, quantizing and loading took {time.process_time() - started:.0f} CPU seconds.")
+    from torchao.quantization import Int8DynamicActivationInt8WeightConfig, quantize_
+
     quantize_(rounded := copy.deepcopy(model), Int8DynamicActivationInt8WeightConfig())
     runtimes["torchao, int8"] = in_torch(rounded, exact)
     runtimes["Ours, float32"] = in_torch(frozen, exact)

@@ -161,6 +161,9 @@ def command_line_messages() -> Iterator[None]:
     except UserError as error:
         log.error("error: %s", error)
         raise SystemExit(2) from None
+    except BrokenPipeError:  # The output's reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
     except (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
         log.error("error: cannot use %s (%s). Choose another path.", error.filename, error.strerror)
         raise SystemExit(2) from None

@@ -51,9 +51,9 @@ def main(program: str, arguments: list[str]) -> None:
         measured = evaluate(results, settings_of(results.kind.evaluation, flags), group)
     if measured is None:
         return
+    write_json(destination, measured.metrics)
     print(measured.in_words, end="\n\n")
     show_metrics(measured.metrics, measured.reasons)
-    write_json(destination, measured.metrics)
     log.info("The metrics are in %s.", destination)
     if results is not None:
         write_reports(results)

@@ -58,7 +58,9 @@ class Person:
         self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, *keys)
 
     def type_into(self, label, text):
-        field = self.until(lambda browser: browser.find_element("xpath", f"//label[normalize-space()='{label}']//input"))
+        field = self.until(
+            lambda browser: browser.find_element("xpath", f"//label[normalize-space()='{label}']//input")
+        )
         field.send_keys(Keys.CONTROL, "a", Keys.NULL, text)
 
     @contextmanager
