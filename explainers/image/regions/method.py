@@ -29,7 +29,6 @@ _RETRIEVED = 256
 _ALIGNED, _PER_FURTHER_RESULT = 18, 2
 _UNALIGNED = 2
 _FALLBACK_GUIDES = 16
-_ALONE = True
 _BACKGROUNDS_TRIED = 3
 _MUCH_OF_THE_WAY = 0.75
 """The share of the way to the decision boundary, in log-odds, from which the background is searched too."""
@@ -98,8 +97,8 @@ class _QuerySearch:
     async def within(self, subject: torch.Tensor) -> list[ImageCounterfactual]:
         """Return counterfactuals that take only the guides' subjects, and change only the query's."""
         pixels, kept, masks = self.query.pixels, self.query.kept, self.index.subjects(self.aligned)
-        finer = map(with_colour, self.maps, map(self._picture, self.aligned), masks if _ALONE else [None] * 99)
-        own = with_colour(self.parts, pixels, framed_mask(subject, masks.shape[-1]) if _ALONE else None)
+        finer = map(with_colour, self.maps, map(self._picture, self.aligned), masks)
+        own = with_colour(self.parts, pixels, framed_mask(subject, masks.shape[-1]))
         warps = refined(own, torch.stack(list(finer)), self.poses)
         guides = self._guides(self.aligned, warps, warps.of_masks(masks, pixels.shape[1:]) * subject)
         return await self._among(guides, replace(self.query, kept=~subject if kept is None else kept | ~subject))
