@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from explainers.kinds import load_results as load_results
     from explainers.kinds import save_results as save_results
     from explainers.kinds import to_frame as to_frame
+    from explainers.table.explainer import TableAudit as TableAudit
     from explainers.table.explainer import TableCVC as TableCVC
     from explainers.table.records import CellChange as CellChange
     from explainers.table.records import TableCounterfactual as TableCounterfactual
@@ -42,6 +43,7 @@ _HOMES = {
     "TextExplanation": "explainers.text.records",
     "TextAudit": "explainers.text.checks.engine",
     "ImageAudit": "explainers.image.audit",
+    "TableAudit": "explainers.table.explainer",
     "AuditSummary": "explainers.audit.summary",
     "load_results": "explainers.kinds",
     "save_results": "explainers.kinds",

@@ -38,7 +38,9 @@ def workplace(tmp_path_factory, checkpoint, digit_models, text):
 def test_a_python_example_runs_and_prints(code, workplace, monkeypatch, capsys):
     monkeypatch.chdir(workplace)
     capsys.readouterr()
-    exec(code, {})
+    exec(code, names := {"__name__": "__main__"})
+    for name in [name for name in names if name.startswith("test_")]:
+        names[name]()
     assert capsys.readouterr().out.strip()
 
 

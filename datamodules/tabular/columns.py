@@ -74,6 +74,8 @@ class NumericColumn:
 
 
 DAY = 86_400
+_EPOCH = np.datetime64(0, "s")
+"""It is in seconds, since nanoseconds cannot reach 9999-12-31, which databases write for "never"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,13 +91,13 @@ class DateColumn(NumericColumn):
         return f"{'dates' if self.unit == DAY else 'times'}, {self.value(self.low)} to {self.value(self.high)}"
 
     def times(self, cells: Cells) -> pd.DatetimeIndex:
-        return pd.to_datetime(np.rint(cells * self.unit), unit="s")
+        return pd.DatetimeIndex(np.rint(cells * self.unit).astype("timedelta64[s]") + _EPOCH)
 
     def cells_of(self, values: Sequence[object]) -> Cells:
         """The cells for dates or their ISO spellings. Anything else gives NaN."""
         spellings = pd.Series([None if pd.isna(value) else str(value).strip() for value in values], dtype=object)
         times = pd.to_datetime(spellings, format="ISO8601", errors="coerce", utc=True)
-        return np.asarray((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / self.unit, float)
+        return np.asarray((times.dt.tz_localize(None).to_numpy() - _EPOCH) / np.timedelta64(self.unit, "s"), float)
 
     def value(self, number: float) -> Value:
         if number != number:

@@ -77,6 +77,16 @@ class FeatureRows:
                     changed[index] = replace(numbers_column(column.name, column.dtype, cells), marker=marker), cells
         return self.replacing(changed)
 
+    def without_unique_dates(self) -> "FeatureRows":
+        """These rows without the columns that `RawRows.for_training` keeps only with `keeps_dates`."""
+        columns = self.schema.columns
+        kept = [index for index, column in enumerate(columns) if getattr(column, "offered", 1) or not as_dates(column)]
+        if len(kept) == len(columns):
+            return self
+        return FeatureRows(
+            Schema(tuple(columns[index] for index in kept)), self.cells[:, kept], [self.keys[index] for index in kept]
+        )
+
     def with_dates(self, categorical: Collection[str] = ()) -> "FeatureRows":
         """These rows, with each column of dates as ordered values, unless it is among the `categorical` ones."""
         changed = {}

@@ -66,6 +66,8 @@ class Baseline:
         self._records, self.paired = iter(records), 0
         self._counts: dict[str, dict[tuple[bool, bool], int]] = defaultdict(lambda: defaultdict(int))
         self._tried: dict[str, None] = {}
+        self._label: str | None = None
+        self._classes_now, self._answers_changed = set[str | None](), 0
         self.changes: dict[int, tuple[str | None, dict[str, Outcome]]] = {}
         """By a record's number, the earlier prediction and what was fixed or broken, if anything was."""
 
@@ -82,6 +84,9 @@ class Baseline:
                 outcomes |= {name: "broken" if now else "fixed"} if before != now else {}
         if outcomes:
             self.changes[self.paired] = old.prediction, outcomes
+        self._label = self._label or new.label
+        self._classes_now.add(new.prediction)
+        self._answers_changed += old.prediction not in (None, new.prediction)
         self.paired += 1
 
     def require_complete(self) -> None:
@@ -89,6 +94,11 @@ class Baseline:
         require(
             next(self._records, None) is None,
             f"--baseline has more inputs than the {self.paired:,} of this audit. {_WAY_OUT}",
+        )
+        require(
+            not self._label or ACCURACY in self._tried,
+            f'Accuracy cannot be compared, since no label, such as "{str(self._label)[:60]}", names a class. '
+            "Name the classes with --labels.",
         )
         unanswered = [name for name in self._tried if name not in self._counts]
         require(not unanswered, f"--baseline has only errors for {listed(unanswered)}. Audit the earlier model again.")
@@ -114,7 +124,19 @@ class Baseline:
 
     @property
     def worse(self) -> list[str]:
-        return [name for name, test in self.tests.items() if test.verdict == "worse"]
+        """The tests that fail. Without labels, accuracy fails only if the model has become constant."""
+        worse = [name for name, test in self.tests.items() if test.verdict == "worse"]
+        return [*worse, ACCURACY] if self.became_constant else worse
+
+    @property
+    def _fewest_to_fail(self) -> int:
+        return math.ceil(math.log2(max(1, len(self._counts)) / LEVEL))
+
+    @property
+    def became_constant(self) -> bool:
+        """Whether there are no labels, and the model gives one class to inputs that the baseline told apart."""
+        is_constant = len(self._classes_now) == 1 and self._fewest_to_fail <= self._answers_changed < self.paired
+        return is_constant and ACCURACY not in self._counts
 
     @property
     def broken(self) -> int:
@@ -124,10 +146,12 @@ class Baseline:
     @property
     def caveats(self) -> list[str]:
         """What these tests cannot show."""
-        fewest = math.ceil(math.log2(max(1, len(self._counts)) / LEVEL))
-        caveats = [f"A test fails only with at least {fewest} inputs broken, so a handful of cases cannot fail it."]
+        if self.became_constant:
+            return ["The model now gives every input one class, so it is worse, however seldom it flips."]
+        fewest = f"at least {self._fewest_to_fail} inputs broken"
+        caveats = [] if self.worse else [f"A test fails only with {fewest}, so a handful of cases cannot fail it."]
         if ACCURACY not in self._counts:
-            caveats.append("Without labels accuracy is not compared, and a model that gives one answer to all passes.")
+            caveats.append("The inputs have no labels, so accuracy is not compared. Name them with --label_column.")
         return caveats
 
     def to_dict(self) -> dict[str, Any]:

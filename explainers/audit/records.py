@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from datamodules.messages import counted
 from explainers.core.cards import Card, Passage
+from explainers.core.classes import are_of_a_focus
 from explainers.core.records import Explanation, Record, from_known_fields
 
 NO_CHECK_APPLIES = "No check applies to it."
@@ -76,8 +77,15 @@ class Audited(Explanation):
 
     @property
     def is_wrong(self) -> bool | None:
-        """As `is_mistake`, but a labelled input that the classifier failed on is wrong too."""
-        return True if self.label and self.prediction is None and self.errors else self.is_mistake
+        """As `is_mistake`, but a labelled input that the classifier failed on is wrong too.
+
+        After --focus, every other label belongs to the class "not NAME".
+        """
+        if self.label and self.prediction is None and self.errors:
+            return True
+        if self.label and self.is_mistake is None and are_of_a_focus(classes := list(self.probabilities or ())):
+            return self.prediction != classes[0]
+        return self.is_mistake
 
     def has_input_of(self, other: Self) -> bool:
         """Whether another audit's record is of the same input."""

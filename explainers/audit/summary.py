@@ -213,7 +213,9 @@ class AuditSummary:
         width = max(map(len, self.checks), default=0)
         lines = [f"{name:<{width}}  {self._line(name, effect)}" for name, effect in self.worst_first]
         if self.labelled:
-            lines.append(f"The accuracy is {self.accuracy:.1%}, on {counted(self.labelled, f'labelled {self.noun}')}.")
+            unanswered = " An error counts as wrong." * bool(self.with_errors)
+            labelled = counted(self.labelled, f"labelled {self.noun}")
+            lines.append(f"The accuracy is {self.accuracy:.1%}, on {labelled}.{unanswered}")
         return printable("\n".join(lines + [str(self.baseline)] * bool(self.baseline)))
 
     def _line(self, check: str, effect: Effect) -> str:
@@ -226,6 +228,11 @@ class AuditSummary:
         if control := self.controls.get(check):
             line += f"; its control flips {control.rate:.1%}"
         values = [
-            f"{' '.join(value.split())} {of_value.mean_shift:.2f}" for value, of_value in self.leading_values(check, 3)
+            f"{' '.join(value.split())} {of_value.mean_shift:.2f}"
+            for value, of_value in sorted(self.leading_values(check, 3), key=lambda pair: -(pair[1].mean_shift or 0))
         ]
-        return line + f"; {errors}" * bool(effect.errors) + (f"; most by {', '.join(values)}" if values else "")
+        return (
+            line
+            + f"; {errors}" * bool(effect.errors)
+            + (f"; the largest shifts: {', '.join(values)}" if values else "")
+        )

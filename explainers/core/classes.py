@@ -166,13 +166,18 @@ def matching_classes(
     return list(range(len(ours)))
 
 
+def are_of_a_focus(classes: Sequence[str]) -> bool:
+    """Whether the classes are "not NAME" and "NAME", as --focus makes them."""
+    return len(classes) == 2 and classes[0] == f"not {classes[1]}"
+
+
 def classes_of_labels(labels: Sequence[str], source: str, classes: Sequence[str]) -> dict[str, int]:
     """The class number of each distinct training label, by its `name_key`. It is empty if they cannot be matched.
 
     After --focus, the classes are "not NAME" and "NAME", and every other label belongs to the first.
     """
     keys = list(map(name_key, labels))
-    if len(classes) == 2 and classes[0] == f"not {classes[1]}" and name_key(classes[1]) in keys:
+    if are_of_a_focus(classes) and name_key(classes[1]) in keys:
         return {key: int(key == name_key(classes[1])) for key in keys}
     if len(labels) != len(classes):
         return {}

@@ -65,7 +65,7 @@ class LabelCheck:
             diagnosis += "The class order is probably wrong. Give it with --labels."
         elif _kappa(confusion) < _POOR_KAPPA and bdtrc(right - 1, count, _chance(confusion)) > _SIGNIFICANT:
             diagnosis = f"which is no better than chance ({_chance(confusion):.0%}). "
-            diagnosis += "Its preprocessing or its class order is probably wrong."
+            diagnosis += "Unless the model is poor, its preprocessing or its class order is wrong."
         else:
             return
         self._warn_once(f"{self.model} gets {right / count:.0%} of {count:,} labelled {plural_noun} right, {diagnosis}")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from datamodules.labels import class_names, name_key
 from datamodules.messages import counted, listed, log, require
-from explainers.core.classes import classes_of_labels
+from explainers.core.classes import are_of_a_focus, classes_of_labels
 from explainers.core.interface import Interface
 from explainers.core.records import Explained
 
@@ -134,7 +134,7 @@ def _class_numbers(labels: Sequence[str | None], classes: Sequence[str]) -> NDAr
     names = class_names(filter(None, labels))
     require(names, "--train_data has no labels. Name their column with --label_column.")
     by_key = {name_key(name): number for number, name in enumerate(classes)}
-    if classes[0] == f"not {classes[-1]}" or by_key.keys().isdisjoint(map(name_key, names)):
+    if are_of_a_focus(classes) or by_key.keys().isdisjoint(map(name_key, names)):
         by_key = classes_of_labels(names, "--train_data", classes)
     numbers = np.array([by_key.get(name_key(label), -1) if label else -1 for label in labels])
     require(

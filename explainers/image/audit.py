@@ -45,7 +45,7 @@ class ImageAuditEngine(AuditEngine[ImageRow, torch.Tensor, ImageAuditSettings, A
         """`pool` has the images whose backgrounds are tried."""
         most_rows = _IMAGES_TOGETHER * predictor.hardware.scale
         super().__init__(predictor, settings, settings.enabled, settings.checks or (), most_rows)
-        self.is_known_by_weights = predictor.classifier.network is not None
+        self.is_known_by_weights = predictor.classifier.network is not None and predictor.name.endswith(".ckpt")
         self._feature_model = cache(lambda: FeatureModel(str(settings.feature_model), predictor.hardware))
         self.backgrounds = Backgrounds(predictor, pool, self._feature_model, settings.seed)
 

@@ -18,7 +18,7 @@ def write_class_folder(run: Records[AuditedImage], folder: Path) -> None:
     )
     earlier = [path for path in folder.rglob("*") if not path.is_dir()]
     require(
-        all(IMAGE_NAME.fullmatch(path.name) for path in earlier),
+        all(IMAGE_NAME.fullmatch(path.name) and path.parent.parent == folder for path in earlier),
         f"{folder} has files that are no earlier export. Choose another --to.",
     )
     labels = {record.label for record in run.explanations() if record.counterfactuals}

@@ -38,6 +38,10 @@ def classes_of(results: Results[Explained]) -> list[str]:
 def find_precedents(results: Results[Explained], training: TrainingSet[Explained], source: str) -> dict[str, Any]:
     """Write precedents.jsonl, suspects.csv and precedents.json, and return the content of the last."""
     folder, search = results.folder, PrecedentSearch(training, classes_of(results))
+    if not folder.precedents.exists():
+        for path in (folder.suspects, folder.precedent_images):
+            require(not path.exists(), f"{path} is not from an earlier run of precedents. Move it away first.")
+        folder.precedents.touch()
     folder.precedents_summary.unlink(missing_ok=True)  # The report shows precedents only while this file exists.
     shutil.rmtree(folder.precedent_images, ignore_errors=True)
     figures = {"inputs": 0, "mistakes": 0, "in_training": 0}

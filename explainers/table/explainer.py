@@ -1,4 +1,4 @@
-"""The table explainer, as Python programs use it."""
+"""The table explainer and the table audit, as Python programs use them."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,20 +7,33 @@ from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
-from datamodules.messages import python_argument_names, require
-from datamodules.tabular.format import FeatureFormat
+from datamodules.messages import listed, python_argument_names, require
+from datamodules.tabular.format import FeatureFormat, as_names
 from datamodules.tabular.source import training_rows
 from explainers.core.classes import ClassOptions
 from explainers.core.engine import Query
 from explainers.core.explainer import Explainer
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import overridden
+from explainers.table.audit import TableAuditEngine
+from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.engine import TableEngine
-from explainers.table.records import TableExplanation
-from explainers.table.rows import TableRow, rows_of
+from explainers.table.records import AuditedRow, TableExplanation
+from explainers.table.rows import TablePredictor, TableRow, rows_of
 from explainers.table.settings import TableSettings, TableSources
 
 RowValues: TypeAlias = Mapping[str, object] | pd.Series
+
+
+def _taken_from(arguments: dict[str, Any]) -> tuple[FeatureFormat, ClassOptions]:
+    """The table's format and the classifier's options, whose entries are removed from the arguments."""
+    layout, options = (
+        {field.name: arguments.pop(field.name) for field in fields(group) if field.name in arguments}
+        for group in (FeatureFormat, ClassOptions)
+    )
+    return FeatureFormat(**{name: value for name, value in layout.items() if value is not None}), ClassOptions(
+        **options
+    )
 
 
 class TableCVC(Explainer[TableRow, TableExplanation]):
@@ -51,14 +64,10 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
         `cost` and `derive` may be dicts too. A `rule` may be a function of two DataFrames, `old` and `new`, and a
         derived column's formula a function of one.
         """
-        layout, options = (
-            {field.name: settings.pop(field.name) for field in fields(group) if field.name in settings}
-            for group in (FeatureFormat, ClassOptions)
-        )
-        given = {name: value for name, value in layout.items() if value is not None}
-        chosen, sources = overridden(TableSettings(), settings), TableSources(train_data, c2c_vae, method)
-        training, hardware = training_rows(train_data, FeatureFormat(**given)), Hardware(accelerator, 32, batch_size)
-        return cls(TableEngine(classifier, training, ClassOptions(**options), sources, chosen, hardware))
+        chosen, sources = dict(settings), TableSources(train_data, c2c_vae, method)
+        layout, options = _taken_from(chosen)
+        search, training = overridden(TableSettings(), chosen), training_rows(train_data, layout)
+        return cls(TableEngine(classifier, training, options, sources, search, Hardware(accelerator, 32, batch_size)))
 
     @property
     def columns(self) -> dict[str, str]:
@@ -93,3 +102,58 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
 
     def _queries(self, rows: object) -> Iterator[Query[TableRow]]:
         return map(Query, rows_of(rows, self._engine.schema.names, self._engine.layout))
+
+
+class TableAudit(Explainer[TableRow, AuditedRow]):
+    """Finds where a classifier flips when a column that should not matter changes. Make one with `load`."""
+
+    _engine: TableAuditEngine
+
+    @classmethod
+    @python_argument_names()
+    def load(
+        cls,
+        classifier: object,
+        train_data: str | os.PathLike[str] | pd.DataFrame,
+        columns: Sequence[str],
+        *,
+        accelerator: Any = "auto",
+        batch_size: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """Load the classifier, which may be any that `TableCVC.load` takes.
+
+        The arguments are the flags of `explain.py audit table`. The values to try are those of `train_data`.
+        """
+        layout, chosen = _taken_from(options)
+        require(not options, f"An audit of a table has no setting {listed(options)}.")
+        require(as_names(columns), "--columns must name a column that should not matter.")
+        loaded = LoadedTableClassifier(
+            classifier, training_rows(train_data, layout), chosen, Hardware(accelerator, 32, batch_size)
+        )
+        engine = TableAuditEngine(TablePredictor(loaded), as_names(columns))
+        engine.refuse_regressor()
+        return cls(engine, layout)
+
+    def __init__(self, engine: TableAuditEngine, layout: FeatureFormat) -> None:
+        super().__init__(engine)
+        self._layout = layout
+
+    @python_argument_names()
+    def audit(self, row: RowValues | pd.DataFrame) -> AuditedRow:
+        """The audit of one row."""
+        is_frame = isinstance(row, pd.DataFrame)
+        require(not is_frame or len(row) == 1, "audit takes one row. For several, use audit_many.")
+        return next(self.audit_many(row if isinstance(row, pd.DataFrame) else [row]))
+
+    @python_argument_names()
+    def audit_many(
+        self,
+        rows: pd.DataFrame | Iterable[RowValues],
+        labels: Iterable[object] | None = None,
+        *,
+        ids: Iterable[object] | None = None,
+    ) -> Iterator[AuditedRow]:
+        """A record for each row, computed lazily, in order and in batches."""
+        queries = map(Query, rows_of(rows, self._engine.predictor.schema.names, self._layout))
+        return self._explain_many(rows, queries, None, ids, labels, {})

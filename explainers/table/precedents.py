@@ -65,7 +65,7 @@ class TrainingTable(TrainingSet[TableExplanation]):
         return self.training.schema.row(self.training.cells[index])
 
     def _differences(self, explanation: TableExplanation, index: int) -> dict[str, Value]:
-        own = explanation.shown_row
+        own = grouped_row(explanation.row, self.levels)
         cells = grouped_row(self.cells(index), self.levels).items()
         return {name: value for name, value in cells if _spelled(value) != _spelled(own[name])}
 

@@ -45,7 +45,10 @@ class StoredTable:
         self._first_row, self.groups = first.row, first.groups
         stored = {field.name: config[field.name] for field in fields(FeatureFormat) if field.name in config}
         stored |= {name: value for name, value in layout.items() if value}
-        chosen = replace(FeatureFormat(**stored), drop=(), categorical=(), order=(), one_hot=("none",), id_column="id")
+        of_run = FeatureFormat(**stored)
+        named = [*of_run.categorical, *(entry.partition("=")[0] for entry in of_run.order)]
+        self._categorical = [self.names[index] for name in named for index in indices_named(name, self.names)]
+        chosen = replace(of_run, drop=(), categorical=(), order=(), one_hot=("none",), id_column="id")
         table = training_rows(train_data, chosen) if train_data else None
         if table is None and config.get("train_data"):
             try:
@@ -56,9 +59,7 @@ class StoredTable:
         if table is not None:
             table = table.with_header(self.names)
             stored_digest = None if expects_changes else results.folder.read_identity().get("train_data")
-            if stored_digest and stored_digest not in self._digests(
-                replace(table, layout=FeatureFormat(**stored)), config
-            ):
+            if stored_digest and stored_digest not in self._digests(replace(table, layout=of_run), config):
                 warn_of_changed_training_data(table.source)
         table = table or as_table(list(islice(results.explanations(), _STAND_IN_RECORDS)))
         wanted = {index for name in (*self.names, chosen.label_column) for index in indices_named(name, table.header)}
@@ -75,13 +76,16 @@ class StoredTable:
         return digests
 
     def training(self) -> FeatureRows:
-        return self.table.for_training(self.names, self.names, self.codes).with_markers(self.markers).with_dates()
+        rows = self.table.for_training(self.names, self.names, self.codes)
+        return rows.with_markers(self.markers).with_dates(self._categorical)
 
     def compared_model(
         self, source: str, flag: str, hardware: Hardware, options: ClassOptions
     ) -> ComparedModel[TableExplanation]:
         return as_compared_model(
-            LoadedTableClassifier(source, self.table, options, hardware, self.names, self.codes, flag)
+            LoadedTableClassifier(
+                source, self.table, options, hardware, self.names, [*self.codes, *self._categorical], flag
+            )
         )
 
 

@@ -102,6 +102,27 @@ def test_a_handful_of_cases_cannot_fail_the_test_but_can_a_regression_suite():
     assert AuditSummary(audited(fair), baseline=audited(biased)).baseline.tests["gender"].verdict == "better"
 
 
+def test_without_labels_a_model_that_became_constant_still_fails():
+    old = audited(biased, labels=None)
+    assert AuditSummary(audited(constant, labels=None), baseline=old).failures() == ["accuracy"]
+    assert AuditSummary(audited(fair, labels=None), baseline=old).failures() == []
+
+
+def test_labels_that_name_no_class_cannot_pass():
+    labels = [{"hire": "yes", "reject": "no"}[label] for label in LABELS]
+    with pytest.raises(UserError, match='such as "yes", names a class'):
+        AuditSummary(audited(constant, labels=labels), baseline=audited(fair, labels=labels))
+
+
+def test_after_focus_every_other_label_counts_for_accuracy():
+    def audited_for_hire(model):
+        audit = TextAudit.load(model, labels=["not hire", "hire"], checks=["case"])
+        return audit.audit_many(TEXTS, LABELS)
+
+    summary = AuditSummary(audited_for_hire(answers), baseline=audited_for_hire(fair))
+    assert (summary.accuracy, summary.failures()) == (0.5, ["accuracy"])
+
+
 def test_accuracy_counts_inputs_to_which_no_check_applies():
     texts, labels = [*TEXTS, *["good"] * 10], [*LABELS, *["reject"] * 10]
     assert AuditSummary(audited(fair, texts, labels, checks=["gender"])).accuracy == 0.8

@@ -1,6 +1,7 @@
 """The audit of images, its export for training, and the subject that it and `regions` rely on."""
 
 import json
+import shutil
 from functools import partial
 
 import numpy as np
@@ -92,6 +93,27 @@ def test_a_background_shortcut_heads_the_page_and_its_control_does_not_count(aud
     assert len(examples_of_each_count(browser)["10 images given the control of “background”"]) == 10
 
 
+class Lopsided(torch.nn.Module):
+    """Its code, and not its weights, says whether it looks at the left half alone."""
+
+    columns = 48
+
+    def forward(self, images):
+        brightness = images[..., : self.columns].mean(dim=(1, 2, 3)) - images.mean(dim=(1, 2, 3))
+        return torch.stack([brightness * 0 + 1e-4, brightness], dim=1) * 1000
+
+
+lopsided = Lopsided()
+
+
+def test_a_gate_asks_a_module_again_whose_code_may_have_changed(audit, tmp_path, monkeypatch):
+    flags = ["--labels", *CLASSES, "--activation", "softmax", "--checks", "mirror", "--fail_above", 0]
+    audit(f"{__name__}:lopsided", *flags, "--output", tmp_path)
+    monkeypatch.setattr(Lopsided, "columns", 24)
+    with pytest.raises(SystemExit, match="1"):
+        audit(f"{__name__}:lopsided", *flags, "--output", tmp_path)
+
+
 def test_in_python_the_inputs_lend_their_backgrounds_and_a_fair_model_holds(tinted, feature_model):
     paths = sorted(tinted.glob("*/*"))
     load = partial(ImageAudit.load, labels=CLASSES, checks=["background"], feature_model=feature_model)
@@ -123,7 +145,11 @@ def test_flips_are_exported_as_a_class_folder_and_trained_on_without_a_leak(audi
         assert next(iter(data.train_dataloader()))[0].shape == (64, 3, 48, 48)
         sizes.append((len(data.datasets["train"]) + len(held_out), len(held_out)))
     assert {total for total, _ in sizes} == {19} and min(size for _, size in sizes) < 4
-    assert "no earlier export" in refusal(capsys, explain, "export", tmp_path / "out", "--for_training", "--to", tinted)
+    shutil.copytree(extra, (exports := tmp_path / "exports") / "first")
+    for taken in (tinted, exports):
+        assert "no earlier export" in refusal(
+            capsys, explain, "export", tmp_path / "out", "--for_training", "--to", taken
+        )
     assert "a folder" in refusal(
         capsys, explain, "export", tmp_path / "out", "--for_training", "--to", tmp_path / "a.csv"
     )

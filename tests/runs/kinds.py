@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from explainers import CVC, TIGTEC, ImageAudit, TableCVC, TextAudit
+from explainers import CVC, TIGTEC, ImageAudit, TableAudit, TableCVC, TextAudit
 from tests import tiny
 
 CLASSES = ["low", "middle", "high"]
@@ -87,8 +87,8 @@ class Kind:
     judge: Callable
     write_inputs: Callable
     """Gives the flags that name the inputs, and the inputs as a program has them."""
-    load: Callable | None = None
-    """From the inputs' folder and the models' folders to the method that takes many inputs, if Python has one."""
+    load: Callable
+    """From the inputs' folder and the models' folders to the method that takes many inputs."""
     evaluating: str = ""
     fetched: set = field(default_factory=set)
     """The models that it needs from the Hub."""
@@ -115,6 +115,10 @@ def load_image_audit(folder, models):
     return ImageAudit.load(by_brightness, checks=["brightness"]).audit_many
 
 
+def load_table_audit(folder, models):
+    return TableAudit.load(by_hours, folder / "rows.csv", ["sex"]).audit_many
+
+
 def load_text_audit(folder, models):
     return TextAudit.load(by_words, checks=["gender"]).audit_many
 
@@ -132,5 +136,5 @@ KINDS = {
     "table": Kind("table", by_hours, hours_judge, write_rows_with_training, load_table),
     "text audit": Kind("audit text --checks gender", by_words, words_judge, write_texts, load_text_audit, FOR_TEXTS),
     "image audit": Kind(IMAGE_AUDIT, by_brightness, brightness_judge, write_images, load_image_audit, FOR_IMAGES),
-    "table audit": Kind("audit table --columns sex", by_hours, hours_judge, write_rows),
+    "table audit": Kind("audit table --columns sex", by_hours, hours_judge, write_rows, load_table_audit),
 }

@@ -55,8 +55,6 @@ class Run:
         return json.loads((folder / "metrics.json").read_text())
 
     def in_python(self):
-        if self.kind.load is None:
-            pytest.skip("This audit has a command only.")
         return self.kind.load(self.folder, self.models)
 
 

@@ -87,6 +87,12 @@ def test_the_mislabelled_text_behind_a_mistake_comes_first(tickets, tmp_path, br
     assert listed["1 text that the training data also has"] == ["1"]
 
 
+def test_a_file_of_the_users_is_not_overwritten(tickets, tmp_path, capsys):
+    (notes := tmp_path / "out" / "suspects.csv").write_text("My own notes")
+    assert "Move it away" in refusal(capsys, explain, *tickets)
+    assert notes.read_text() == "My own notes"
+
+
 def test_training_texts_are_embedded_once_whatever_their_labels(tickets, tmp_path, embedded):
     explain(*tickets)
     embedded.clear()
@@ -136,6 +142,16 @@ def test_a_table_takes_its_training_data_and_its_flags_from_the_run(tmp_path):
     row = training.drop(columns=["outcome", "key"]).loc[twin].to_dict()
     assert first == {"id": f"k{twin}", "label": "refused", "likelier_label": "granted", "mistakes": 1, **row}
     assert lines(tmp_path / "out")[0]["in_training"] == [{"id": f"k{twin}", "label": "refused"}]
+
+
+def test_dates_that_the_run_took_as_categories_stay_categories(tmp_path):
+    training = loans().assign(day=[f"2020-01-{day:02}" for day in range(1, 21)] * 15)
+    training.to_csv(train := tmp_path / "train.csv", index=False)
+    training[:2].assign(day="unknown").to_csv(rows := tmp_path / "rows.csv", index=False)
+    flags = ["--labels", *CLASSES, "--label_column", "outcome", "--categorical", "day", "--output", tmp_path / "out"]
+    explain("table", "--classifier", "tests.table.conftest:lender", "--train_data", train, "--input", rows, *flags)
+    explain("precedents", tmp_path / "out")
+    assert "The same but for day = 2020-01-01." in json.dumps(lines(tmp_path / "out")[0])
 
 
 def memorising(rows):

@@ -50,8 +50,41 @@ def test_two_columns_move_together_where_a_rule_needs_it(rule, words):
 
 
 def test_a_category_that_no_row_has_is_pointed_out(caplog):
-    load(rule="grade != 'High'")
-    assert 'names "High", which is none of its columns\' categories: high, low, mid.' in caplog.text
+    load(rule="grade != 'hihg'")
+    assert 'names "hihg", which is none of its columns\' categories: high, low, mid.' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("values", "rule"),
+    [
+        ([" Low", " Mid", " High"], "kind != 'high'"),
+        ([" Low", " Mid", " High"], "kind not in ['High', 'Low'] & hours > 0"),
+        (["001", "002", "003"], "`kind` != 3"),
+        ([1, 2, 3], "kind in ('1', '2')"),
+    ],
+)
+def test_a_rule_finds_a_category_in_any_spelling_that_can_mean_only_it(values, rule):
+    training = loans().assign(kind=values * 100)
+    cvc = load(
+        lambda rows: rows.kind.map(dict(zip(values, (0.1, 0.8, 1), strict=True))), training, categorical=["kind"]
+    )
+    assert changes(cvc.explain(training[:1], confidence=0.9)) == {"kind": values[2]}
+    assert changes(cvc.explain(training[:1], confidence=0.9, rule=rule)) == {"kind": values[1]}
+
+
+def test_a_rule_finds_a_date_equal_to_its_spelling():
+    training = loans().assign(opened=pd.date_range("2020-01-01", periods=300).strftime("%Y-%m-%d"))
+    cvc = load(lambda rows: (rows.opened >= "2020-05-01").to_numpy(float), training, plausibility=0)
+    for rule in ("opened != '2020-05-01'", "opened not in ['2020-05-01', '9999-12-31']"):
+        assert changes(cvc.explain(training[:1], rule=rule)) == {"opened": "2020-05-02"}
+    with pytest.raises(UserError, match="as a date such as"):
+        cvc.explain(training[:1], rule="opened != '1 May'")
+
+
+def test_a_derived_column_does_not_become_missing():
+    training = pd.DataFrame({"paid": range(60), "due": [*range(30)] * 2}).eval("share = paid / (due + (due == 0))")
+    cvc = TableCVC.load(lambda rows: (rows.paid + rows.due == 0).to_numpy(float), training, derive="share=paid / due")
+    assert cvc.explain({"paid": 0, "due": 4, "share": 0}).status == "not_found"
 
 
 def test_a_result_meets_a_rule_that_its_row_breaks(cvc):

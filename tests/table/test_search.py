@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from explainers import UserError
+from explainers import TableCVC, UserError
 from tests.table.conftest import CLASSES, ROW, changes, lender, load, loans
 
 ORDER = {"grade": ["low", "mid", "high"]}
@@ -158,6 +159,21 @@ def test_a_date_moves_no_further_than_it_must(spelled):
     assert changes(cvc.explain(training[:1]))["opened"] in ("2021-03-05", "2021-03-05 00:00:00")
     for settings in ({"only_down": "opened"}, {"range": "opened=:2021-01-01"}, {"rule": "opened < '2021-01-01'"}):
         assert cvc.explain(training[:1], **settings).status == "not_found"
+
+
+def test_dates_that_hardly_repeat_stay_out_of_a_model_that_does_without_them():
+    numbers = loans()[["hours", "debt"]]
+    model = LogisticRegression().fit(numbers.to_numpy(), numbers.hours > 40)
+    training = numbers.assign(opened=pd.date_range("2020-01-01", periods=300).strftime("%Y-%m-%d"))
+    for classifier in (model, lambda rows: model.predict_proba(rows.to_numpy())):
+        assert list(TableCVC.load(classifier, training).explain(training[:1]).row) == ["hours", "debt"]
+
+
+def test_the_last_day_of_the_calendar_is_a_date():
+    days = [*pd.date_range("2020-01-01", periods=299).strftime("%Y-%m-%d"), "9999-12-31"]
+    training = loans().assign(ends=days)
+    explanation = load(lambda rows: (rows.ends < "2020-05-01").to_numpy(float), training).explain(training[-1:])
+    assert explanation.row["ends"] == "9999-12-31" and changes(explanation)["ends"] < "2020-05-01"
 
 
 def test_one_row_takes_few_calls():

@@ -72,9 +72,8 @@ class LoadedTableClassifier:
         self.name, self.hardware = source, hardware
         self.model = model = load_table_model(source, flag, hardware)
         table = model.inspect(table)
-        clean = table.for_training(
-            model.names, kept, categorical := [*codes, *model.facts.categories], keeps_dates=True
-        )
+        categorical = [*codes, *model.facts.categories]
+        clean = model.features_of(table.for_training(model.names, kept, categorical, keeps_dates=True))
         self.clean_schema = clean.schema
         """The columns as they are inferred from the data. Digests use this schema.
 

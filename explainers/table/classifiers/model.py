@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from datamodules.files.folders import existing_path, shortened
 from datamodules.files.formats import indices_named
-from datamodules.messages import ClassifierFailed, UserError, listed, require
+from datamodules.messages import ClassifierFailed, UserError, listed, log, require
 from datamodules.tabular.columns import CategoricalColumn, Categories, Cells, Schema, Value
 from datamodules.tabular.rows import FeatureRows, RawRows
 from explainers.core.black_box import call_classifier, require_finite
@@ -57,6 +57,21 @@ class TableModel:
     def inspect(self, table: RawRows) -> RawRows:
         """Find out what the model knows about the training data's columns, and return the table with a header."""
         return table.with_header(self.names)
+
+    def features_of(self, rows: FeatureRows) -> FeatureRows:
+        """The model's columns. Dates that hardly repeat are among them only if the model cannot do without them."""
+        fewer = rows if self.names else rows.without_unique_dates()
+        if fewer is rows or (self._takes(rows) and not self._takes(fewer)):
+            return rows
+        left_out = listed(name for name in rows.schema.names if name not in fewer.schema.names)
+        log.warning("Left out %s, whose dates hardly repeat and which the model does without.", left_out)
+        return fewer
+
+    def _takes(self, rows: FeatureRows) -> bool:
+        if self.width is not None:
+            return self.width == len(rows.keys)
+        self._keys = rows.keys
+        return self.accepts(rows.schema, rows.cells[[np.isnan(rows.cells).sum(axis=1).argmin()]])
 
     def adapt(self, training: FeatureRows, probe: Cells, flag: str) -> None:
         """Settle the form of the model's input, once the features are known. `probe` is a few training rows."""

@@ -3,7 +3,8 @@
 import graphlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,13 @@ from explainers.table.search.constraints import Constraints, differ
 from explainers.table.settings import TableSettings
 
 _OLD = "old_"
-_TOKENS = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|(?<![\w.])([^\W\d]\w*)""")
+_STRING = "\"[^\"]*\"|'[^']*'"
+_NAME = r"`([^`]*)`|(?<![\w.])([^\W\d]\w*)"
+_LITERAL = rf"{_STRING}|-?\d+(?:\.\d+)?"
+_TOKENS = re.compile(f"{_STRING}|{_NAME}")
+_COMPARISONS = re.compile(
+    rf"{_STRING}|(?:{_NAME})\s*(?:[=!<>]=|[<>]|\b(?:not\s+)?in\b)\s*({_LITERAL}|[\[(](?:\s*(?:{_LITERAL})\s*,?)+[\])])"
+)
 _SAMPLE = 256
 _MOST_UNLIKE_THE_FORMULA = 0.05
 
@@ -53,6 +60,33 @@ def _comparable(column: Column, cells: Cells) -> Any:
     return categories_at(np.array(column.values, object if are_words else None), cells)
 
 
+def _columns(grouped: GroupedSchema) -> dict[str, Column]:
+    """The columns that an expression may name: the model's, and each one-hot group."""
+    return {column.name: column for column in (*grouped.schema.columns, *grouped.model.columns)}
+
+
+def _bound(source: str, columns: Mapping[str, Column]) -> tuple[str, dict[str, object]]:
+    """The expression and its constants. pandas finds no date equal to a string, and no " Male" equal to "Male"."""
+    constants: dict[str, object] = {}
+
+    def constant(column: Column | None, literal: re.Match[str]) -> str:
+        spelling, name = literal[0].strip("'\""), f"constant_{len(constants)}"
+        if isinstance(column, CategoricalColumn) and (index := column.index_of(spelling)) is not None:
+            constants[name] = column.values[index]
+        elif isinstance(column, DateColumn):
+            constants[name] = column.times(column.cells_of([spelling]))[0]
+            require(pd.notna(constants[name]), f"In \"{source}\", write {literal[0]} as a date such as '2024-03-01'.")
+        return f"@{name}" if name in constants else literal[0]
+
+    def comparison(found: re.Match[str]) -> str:
+        if found[3] is None:
+            return found[0]
+        literals = re.sub(_LITERAL, partial(constant, columns.get(found[1] or found[2])), found[3])
+        return found[0].removesuffix(found[3]) + literals
+
+    return _COMPARISONS.sub(comparison, source), constants
+
+
 @dataclass(frozen=True)
 class _Formula:
     """A user's expression or function of rows."""
@@ -61,15 +95,20 @@ class _Formula:
     flag: str
     names: Mapping[str, tuple[bool, str]]
     """For each name in an expression, whether it means the original's cell, and its column."""
+    expression: str = ""
+    """The source, with each date or category that a column is compared with replaced by one of the `constants`."""
+    constants: Mapping[str, object] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: object, flag: str, columns: list[str]) -> "_Formula":
+    def of(cls, source: object, flag: str, grouped: GroupedSchema) -> "_Formula":
         if callable(source):
             return cls(source, flag, {})
         require(isinstance(source, str) and source.strip(), f"{flag} needs an expression, and not {source!r}.")
         tokens = (quoted or plain for quoted, plain in _TOKENS.findall(str(source)))
+        columns = _columns(grouped)
         meanings = {f"{_OLD}{name}": (True, name) for name in columns} | {name: (False, name) for name in columns}
-        return cls(str(source), flag, {token: meanings[token] for token in tokens if token in meanings})
+        names = {token: meanings[token] for token in tokens if token in meanings}
+        return cls(str(source), flag, names, *_bound(str(source), {token: columns[names[token][1]] for token in names}))
 
     def __str__(self) -> str:
         return f'{self.flag} "{getattr(self.source, "__name__", self.source)}"'
@@ -82,7 +121,9 @@ class _Formula:
                 result = self.source(*(side.frame() for side in sides))
             else:
                 named = {token: (old if is_old else new).values(name) for token, (is_old, name) in self.names.items()}
-                result = pd.DataFrame(named).eval(self.source, engine="python", local_dict={}, global_dict={})
+                result = pd.DataFrame(named).eval(
+                    self.expression, engine="python", local_dict=self.constants, global_dict={}
+                )
         except Exception as error:  # A user's expression can raise anything.
             columns = listed(new.grouped.schema.names, 100)
             advice = f"The columns are: {columns}. Put a name with a space or a sign between backticks (`)."
@@ -119,12 +160,11 @@ class Rules:
 
     def __init__(self, grouped: GroupedSchema, training: Cells, settings: TableSettings) -> None:
         """`training` has the model's cells of the training rows, on which each rule and formula is tried."""
-        names = list(dict.fromkeys([*grouped.schema.names, *grouped.model.names]))
         sample = training[:: max(1, len(training) // _SAMPLE)]
-        self._rules = [_Formula.of(rule, "--rule", names) for rule in settings.rule]
+        self._rules = [_Formula.of(rule, "--rule", grouped) for rule in settings.rule]
         for rule in self._rules:
             _warn_of_unknown_categories(rule, grouped)
-        self._derivations = _derivations(grouped, sample, settings, names)
+        self._derivations = _derivations(grouped, sample, settings)
         self.derived = tuple(grouped.model.names[derivation.index] for derivation in self._derivations)
         self.constraints = Constraints(grouped, settings, self.derived)
         self.count = len(self._rules) + len(self._derivations) + len(self.constraints.followers)
@@ -154,7 +194,9 @@ class Rules:
         if not self.count:
             return counts
         cells = self.completed(grouped, old, rows)
+        derived = [derivation.index for derivation in self._derivations]
         impossible = np.isinf(cells)
+        impossible[:, derived] |= np.isnan(cells[:, derived]) & ~np.isnan(old[:, derived])
         cells[impossible] = np.nan
         sides = _Rows(grouped, old), _Rows(grouped, cells, rows)
         for rule in self._rules:
@@ -183,21 +225,21 @@ def _warn_of_unknown_categories(rule: _Formula, grouped: GroupedSchema) -> None:
     if callable(rule.source) or ".str." in rule.source or any(isinstance(column, DateColumn) for column in named):
         return
     known = dict.fromkeys(value for column in named if isinstance(column, CategoricalColumn) for value in column.values)
-    quoted = (token[0][1:-1] for token in _TOKENS.finditer(rule.source) if token[0][0] in "'\"")
+    quoted = (token[0][1:-1] for token in _TOKENS.finditer(rule.expression) if token[0][0] in "'\"")
     if unknown := [word for word in quoted if word not in known]:
         log.warning(
             '%s names "%s", which is none of its columns\' categories: %s.', rule, unknown[0], listed(known, 30)
         )
 
 
-def _derivations(grouped: GroupedSchema, sample: Cells, settings: TableSettings, names: list[str]) -> list[_Derivation]:
+def _derivations(grouped: GroupedSchema, sample: Cells, settings: TableSettings) -> list[_Derivation]:
     """The derived columns, each after those that it is computed from."""
-    flags, model = FeatureFormat(), grouped.model
+    flags, model, names = FeatureFormat(), grouped.model, list(_columns(grouped))
     texts = [entry for entry in settings.derive if isinstance(entry, str)]
     sources: dict[str, object] = {**flags.assignments("derive", texts, names, '"total=tenure * monthly"')}
     for name, function in (entry for entry in settings.derive if not isinstance(entry, str)):
         sources[flags.columns_named("derive", [name], names)[0]] = function
-    formulas = {name: _Formula.of(source, f"--derive {name}", names) for name, source in sources.items()}
+    formulas = {name: _Formula.of(source, f"--derive {name}", grouped) for name, source in sources.items()}
     inputs = {name: [column for _, column in formula.names.values()] for name, formula in formulas.items()}
     for name, formula in formulas.items():
         is_plain = name in model.names and name in grouped.schema.names
