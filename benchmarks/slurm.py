@@ -86,7 +86,8 @@ def run_job(script: str, log: Path, *arguments: object) -> tuple[str, int]:
         time.sleep(2)
         facts = dict(re.findall(r"(\w+)=(\S*)", output_of("scontrol", "show", "job", job)))
         if facts["JobState"] == "PENDING" and facts["Restarts"] != "0":
-            # SLURM would wait for two minutes. The second attempt gets time to finish.
+            # SLURM would wait for two minutes. A node refuses a job in the second in which it killed it.
+            time.sleep(3)
             subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now", "TimeLimit=20"], check=False)
         elif facts["JobState"] not in ("PENDING", "RUNNING", "COMPLETING"):
             return facts["JobState"], int(facts["Restarts"])
