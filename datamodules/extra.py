@@ -1,19 +1,11 @@
 """The extra training examples of --data.extra, which must not leak into validation or from the test split."""
 
-import re
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
 from datamodules.messages import counted, log, require
-
-IMAGE_NAME = re.compile(r"(?P<original>[0-9a-f]{16})-[a-z]+-\d+\.png")
-"""The name of an exported image, which starts with the digest of the image that it was made from."""
-
-
-def image_name(original: str, check: str, number: int) -> str:
-    return f"{original}-{check}-{number}.png"
 
 
 class Extra(Protocol):

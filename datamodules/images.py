@@ -11,13 +11,13 @@ import torch
 from torch.utils.data import Dataset, Subset, TensorDataset
 
 from datamodules.base import LabelledDataModule
-from datamodules.extra import IMAGE_NAME, with_extra
+from datamodules.extra import with_extra
 from datamodules.labels import class_index, name_key
 from datamodules.messages import UserError, counted, listed, log, require
 from datamodules.splits import WHOLE
 from datamodules.vision.datasets import ImageScan, PhotoDataset, augmented, stack_images
 from datamodules.vision.decoding import MAX_SIDE, MIN_SIDE, ImageFormat, Shape, picture_digest
-from datamodules.vision.source import DEFAULT_ROOT, ImageRow, ImageSource, ImageSplit
+from datamodules.vision.source import DEFAULT_ROOT, IMAGE_NAME, ImageRow, ImageSource, ImageSplit
 
 MAX_PHOTO_SIDE = 1024
 _FEW_IMAGES = 3

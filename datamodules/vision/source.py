@@ -31,6 +31,13 @@ from datamodules.vision.label_tables import read_labels, split_of, tables_in
 if TYPE_CHECKING:
     from torchvision.datasets import VisionDataset
 
+IMAGE_NAME = re.compile(r"(?P<original>[0-9a-f]{16})-[a-z]+-\d+\.png")
+"""The name of an exported image, which starts with the digest of the image that it was made from."""
+
+
+def image_name(original: str, check: str, number: int) -> str:
+    return f"{original}-{check}-{number}.png"
+
 
 @dataclass(frozen=True, slots=True)
 class ImageRow:

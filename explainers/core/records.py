@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 FORMAT = 1
+_EXTRAS = {"change", "value", "cost", "breaks", "subject_area", "background_area"}
+"""The fields of a result or a trial that are stored only if they are not empty."""
 
 Status = Literal["found", "not_found", "skipped"]
 Record = Mapping[str, Any]
@@ -96,7 +98,7 @@ class Explanation:
         return [note for note in (self.threshold_note, self.cut_short and cut) if note]
 
     def to_json(self) -> str:
-        record = asdict(self)
+        record = asdict(self, dict_factory=_without_empty_extras)
         implied = self.implied(record)
         record = {name: value for name, value in record.items() if name not in implied or value != implied[name]}
         record["counterfactuals"] = record.pop("counterfactuals")  # Last, so that a reader sees the input first.
@@ -162,3 +164,7 @@ class Explanation:
 
 
 Explained = TypeVar("Explained", bound=Explanation)
+
+
+def _without_empty_extras(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in items if name not in _EXTRAS or value not in (None, "", ())}

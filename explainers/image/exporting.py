@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from datamodules.extra import IMAGE_NAME, image_name
 from datamodules.files.readers import is_table
 from datamodules.messages import counted, log, require
+from datamodules.vision.source import IMAGE_NAME, image_name
 from explainers.image.drawing import as_image
 from explainers.image.records import AuditedImage
 from explainers.reports.view import Records

@@ -25,7 +25,9 @@ _USE_AS_INPUT_SCRIPT = """element.addEventListener("click", ({ target }) => {
 _TOKEN_SCRIPT = "() => (sessionStorage.counterfoil ??= crypto.getRandomValues(new Uint32Array(4)).join())"
 """Gives the tab's token. Gradio reloads the page after a lost connection, and its own state would be gone then."""
 _NO_RESULT = "Counterfactuals will appear here."
-_EVENT_OPTIONS: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": None}
+_STREAMED: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": None}
+_DIRECT = _STREAMED | {"queue": False}
+"""For an event with one answer. Gradio's queue loses the answer to an event that begins just as the last one ends."""
 
 
 def _html(name: str, value: str = "", script: str | None = None) -> gr.HTML:
@@ -88,16 +90,16 @@ class Layout:
             self.stop = gr.Button("Stop", interactive=False, min_width=80, elem_id="stop")
 
     def _connect(self) -> None:
-        on = partial(gr.on, **_EVENT_OPTIONS)
+        on, stream = partial(gr.on, **_DIRECT), partial(gr.on, trigger_mode="multiple", **_STREAMED)
         token, fields, shown = self.token, self.fields, [self.result, self.save, self.saved, self.stop]
         form, predicted = [*fields, self.prediction, self.place], [self.prediction, self.locked, *shown]
-        loaded = self.blocks.load(self._load, token, [token, *form, *shown], js=_TOKEN_SCRIPT, **_EVENT_OPTIONS)
-        loaded.then(self._predict, [token, self.target, *fields], predicted, **_EVENT_OPTIONS)
+        loaded = self.blocks.load(self._load, token, [token, *form, *shown], js=_TOKEN_SCRIPT, **_DIRECT)
+        loaded.then(self._predict, [token, self.target, *fields], predicted, **_DIRECT)
         changes = [self.target.change, *(field.change for field in fields)]
         on(changes, self._predict, [token, self.target, *fields], predicted, trigger_mode="always_last")
-        on(self.search.click, self._search, [token, self.target, self.locked, *fields], shown, trigger_mode="multiple")
+        stream(self.search.click, self._search, [token, self.target, self.locked, *fields], shown)
         if self.player.auditor:
-            on(self.audit.click, self._audit, [token, self.locked, *fields], shown, trigger_mode="multiple")
+            stream(self.audit.click, self._audit, [token, self.locked, *fields], shown)
         on(self.stop.click, self._stop, token, shown)
         on(self.save.click, self._save, token, shown)
         on(self.result.click, self._use_as_input, token, form)

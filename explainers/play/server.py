@@ -23,7 +23,7 @@ _PAGE = Path(__file__).parent / "page"
 _ALLOWED_ROUTES = re.compile(
     r"GET /(|config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+)"
     r"|GET /gradio_api/(info|app_id|queue/data|heartbeat/\w+)"
-    r"|POST /gradio_api/queue/join"
+    r"|POST /gradio_api/(queue/join|run/predict)"
 )
 # Gradio's own scripts need the two "unsafe" sources. No source names another host.
 _CONTENT_SECURITY_POLICY = (

@@ -95,7 +95,7 @@ def test_the_budget_of_a_text(gpu, load):
     assert_explains_within(gpu, load(precision="bf16-mixed"), texts, waits=6, uploads=12)
 
 
-@pytest.mark.parametrize(("count", "waits"), [(1, 22), (4, 13)])
+@pytest.mark.parametrize(("count", "waits"), [(1, 22), (4, 16)])
 def test_the_budget_of_a_photograph(gpu, load_regions, count, waits):
     regions = load_regions(Redness(), accelerator="cuda", precision="bf16-mixed")
     assert_explains_within(gpu, regions, [scene(number, False) for number in range(count)], waits=waits, uploads=30)

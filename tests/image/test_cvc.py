@@ -7,6 +7,7 @@ from PIL import Image
 from skimage.metrics import structural_similarity
 
 from explainers import UserError
+from explainers.core.budget import QueryBudget
 from explainers.cvc.queries import Queries
 from explainers.image.method import quantized, structural_dissimilarity
 from lightning_modules.c2c_vae import C2CVAE
@@ -15,7 +16,7 @@ from lightning_modules.c2c_vae import C2CVAE
 def queries_of(digits, predict):
     sources = torch.from_numpy(predict(digits / np.float32(255)).argmax(axis=1))
     generators = [torch.Generator().manual_seed(number) for number in range(len(digits))]
-    return Queries(torch.from_numpy(digits), sources, (sources + 3) % 10, generators)
+    return Queries(torch.from_numpy(digits), sources, (sources + 3) % 10, generators, [QueryBudget() for _ in digits])
 
 
 def share_reaching(method, digits, predict):

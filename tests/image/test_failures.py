@@ -54,9 +54,9 @@ def test_piece_says_that_no_training_image_is_given_the_target(load_cvc, digits)
 
 
 def test_features_on_a_read_only_disk_name_the_variable_that_moves_them(load_regions, monkeypatch):
-    def read_only(*_):
+    def read_only(*_, **__):
         raise OSError(errno.EROFS, "Read-only file system", "/cache")
 
-    monkeypatch.setattr("explainers.image.regions.library.cached_assets_path", read_only)
+    monkeypatch.setattr("pathlib.Path.mkdir", read_only)
     with pytest.raises(UserError, match=r"/cache \(Read-only file system\)\. Set HF_ASSETS_CACHE"):
         load_regions()

@@ -12,7 +12,7 @@ from explainers.play.server import MAX_REQUEST_BYTES
 from tests.commands import explain, refusal
 from tests.play.conftest import serving
 
-JOIN = "/gradio_api/queue/join"
+events = pytest.mark.parametrize("route", ["/gradio_api/queue/join", "/gradio_api/run/predict"])
 
 
 def flat(rows):
@@ -55,22 +55,25 @@ def test_no_file_is_served_or_stored(address, tmp_path):
     assert ask(address, "/gradio_api/upload", "{}").status == 404
 
 
-def test_a_field_takes_a_value_but_no_file_or_url(address):
-    assert ask(address, JOIN, event(1)).status == 200
+@events
+def test_a_field_takes_a_value_but_no_file_or_url(address, route):
+    assert ask(address, route, event(1)).status == 200
     for path in ("README.md", f"{address}theme.css"):
-        assert ask(address, JOIN, event({"path": path, "meta": {"_type": "gradio.FileData"}})).status == 400
+        assert ask(address, route, event({"path": path, "meta": {"_type": "gradio.FileData"}})).status == 400
     assert ask(address, f"/gradio_api/proxy={address}").status == 404
 
 
-def test_another_site_gets_no_answer(address):
-    assert ask(address, JOIN, event(1), origin=address.rstrip("/")).status == 200
-    assert ask(address, JOIN, event(1), origin="http://other.invalid").status == 403
+@events
+def test_another_site_gets_no_answer(address, route):
+    assert ask(address, route, event(1), origin=address.rstrip("/")).status == 200
+    assert ask(address, route, event(1), origin="http://other.invalid").status == 403
     assert ask(address, "/", host="other.invalid").status == 400
     assert ask(address, "/", host="localhost:8000").status == 200  # As through an SSH tunnel.
 
 
-def test_an_oversized_request_is_refused_unread(address):
-    assert ask(address, JOIN, "", content_length=MAX_REQUEST_BYTES + 1).status == 413
+@events
+def test_an_oversized_request_is_refused_unread(address, route):
+    assert ask(address, route, "", content_length=MAX_REQUEST_BYTES + 1).status == 413
 
 
 def test_a_taken_port_is_refused_before_any_model_loads(capsys):

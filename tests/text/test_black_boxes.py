@@ -117,7 +117,7 @@ def test_a_method_that_needs_the_insides_is_refused_with_those_that_work(load, s
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [([2.0, -1.0], "logits"), ([np.nan, 1], "NaN"), ([[0.5]], "shape"), ("good", "numbers")]
+    ("row", "cause"), [([2.0, -1.0], "logits"), ([np.nan, 1], "NaN"), ([[0.5]], "shape"), ("good", "class names")]
 )
 def test_a_wrong_answer_is_named(load, row, cause):
     with pytest.raises(UserError, match=cause):

@@ -47,6 +47,7 @@ def test_a_run_prints_and_stores_a_record_for_each_row(text, table, tmp_path, ca
         "label",
         "importance",
         "trace",
+        "queries",
         "counterfactuals",
     }
     best = TextExplanation.from_record(stored[0]).counterfactuals[0]

@@ -84,4 +84,4 @@ def test_labels_that_the_model_does_not_fit_get_one_warning(checkpoint, reviews,
         "audit", "--classifier", classifier, "--labels", *labels, "--input", reviews, "--checks", "case", "--limit", 30
     )
     notices = capsys.readouterr().err
-    assert notices.count("probably wrong") == bool(warning) and (warning or "") in notices
+    assert notices.count("class order is") == bool(warning) and (warning or "") in notices

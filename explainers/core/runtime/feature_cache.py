@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import torch
 from filelock import FileLock
-from huggingface_hub import cached_assets_path
+from huggingface_hub import constants
 from rich.console import Console
 from rich.progress import track
 
@@ -41,8 +41,9 @@ class FeatureCache:
 
     def __init__(self, key: tuple[object, ...], hardware: Hardware) -> None:
         self.hardware = hardware
+        self.folder = Path(constants.HF_ASSETS_CACHE, "counterfoil", "features", digest([repr(key).encode()]))
         with _writing_the_cache():
-            self.folder = Path(cached_assets_path("counterfoil", "features", digest([repr(key).encode()])))
+            self.folder.mkdir(parents=True, exist_ok=True)
 
     def get(self, name: str, compute: Callable[[], Tensors]) -> Tensors:
         """Load a file, computing it first if it is missing.
