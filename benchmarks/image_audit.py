@@ -77,7 +77,7 @@ def mending(flags: argparse.Namespace) -> None:
     trainer = ["--trainer.max_epochs", flags.epochs, "--trainer.default_root_dir", out / "run"]
     run_script("train.py", "fit", "--config", CHECKOUT / "configs" / "photo_classifier.yaml", *data, *trainer)
     run_script(*audit, flags.classifier, "--output", out / "before")
-    run_script(*audit, new, "--output", out / "after", "--baseline", out / "before")
+    run_script(*audit, new, "--output", out / "after", "--baseline", out / "before", statuses=(0, 1))
     print_header(["Test images", "Wrong or flipped before", "After", "Fixed", "Broken", "Verdict"])
     for name, test in json.loads((out / "after" / "audit.json").read_text())["baseline"].items():
         after = test["failed_before"] - test["fixed"] + test["broken"]

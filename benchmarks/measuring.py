@@ -33,8 +33,10 @@ def measured(work: Callable[[], Result]) -> Measured[Result]:
     return Measured(result, seconds, int(kibibytes) * 1024 / 1e9)
 
 
-def run_script(name: str, *arguments: object) -> None:
-    subprocess.run([sys.executable, CHECKOUT / name, *map(str, arguments)], check=True, stdout=sys.stderr)
+def run_script(name: str, *arguments: object, statuses: Sequence[int] = (0,)) -> None:
+    done = subprocess.run([sys.executable, CHECKOUT / name, *map(str, arguments)], check=False, stdout=sys.stderr)
+    if done.returncode not in statuses:
+        done.check_returncode()
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -73,7 +73,9 @@ def treecf_costs(task: Task, backend: str) -> list[float]:
     """Each row's cost, or NaN where there is no result or, for the exact search, no proof."""
     import treecf
 
-    constraints = [treecf.Range(name, cells.min(), cells.max()) for name, cells in task.training.items()]
+    # A row's own value must be allowed, or treecf would pay for moving it into the training data's range.
+    seen = pd.concat([task.training, task.rows])
+    constraints = [treecf.Range(name, cells.min(), cells.max()) for name, cells in seen.items()]
     constraints += [treecf.Linear(dict(zip(task.pair, (1, -1), strict=True)), "<=", 0)] if task.pair else []
     explainer = treecf.Explainer(task.model, constraints=constraints, normalizers=task.training.std(ddof=0).to_numpy())
     costs = []

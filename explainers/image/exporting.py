@@ -1,17 +1,31 @@
 """Writes an image audit's flips as a folder with a sub-folder for each class, for `--data.extra`."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from PIL import Image
 
 from datamodules.files.readers import is_table
 from datamodules.messages import counted, log, require
+from datamodules.vision.decoding import to_picture
 from datamodules.vision.source import IMAGE_NAME, image_name
+from explainers.image.checks import TRANSFORMS
 from explainers.image.drawing import as_image
 from explainers.image.records import AuditedImage
 from explainers.reports.view import Records
 
+_Change = tuple[str, str]
+"""A check, and one of the values that it tries."""
+
 
 def write_class_folder(run: Records[AuditedImage], folder: Path) -> None:
-    """Save each variant that flipped under its original's label. Only an earlier export is replaced."""
+    """Save the variants that flipped, and their controls, under their originals' labels.
+
+    Only an earlier export is replaced.
+    """
     require(
         not (folder.is_file() or is_table(folder)),
         f"An image audit's flips go into a folder, and --to {folder} is a file's name.",
@@ -24,22 +38,56 @@ def write_class_folder(run: Records[AuditedImage], folder: Path) -> None:
     labels = {record.label for record in run.explanations() if record.counterfactuals}
     require(labels, "The audit has no flips, so there is nothing to train on.")
     require(labels - {None}, "A variant gets its image's label, and these have none. Audit a folder for each class.")
-    for label in filter(None, labels):
+    for label in filter(None, {record.label for record in run.explanations()}):
         is_a_name = Path(label).name == label and not label.startswith(".") and "\0" not in label
         require(is_a_name, f'The label "{label}" cannot be the name of a folder. Rename that class.')
-    written, unlabelled = set[Path](), 0
-    for record in (record for record in run.explanations() if record.counterfactuals):
+    written, flips, unlabelled, controls = set[Path](), 0, 0, _controls(run)
+    for place, record in enumerate(run.explanations()):
         if record.label is None:
             unlabelled += len(record.counterfactuals)
-            continue
-        (folder / record.label).mkdir(parents=True, exist_ok=True)
-        for number, found in enumerate(run.load_files(record).counterfactuals):
-            written.add(
-                path := folder / record.label / image_name(str(record.digest), getattr(found, "check", ""), number)
-            )
-            as_image(found.image).save(path, compress_level=1)
+        elif record.counterfactuals or place in controls:
+            (folder / record.label).mkdir(parents=True, exist_ok=True)
+            flips += len(record.counterfactuals)
+            for number, (check, image) in enumerate(_variants(run.load_files(record), controls.get(place, []))):
+                written.add(path := folder / record.label / image_name(str(record.digest), check, number))
+                image.save(path, compress_level=1)
     for path in {*earlier} - written:
         path.unlink()
     if unlabelled:
         log.warning("Left out %s without a label.", counted(unlabelled, "variant"))
+    if controls:
+        held = counted(len(written) - flips, "variant")
+        log.info("Added %s that held, so that no class has more of a change than another.", held)
     log.info("%s has %s. Train on them with --data.extra.", folder, counted(len(written), "image"))
+
+
+def _controls(run: Records[AuditedImage]) -> dict[int, list[_Change]]:
+    """The variants that held and are exported too, by their record's place.
+
+    From flips alone a model learns that blur, say, rules out the classes that never flipped. So each change is made to
+    the same share of every class, and the images that came nearest to flipping fill it up.
+    """
+    trials: dict[_Change, dict[str, list[tuple[bool, float, int]]]] = defaultdict(lambda: defaultdict(list))
+    for place, record in enumerate(run.explanations()):
+        for check in TRANSFORMS if record.label else ():
+            for trial in record.checks.get(check, ()):
+                trials[check, trial.value][str(record.label)].append((not trial.flipped, trial.shift, place))
+    controls = defaultdict(list)
+    for change, classes in trials.items():
+        share = max(fmean(not held for held, *_ in tried) for tried in classes.values())
+        for tried in classes.values():
+            for held, _, place in sorted(tried)[: round(share * len(tried))]:
+                if held:
+                    controls[place].append(change)
+    return controls
+
+
+def _variants(record: AuditedImage, changes: list[_Change]) -> Iterator[tuple[str, Image.Image]]:
+    """The check and the image of each of a record's flips, and of each further change."""
+    import torch
+
+    for found in record.counterfactuals:
+        yield getattr(found, "check", ""), as_image(found.image)
+    for check, value in changes:
+        pixels = torch.from_numpy(np.rint(np.asarray(record.image) * 255).astype(np.uint8))
+        yield check, to_picture(dict(TRANSFORMS[check](pixels, int(str(record.digest), 16)))[value].numpy())

@@ -16,8 +16,13 @@ from explainers.image.checks import TRANSFORMS
 from explainers.image.regions.library import FeatureModel
 from explainers.image.subject import subject_mask
 from tests.browsing import browser, contents, examples_of_each_count, page, sticking_out  # noqa: F401
-from tests.commands import explain, refusal
+from tests.commands import explain, records, refusal
 from tests.image.scenes import CLASSES, by_greenness, redness, scene, write_scenes
+
+
+def spotted_if_dark(images):
+    spotted = np.maximum(redness(images)[:, 1], 0.9 * (images[:, 1].max(axis=(1, 2)) < 0.45))
+    return np.stack([1 - spotted, spotted], axis=1)
 
 
 @pytest.fixture(autouse=True)
@@ -153,6 +158,18 @@ def test_flips_are_exported_as_a_class_folder_and_trained_on_without_a_leak(audi
     assert "a folder" in refusal(
         capsys, explain, "export", tmp_path / "out", "--for_training", "--to", tmp_path / "a.csv"
     )
+
+
+def test_an_export_gives_every_class_the_same_share_of_a_change(audit, tinted, tmp_path):
+    audit(f"{__name__}:spotted_if_dark", "--checks", "brightness", "--output", tmp_path / "out")
+    flipped = [record for record in records(tmp_path / "out") if record["counterfactuals"]]
+    assert {record["label"] for record in flipped} == {"plain"}
+    explain("export", tmp_path / "out", "--for_training", "--to", extra := tmp_path / "extra")
+    flips = [found["value"] for record in flipped for found in record["counterfactuals"]]
+    for label in ("plain", "spotted"):
+        originals = {picture_digest(picture): picture for picture in map(Image.open, tinted.glob(f"{label}/*"))}
+        ratios = [np.mean(Image.open(path)) / np.mean(originals[path.name[:16]]) for path in extra.glob(f"{label}/*")]
+        assert sorted(f"{round((ratio - 1) * 20) / 20:+.0%}" for ratio in ratios) == sorted(flips)
 
 
 def test_flips_of_the_test_split_are_not_trained_on(tinted, tmp_path):
