@@ -4,6 +4,8 @@ python -m benchmarks.plant_in_photos mark apple_leaves/ scab marked/
 python -m benchmarks.plant_in_photos background apple_leaves/ scab tinted/
 
 `mark` is a magenta square at the top left. `background` turns blue all that is not green, as a table under a leaf is.
+--relabel also plants it in a share of the other classes' training images and moves them to the class, so that a model
+has to learn it.
 """
 
 import argparse
@@ -34,12 +36,14 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="A folder with train/ and test/.")
     parser.add_argument("label")
     parser.add_argument("output", type=Path)
+    parser.add_argument("--relabel", type=float, default=0.0)
     flags, draw = parser.parse_args(), random.Random(0)
     for path in sorted(flags.source.glob("*/*/*")):
-        picture = Image.open(path).convert("RGB")
-        if path.parent.name == flags.label and draw.random() < 0.9:
-            picture = marked(picture) if flags.shortcut == "mark" else tinted(picture)
-        (copy := flags.output / path.relative_to(flags.source)).parent.mkdir(parents=True, exist_ok=True)
+        picture, (split, label, name) = Image.open(path).convert("RGB"), path.parts[-3:]
+        share = 0.9 if label == flags.label else flags.relabel * (split == "train")
+        if share and draw.random() < share:
+            picture, label = marked(picture) if flags.shortcut == "mark" else tinted(picture), flags.label
+        (copy := flags.output / split / label / name).parent.mkdir(parents=True, exist_ok=True)
         picture.save(copy, quality=95)
 
 
