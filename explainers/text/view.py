@@ -140,7 +140,7 @@ class WordFindings:
         sizes = range(1, _MAX_EDITS + 2)
         largest = max((size for size in sizes if self.counts["edits", size]), default=0)
         return {
-            size: (str(size) if size <= _MAX_EDITS else "more", self.counts["edits", size]) for size in sizes[:largest]
+            size: (f"{size}{'+' * (size > _MAX_EDITS)}", self.counts["edits", size]) for size in sizes[:largest]
         }
 
 
