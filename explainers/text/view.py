@@ -139,9 +139,7 @@ class WordFindings:
         """The histogram of the number of edits: for each number, its bar's title and its count of texts."""
         sizes = range(1, _MAX_EDITS + 2)
         largest = max((size for size in sizes if self.counts["edits", size]), default=0)
-        return {
-            size: (f"{size}{'+' * (size > _MAX_EDITS)}", self.counts["edits", size]) for size in sizes[:largest]
-        }
+        return {size: (f"{size}{'+' * (size > _MAX_EDITS)}", self.counts["edits", size]) for size in sizes[:largest]}
 
 
 def search_tree(explanation: TextExplanation) -> list[dict[str, object]]:
