@@ -14,9 +14,9 @@ from benchmarks.random_models import random_texts, save_text_models
 from explainers.commands.main import main as explain
 from tests.simulated_gpu import simulated_gpu
 
-# A worker imports this module again, and so gets the simulated GPU too.
-_GPU = simulated_gpu()
-_GPU.__enter__()
+if __name__ in ("__main__", "__mp_main__"):  # A worker imports this module under the second name.
+    _GPU = simulated_gpu()
+    _GPU.__enter__()
 
 
 def records(folder: Path) -> list[object]:

@@ -42,7 +42,7 @@ class Layout:
         # Otherwise Gradio summarises all events so far with pandas after each keystroke.
         os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(2**62)
         with gr.Blocks(title="Counterfoil", analytics_enabled=False) as self.blocks:
-            self.token = gr.Textbox(visible=False)
+            self.token = gr.Textbox(visible="hidden")
             _html("title", _TITLE.format(self.player.noun))
             with gr.Row():
                 with gr.Column(scale=5, min_width=300):
@@ -93,9 +93,9 @@ class Layout:
         on, stream = partial(gr.on, **_DIRECT), partial(gr.on, trigger_mode="multiple", **_STREAMED)
         token, fields, shown = self.token, self.fields, [self.result, self.save, self.saved, self.stop]
         form, predicted = [*fields, self.prediction, self.place], [self.prediction, self.locked, *shown]
-        loaded = self.blocks.load(self._load, token, [token, *form, *shown], js=_TOKEN_SCRIPT, **_DIRECT)
-        loaded.then(self._predict, [token, self.target, *fields], predicted, **_DIRECT)
-        changes = [self.target.change, *(field.change for field in fields)]
+        self.blocks.load(self._load, token, [token, *form, *shown], js=_TOKEN_SCRIPT, **_DIRECT)
+        # One event makes every prediction, the first one too, so that no earlier answer arrives after a later one.
+        changes = [token.change, self.target.change, *(field.change for field in fields)]
         on(changes, self._predict, [token, self.target, *fields], predicted, trigger_mode="always_last")
         stream(self.search.click, self._search, [token, self.target, self.locked, *fields], shown)
         if self.player.auditor:
