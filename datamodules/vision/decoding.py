@@ -187,6 +187,11 @@ def picture_digest(picture: Image.Image) -> str:
     return xxhash.xxh3_64_hexdigest(repr((picture.mode, picture.size)).encode() + picture.tobytes())
 
 
+def to_levels(values: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """Round values from 0 to 1 to the nearest of 256 levels."""
+    return np.rint(values * 255).astype(np.uint8)
+
+
 def to_picture(pixels: ImageBytes) -> Image.Image:
     """Return an 8-bit array of the shape (channels, height, width) as a Pillow image."""
     return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))

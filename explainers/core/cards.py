@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rich.text import Text
 
 from datamodules.messages import printable
-from datamodules.vision.decoding import to_picture
+from datamodules.vision.decoding import to_levels, to_picture
 
 _CONTEXT = 50
 """The number of characters that a terminal shows on each side of a change in a long text."""
@@ -105,7 +105,7 @@ def shown_value(value: float, threshold: float) -> str:
 def png_data_url(picture: NDArray[np.floating]) -> str:
     """A PNG data URL of a (C, H, W) picture with values in [0, 1]."""
     file = BytesIO()
-    to_picture(np.rint(picture * 255).astype(np.uint8)).save(file, "PNG")
+    to_picture(to_levels(picture)).save(file, "PNG")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 

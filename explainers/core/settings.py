@@ -47,6 +47,11 @@ def overridden(settings: Settings, overrides: Mapping[str, object]) -> Settings:
     return replace(base, **overrides)
 
 
+def taken_from(arguments: dict[str, Any], group: Any) -> dict[str, Any]:
+    """Remove the arguments that are fields of the dataclass `group`, and return them."""
+    return {declared.name: arguments.pop(declared.name) for declared in fields(group) if declared.name in arguments}
+
+
 def setting(default: Value, *, before: object = MISSING, path: bool | Literal["code"] = False, **flag: object) -> Value:
     """Declare a field of a settings dataclass that needs more than a default.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,7 +17,7 @@ from explainers.core.digests import content_seed
 from explainers.core.engine import ClassifiedQuery
 from explainers.core.explainer import Explainer, with_ids_and_labels
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.settings import overridden
+from explainers.core.settings import overridden, taken_from
 from explainers.image.backgrounds import Backgrounds
 from explainers.image.checks import BACKGROUND, TRANSFORMS, ImageAuditSettings
 from explainers.image.classifiers.loading import load_image_classifier
@@ -143,9 +143,7 @@ class ImageAudit(Explainer[ImageRow, AuditedImage]):
             ImageAuditSettings(checks, train_data, root, feature_model, seed),
             Hardware(accelerator, 32, batch_size),
         )
-        layout = ImageFormat(
-            **{field.name: options.pop(field.name) for field in fields(ImageFormat) if field.name in options}
-        )
+        layout = ImageFormat(**taken_from(options, ImageFormat))
         chosen = overridden(ImageClassifierOptions(), options)
         return cls(ImageAuditEngine.load(classifier, chosen, settings, layout, hardware), layout)
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from datamodules.messages import printable
-from datamodules.vision.decoding import to_picture
+from datamodules.vision.decoding import to_levels, to_picture
 from explainers.core.cards import png_data_url
 from explainers.image.changes import Picture, dimmed
 from explainers.image.records import ImageExplanation
@@ -19,7 +19,7 @@ _BRIGHTER, _DARKER = np.array([0.1, 0.4, 0.8]), np.array([0.9, 0.4, 0.0])
 
 
 def as_image(picture: Picture) -> Image.Image:
-    return to_picture(np.rint(picture * 255).astype(np.uint8))
+    return to_picture(to_levels(picture))
 
 
 def _as_picture(image: Image.Image) -> Picture:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
 from PIL import Image
 
 from datamodules.files.readers import is_table
 from datamodules.messages import counted, log, require
-from datamodules.vision.decoding import to_picture
+from datamodules.vision.decoding import to_levels, to_picture
 from datamodules.vision.source import IMAGE_NAME, image_name
 from explainers.image.checks import TRANSFORMS
 from explainers.image.drawing import as_image
@@ -22,7 +21,7 @@ _Change = tuple[str, str]
 
 
 def write_class_folder(run: Records[AuditedImage], folder: Path) -> None:
-    """Save the variants that flipped, and their controls, under their originals' labels.
+    """Save the variants that flipped, and those that balance them, under their originals' labels.
 
     Only an earlier export is replaced.
     """
@@ -35,33 +34,34 @@ def write_class_folder(run: Records[AuditedImage], folder: Path) -> None:
         all(IMAGE_NAME.fullmatch(path.name) and path.parent.parent == folder for path in earlier),
         f"{folder} has files that are no earlier export. Choose another --to.",
     )
-    labels = {record.label for record in run.explanations() if record.counterfactuals}
+    seen = {(record.label, bool(record.counterfactuals)) for record in run.explanations()}
+    labels = {label for label, flipped in seen if flipped}
     require(labels, "The audit has no flips, so there is nothing to train on.")
     require(labels - {None}, "A variant gets its image's label, and these have none. Audit a folder for each class.")
-    for label in filter(None, {record.label for record in run.explanations()}):
+    for label in filter(None, {label for label, _ in seen}):
         is_a_name = Path(label).name == label and not label.startswith(".") and "\0" not in label
         require(is_a_name, f'The label "{label}" cannot be the name of a folder. Rename that class.')
-    written, flips, unlabelled, controls = set[Path](), 0, 0, _controls(run)
+    written, flips, unlabelled, balancing = set[Path](), 0, 0, _balancing_changes(run)
     for place, record in enumerate(run.explanations()):
         if record.label is None:
             unlabelled += len(record.counterfactuals)
-        elif record.counterfactuals or place in controls:
+        elif record.counterfactuals or place in balancing:
             (folder / record.label).mkdir(parents=True, exist_ok=True)
             flips += len(record.counterfactuals)
-            for number, (check, image) in enumerate(_variants(run.load_files(record), controls.get(place, []))):
+            for number, (check, image) in enumerate(_variants(run.load_files(record), balancing.get(place, []))):
                 written.add(path := folder / record.label / image_name(str(record.digest), check, number))
                 image.save(path, compress_level=1)
     for path in {*earlier} - written:
         path.unlink()
     if unlabelled:
         log.warning("Left out %s without a label.", counted(unlabelled, "variant"))
-    if controls:
+    if balancing:
         held = counted(len(written) - flips, "variant")
         log.info("Added %s that held, so that no class has more of a change than another.", held)
     log.info("%s has %s. Train on them with --data.extra.", folder, counted(len(written), "image"))
 
 
-def _controls(run: Records[AuditedImage]) -> dict[int, list[_Change]]:
+def _balancing_changes(run: Records[AuditedImage]) -> dict[int, list[_Change]]:
     """The variants that held and are exported too, by their record's place.
 
     From flips alone a model learns that blur, say, rules out the classes that never flipped. So each change is made to
@@ -72,14 +72,14 @@ def _controls(run: Records[AuditedImage]) -> dict[int, list[_Change]]:
         for check in TRANSFORMS if record.label else ():
             for trial in record.checks.get(check, ()):
                 trials[check, trial.value][str(record.label)].append((not trial.flipped, trial.shift, place))
-    controls = defaultdict(list)
+    balancing = defaultdict(list)
     for change, classes in trials.items():
         share = max(fmean(not held for held, *_ in tried) for tried in classes.values())
         for tried in classes.values():
             for held, _, place in sorted(tried)[: round(share * len(tried))]:
                 if held:
-                    controls[place].append(change)
-    return controls
+                    balancing[place].append(change)
+    return balancing
 
 
 def _variants(record: AuditedImage, changes: list[_Change]) -> Iterator[tuple[str, Image.Image]]:
@@ -88,6 +88,7 @@ def _variants(record: AuditedImage, changes: list[_Change]) -> Iterator[tuple[st
 
     for found in record.counterfactuals:
         yield getattr(found, "check", ""), as_image(found.image)
+    pixels, seed = torch.from_numpy(to_levels(record.image)), int(str(record.digest), 16)
+    made = {check: dict(TRANSFORMS[check](pixels, seed)) for check in dict(changes)}
     for check, value in changes:
-        pixels = torch.from_numpy(np.rint(np.asarray(record.image) * 255).astype(np.uint8))
-        yield check, to_picture(dict(TRANSFORMS[check](pixels, int(str(record.digest), 16)))[value].numpy())
+        yield check, to_picture(made[check][value].numpy())

@@ -22,6 +22,7 @@ from datamodules.vision.decoding import (
     Shape,
     has_colour,
     to_bytes,
+    to_levels,
     to_picture,
 )
 from datamodules.vision.source import ImageRow
@@ -59,7 +60,7 @@ def as_picture(image: object, reader: PictureReader | None = None) -> Image.Imag
             values.min() >= 0 and values.max() <= 1,
             f"Its values run from {values.min():.3g} to {values.max():.3g}. Give floats in [0, 1], or uint8.",
         )
-        values = np.rint(values * 255).astype(np.uint8)
+        values = to_levels(values)
     return to_picture(values)
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from datamodules.messages import UserError, require
-from datamodules.vision.decoding import ImageFormat, PictureReader, to_picture
+from datamodules.vision.decoding import ImageFormat, PictureReader
 from datamodules.vision.source import DEFAULT_ROOT, ImageSource
 from explainers.core.judges import ComparedModel
 from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.hardware import Hardware
 from explainers.core.settings import setting
 from explainers.image.changes import Picture
+from explainers.image.drawing import as_image
 from explainers.image.evaluation import ImageEvaluation, compared_model
 from explainers.image.exporting import write_class_folder
 from explainers.image.records import AuditedImage, ImageExplanation
@@ -70,7 +71,7 @@ class ImageKind(Kind[ImageExplanation]):
 
         def save(picture: Picture, name: str) -> str:
             path = f"images/{number:06d}-{name}.png"
-            to_picture(np.rint(picture * 255).astype(np.uint8)).save(folder / path)
+            as_image(picture).save(folder / path)
             return path
 
         (folder / "images").mkdir(exist_ok=True)

@@ -16,7 +16,7 @@ from torch.nn.functional import normalize
 from transformers import AutoModel
 
 from datamodules.messages import require
-from datamodules.vision.decoding import Shape, to_bytes, to_picture
+from datamodules.vision.decoding import Shape, to_bytes, to_levels, to_picture
 from explainers.core.runtime.hardware import Hardware
 from explainers.image.changes import Picture, changed_area
 from explainers.image.classifiers.classifier import LoadedImageClassifier, PenultimateFeatures
@@ -54,7 +54,7 @@ def _seeded() -> Iterator[None]:
 
 def as_bytes(pictures: Sequence[Picture], shape: Sequence[int] | None = None) -> torch.Tensor:
     """Stack pictures as (N, C, H, W) bytes, resized to `shape` if one is given."""
-    levels = [np.rint(picture * 255).astype(np.uint8) for picture in pictures]
+    levels = [to_levels(picture) for picture in pictures]
     return torch.from_numpy(
         np.stack([to_bytes(to_picture(image), Shape(*shape)) for image in levels] if shape else levels)
     )

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from datamodules.vision.decoding import to_levels
 from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.batching import chunks
 from explainers.image.drawing import as_image, shrunk, stretched
@@ -39,7 +40,7 @@ class TrainingPictures(TrainingSet[ImageExplanation]):
         model = self.index.model
 
         def embedded() -> torch.Tensor:
-            pictures = (torch.from_numpy(np.rint(record.image * 255).astype(np.uint8)) for record in explanations)
+            pictures = (torch.from_numpy(to_levels(record.image)) for record in explanations)
             batches = chunks(pictures, model.hardware.reduced_budget(4 * model.hardware.scale))
             return torch.cat([picture_features(model.patches(batch), self.index.axes)[0].cpu() for batch in batches])
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from typing import Any, Self, TypeAlias
 
 import pandas as pd
@@ -14,7 +13,7 @@ from explainers.core.classes import ClassOptions
 from explainers.core.engine import Query
 from explainers.core.explainer import Explainer
 from explainers.core.runtime.hardware import Hardware
-from explainers.core.settings import overridden
+from explainers.core.settings import overridden, taken_from
 from explainers.table.audit import TableAuditEngine
 from explainers.table.classifiers.classifier import LoadedTableClassifier
 from explainers.table.engine import TableEngine
@@ -25,15 +24,18 @@ from explainers.table.settings import TableSettings, TableSources
 RowValues: TypeAlias = Mapping[str, object] | pd.Series
 
 
-def _taken_from(arguments: dict[str, Any]) -> tuple[FeatureFormat, ClassOptions]:
+def _format_and_options(arguments: dict[str, Any]) -> tuple[FeatureFormat, ClassOptions]:
     """The table's format and the classifier's options, whose entries are removed from the arguments."""
-    layout, options = (
-        {field.name: arguments.pop(field.name) for field in fields(group) if field.name in arguments}
-        for group in (FeatureFormat, ClassOptions)
-    )
-    return FeatureFormat(**{name: value for name, value in layout.items() if value is not None}), ClassOptions(
-        **options
-    )
+    layout = {name: value for name, value in taken_from(arguments, FeatureFormat).items() if value is not None}
+    return FeatureFormat(**layout), ClassOptions(**taken_from(arguments, ClassOptions))
+
+
+def _one_row(row: RowValues | pd.DataFrame, method: str) -> pd.DataFrame | list[RowValues]:
+    """The argument of a `method` that takes one row, in the form that `rows_of` takes."""
+    if not isinstance(row, pd.DataFrame):
+        return [row]
+    require(len(row) == 1, f"{method} takes one row. For several, use {method}_many.")
+    return row
 
 
 class TableCVC(Explainer[TableRow, TableExplanation]):
@@ -64,9 +66,9 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
         `cost` and `derive` may be dicts too. A `rule` may be a function of two DataFrames, `old` and `new`, and a
         derived column's formula a function of one.
         """
-        chosen, sources = dict(settings), TableSources(train_data, c2c_vae, method)
-        layout, options = _taken_from(chosen)
-        search, training = overridden(TableSettings(), chosen), training_rows(train_data, layout)
+        sources = TableSources(train_data, c2c_vae, method)
+        layout, options = _format_and_options(settings)
+        search, training = overridden(TableSettings(), settings), training_rows(train_data, layout)
         return cls(TableEngine(classifier, training, options, sources, search, Hardware(accelerator, 32, batch_size)))
 
     @property
@@ -80,9 +82,7 @@ class TableCVC(Explainer[TableRow, TableExplanation]):
 
         The `settings`, such as `keep` or `count`, apply to this call only.
         """
-        is_frame = isinstance(row, pd.DataFrame)
-        require(not is_frame or len(row) == 1, "explain takes one row. For several, use explain_many.")
-        return self._explain(next(self._queries(row if is_frame else [row])), target, settings)
+        return self._explain(next(self._queries(_one_row(row, "explain"))), target, settings)
 
     @python_argument_names()
     def explain_many(
@@ -125,7 +125,7 @@ class TableAudit(Explainer[TableRow, AuditedRow]):
 
         The arguments are the flags of `explain.py audit table`. The values to try are those of `train_data`.
         """
-        layout, chosen = _taken_from(options)
+        layout, chosen = _format_and_options(options)
         require(not options, f"An audit of a table has no setting {listed(options)}.")
         require(as_names(columns), "--columns must name a column that should not matter.")
         loaded = LoadedTableClassifier(
@@ -142,9 +142,7 @@ class TableAudit(Explainer[TableRow, AuditedRow]):
     @python_argument_names()
     def audit(self, row: RowValues | pd.DataFrame) -> AuditedRow:
         """The audit of one row."""
-        is_frame = isinstance(row, pd.DataFrame)
-        require(not is_frame or len(row) == 1, "audit takes one row. For several, use audit_many.")
-        return next(self.audit_many(row if isinstance(row, pd.DataFrame) else [row]))
+        return next(self.audit_many(_one_row(row, "audit")))
 
     @python_argument_names()
     def audit_many(

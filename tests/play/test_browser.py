@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from selenium.common import StaleElementReferenceException
+from selenium.common.exceptions import TimeoutException
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -42,7 +43,10 @@ class Person:
         return self.browser.execute_script(_TEXTS, selector)
 
     def sees(self, selector, *texts):
-        self.until(lambda _: self.read(selector) == list(texts), f"{selector} never read {texts}")
+        try:
+            self.until(lambda _: self.read(selector) == list(texts))
+        except TimeoutException:
+            pytest.fail(f"{selector} reads {self.read(selector)}, and never read {texts}")
 
     def press(self, name):
         self.find(f"#{name}:enabled").click()
