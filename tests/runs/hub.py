@@ -41,6 +41,8 @@ def hub(models, cache, patch):
         address = f"http://127.0.0.1:{server.server_port}"
         patch.setattr("huggingface_hub.constants.ENDPOINT", address)
         patch.setattr("huggingface_hub.hf_api.api.endpoint", address)
+        # transformers makes its client once. One that is made here must not outlive the server.
+        patch.setattr("transformers.utils.hub._hf_api", None, raising=False)
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         patch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
         patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
