@@ -37,7 +37,7 @@ class TablePlayer(Player[TableRow]):
 
     def fields(self) -> list[gr.Dropdown | gr.Textbox]:
         with gr.Row(elem_id="cells"):
-            return [_field(column) for column in self.schema.columns]
+            return [_field(column, place) for place, column in enumerate(self.schema.columns)]
 
     def row(self, id: str, values: Values) -> TableRow:
         cells = [None if value in ("", shown(None)) else value for value in values]
@@ -97,11 +97,12 @@ class TablePlayer(Player[TableRow]):
         return self.engine.with_settings(replace(settings, keep=(*settings.keep, *locked))).follow(query)
 
 
-def _field(column: Column) -> gr.Dropdown | gr.Textbox:
+def _field(column: Column, place: int) -> gr.Dropdown | gr.Textbox:
     options: dict[str, Any] = {"value": None, "label": safe_label(column.name), "min_width": 150, "interactive": True}
     if isinstance(column, CategoricalColumn):
         choices = [shown(value) for value in (*column.values[: min(column.offered, _MOST_CHOICES)], None)]
-        return gr.Dropdown(safe_choices(choices), allow_custom_value=True, **options)
+        # The page's script finds a menu's choices by its id.
+        return gr.Dropdown(safe_choices(choices), allow_custom_value=True, elem_id=f"cell-{place}", **options)
     # A browser's field for numbers would drop a word without a message.
     return gr.Textbox(
         placeholder=f"{shown(column.value(column.low))} to {shown(column.value(column.high))}", max_lines=1, **options

@@ -265,6 +265,16 @@ def test_odd_cells_get_a_message_and_an_exact_category_wins(visit_loans, person)
     person.sees("#prediction", '"forty" is not a number. Give age one, with a point for decimals.')
 
 
+def test_a_pasted_category_wins_though_the_open_list_lacks_it(visit_loans, person):
+    person.retype("input[aria-label=sex]")
+    person.until(lambda _: len(person.read("[role=option]")) == 1)
+    person.browser.execute_cdp_cmd("Input.insertText", {"text": "Male"})
+    person.find("input[aria-label=sex]").send_keys(Keys.ENTER)
+    person.sees("input[aria-label=sex]", "male")
+    person.retype("input[aria-label=sex]", "fem", Keys.ENTER)
+    person.sees("input[aria-label=sex]", "female")
+
+
 def test_examples_keep_their_id_and_label_and_a_phone_shows_every_field_and_the_result(visit_loans, person, tmp_path):
     person.sees("#place", "1 of 20 #loan 0")
     person.press("previous")

@@ -1,17 +1,20 @@
 // On Enter, Gradio takes the first choice that contains what was typed, so "Male" would give Female. An exact match wins here.
+// The choices come from the page's configuration, because the open list lags behind quick typing and ignores a paste.
 let usedArrows = false;
 document.addEventListener("input", () => (usedArrows = false), true);
 document.addEventListener("keydown", (event) => {
   usedArrows ||= event.key === "ArrowUp" || event.key === "ArrowDown";
-  const menu = event.target.closest?.(".block");
-  if (event.key !== "Enter" || usedArrows || !menu) return;
-  const [options, typed] = [[...menu.querySelectorAll("[role=option]")], event.target.value?.trim()];
-  const nameOf = (option) => option.ariaLabel.replace("\u200b", "");
-  const exact = options.find((option) => nameOf(option) === typed) ?? options.find((option) => nameOf(option).toLowerCase() === typed.toLowerCase());
+  const field = event.target;
+  if (event.key !== "Enter" || usedArrows || field.role !== "combobox") return;
+  const menu = window.gradio_config.components.find(({ props }) => props.elem_id === field.closest(".block").id);
+  const [labels, typed] = [menu.props.choices.map(([label]) => label), field.value.trim()];
+  const nameOf = (label) => label.replace("\u200b", "");
+  const exact = labels.find((label) => nameOf(label) === typed) ?? labels.find((label) => nameOf(label).toLowerCase() === typed.toLowerCase());
   if (!exact) return;
-  event.preventDefault();
   event.stopPropagation();
-  exact.dispatchEvent(new MouseEvent("mousedown", { bubbles: true, cancelable: true }));
+  field.value = exact;
+  field.dispatchEvent(new Event("input"));
+  field.blur();
 }, true);
 
 // On a narrow screen the result stands below the form.
