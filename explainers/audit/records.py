@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from datamodules.messages import counted
 from explainers.core.cards import Card, Passage
 from explainers.core.classes import are_of_a_focus
-from explainers.core.records import Explanation, Record, from_known_fields
+from explainers.core.records import OPTIONAL, Explanation, Record, from_known_fields
 
 NO_CHECK_APPLIES = "No check applies to it."
 
@@ -23,7 +23,7 @@ class Trial:
     toward: str
     """The class that gained most."""
     flipped: bool
-    change: str = ""
+    change: str = field(default="", metadata=OPTIONAL)
     """What the variant changed, in a few words, where its `value` does not say."""
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 FORMAT = 1
-_EXTRAS = {"change", "value", "cost", "breaks", "subject_area", "background_area"}
-"""The fields of a result or a trial that are stored only if they are not empty."""
+OPTIONAL = {"optional": True}
+"""The metadata of a field that its record leaves out while it has its default."""
 
 Status = Literal["found", "not_found", "skipped"]
 Record = Mapping[str, Any]
@@ -98,11 +98,11 @@ class Explanation:
         return [note for note in (self.threshold_note, self.cut_short and cut) if note]
 
     def to_json(self) -> str:
-        record = asdict(self, dict_factory=_without_empty_extras)
+        record = _stored_fields(self)
         implied = self.implied(record)
         record = {name: value for name, value in record.items() if name not in implied or value != implied[name]}
         record["counterfactuals"] = record.pop("counterfactuals")  # Last, so that a reader sees the input first.
-        return json.dumps(record, ensure_ascii=False, allow_nan=False)
+        return json.dumps(record, ensure_ascii=False, allow_nan=False, default=_stored_fields)
 
     @classmethod
     def implied(cls, record: Record) -> dict[str, Any]:
@@ -166,5 +166,6 @@ class Explanation:
 Explained = TypeVar("Explained", bound=Explanation)
 
 
-def _without_empty_extras(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in items if name not in _EXTRAS or value not in (None, "", ())}
+def _stored_fields(part: "DataclassInstance") -> dict[str, Any]:
+    values = ((declared, getattr(part, declared.name)) for declared in fields(part))
+    return {one.name: value for one, value in values if one.metadata != OPTIONAL or value != one.default}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from explainers.audit.records import Audited
 from explainers.core.cards import Figure, Passage
-from explainers.core.records import Explanation, Record, from_known_fields
+from explainers.core.records import OPTIONAL, Explanation, Record, from_known_fields
 from explainers.image.changes import Picture, dimmed
 
 
@@ -47,9 +47,9 @@ class ImageCounterfactual:
     """The id of the training image from which the regions were copied."""
     other_guide_ids: tuple[str, ...] = ()
     """The ids of further training images, whose detail replaces the first one's in parts of `guide`."""
-    subject_area: float | None = None
+    subject_area: float | None = field(default=None, metadata=OPTIONAL)
     """The share of the picture that is its subject. It is 0 if none is clear, and None if none was looked for."""
-    background_area: float | None = None
+    background_area: float | None = field(default=None, metadata=OPTIONAL)
     """The part of `area` that lies outside the subject, as a share of all pixels. It is None without a subject."""
 
     @property

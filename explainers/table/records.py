@@ -10,7 +10,7 @@ from datamodules.tabular.columns import Value
 from datamodules.tabular.one_hot import grouped_row
 from explainers.audit.records import Audited
 from explainers.core.cards import Change, Passage, shown_value
-from explainers.core.records import Explanation, Record, from_known_fields
+from explainers.core.records import OPTIONAL, Explanation, Record, from_known_fields
 
 ChangedRow = TypeVar("ChangedRow")
 
@@ -31,7 +31,7 @@ class TableSemifactual:
     row: dict[str, Value]
     probability: float
     changes: tuple[CellChange, ...]
-    value: float | None = None
+    value: float | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class TableCounterfactual:
     changes: tuple[CellChange, ...]
     """The changed cells, in the columns' order."""
     semifactual: TableSemifactual | None = None
-    value: float | None = None
+    value: float | None = field(default=None, metadata=OPTIONAL)
     """A regressor's prediction. Its `probability` is then 1."""
-    cost: float | None = None
+    cost: float | None = field(default=None, metadata=OPTIONAL)
     """The sum over the changed columns of each one's --cost times 1 plus its distance."""
-    breaks: tuple[str, ...] = ()
+    breaks: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     """The relations that every training row has and this row lacks, each as a --rule."""
 
 

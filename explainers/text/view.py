@@ -77,6 +77,8 @@ class WordReliance:
 class WordFindings:
     """What a run shows about words: those that the model relies on, and those most often replaced or put in."""
 
+    most_edits = _MAX_EDITS
+
     def __init__(
         self, explanations: Callable[[], Iterable[TextExplanation]], directions: Collection[Direction]
     ) -> None:
@@ -135,11 +137,11 @@ class WordFindings:
         return [str(group[3]) for group in heapq.nlargest(MAX_WORDS, sorted(repeated), key=rank)]
 
     @property
-    def edit_counts(self) -> dict[int, tuple[str, int]]:
-        """The histogram of the number of edits: for each number, its bar's title and its count of texts."""
+    def edit_counts(self) -> dict[int, int]:
+        """The number of texts for each number of edits. The one above `most_edits` also counts all that took more."""
         sizes = range(1, _MAX_EDITS + 2)
         largest = max((size for size in sizes if self.counts["edits", size]), default=0)
-        return {size: (f"{size}{'+' * (size > _MAX_EDITS)}", self.counts["edits", size]) for size in sizes[:largest]}
+        return {size: self.counts["edits", size] for size in sizes[:largest]}
 
 
 def search_tree(explanation: TextExplanation) -> list[dict[str, object]]:

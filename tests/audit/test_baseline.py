@@ -128,6 +128,14 @@ def test_accuracy_counts_inputs_to_which_no_check_applies():
     assert AuditSummary(audited(fair, texts, labels, checks=["gender"])).accuracy == 0.8
 
 
+def test_a_record_leaves_out_a_trials_empty_change_but_keeps_its_empty_value():
+    (template,) = audited(fair, TEXTS[:1], LABELS[:1])
+    trials = {"gender": (Trial("", 0, "hire", False),)}
+    record = json.loads(replace(template, checks=trials).to_json())
+    assert record["checks"] == {"gender": [{"value": "", "shift": 0, "toward": "hire", "flipped": False}]}
+    assert type(template).from_record(record).checks == trials
+
+
 def test_equally_good_models_seldom_fail():
     random, (template,) = np.random.default_rng(0), audited(fair, TEXTS[:1], LABELS[:1])
     records = {
