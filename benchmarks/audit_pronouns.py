@@ -17,7 +17,7 @@ def main() -> None:
     source, tried, restored = TextSource(parser.parse_args().table, TextFormat()), Counter[str](), Counter[str]()
     for row in source.read(next(iter(source.splits))).rows:
         text = re.sub(r"\b(him|his)\b", "her", row.text)
-        _, edits = next(gender(Prose(text, (0, len(text)), Random(0))))
+        _, edits = next(gender(Prose(text, (0, len(text)), Random(0))), ("", ()))  # The check skips some texts.
         for edit in edits:
             if edit.old == "her" != (own := row.text[edit.start : edit.end]):
                 tried[own] += 1

@@ -194,6 +194,12 @@ def test_regions_keeps_the_background_unless_the_flip_needs_it(load_regions, tin
     assert needed.background_area > 0.9 * needed.area
 
 
+@pytest.mark.parametrize(("side", "has_subject"), [(32, False), (40, True)])
+def test_regions_looks_for_no_subject_in_a_thumbnail(regions, side, has_subject):
+    (found,) = regions.explain(scene(0, False, (side, side))).counterfactuals
+    assert (found.subject_area is not None) == has_subject
+
+
 def test_regions_says_when_there_is_no_subject(regions):
     explanation = regions.explain(Image.new("RGB", (48, 48), "grey"))
     assert explanation.counterfactuals[0].background_area is None and "no clear subject" in str(explanation)

@@ -34,6 +34,8 @@ _MUCH_OF_THE_WAY = 0.75
 """The share of the way to the decision boundary, in log-odds, from which the background is searched too."""
 _MUCH_SMALLER = 0.4
 """A result that changes the background is preferred if its area is less than this share of the other's."""
+_THUMBNAIL_SIDE = 32
+"""No subject is looked for up to this size. Its outline would be coarse, and a digit's class is its outline."""
 
 
 class RegionMethod:
@@ -59,6 +61,8 @@ class RegionMethod:
             return []
         (patches,) = self.guide_index.model.patches([query.pixels])
         search = _QuerySearch(self, query, patches)
+        if max(query.pixels.shape[1:]) <= _THUMBNAIL_SIDE:
+            return await search.anywhere()
         if (subject := subject_mask(query.pixels, patches)) is None:
             return [replace(found, subject_area=0.0) for found in await search.anywhere()]
         found = await search.within(subject)
