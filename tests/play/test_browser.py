@@ -256,6 +256,7 @@ def test_locks_hold_in_an_audit_and_one_that_matches_nothing_is_named(visit_text
 def test_odd_cells_get_a_message_and_an_exact_category_wins(visit_loans, person):
     person.retype("input[aria-label=sex]", "Male", Keys.ENTER)
     person.sees("input[aria-label=sex]", "male")
+    person.sees("[role=option]")
     person.retype("input[aria-label=grade]", "hihg", Keys.TAB)
     person.sees("#prediction .warning", 'The training data has no "hihg" in grade. Did you mean "high"?')
     person.choose("#cells .block:has([aria-label=grade])", "mid")

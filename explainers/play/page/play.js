@@ -15,6 +15,8 @@ document.addEventListener("keydown", (event) => {
   field.value = exact;
   field.dispatchEvent(new Event("input"));
   field.blur();
+  // Gradio handles each key a frame late, so one typed just before Enter opens the list again.
+  requestAnimationFrame(() => field === document.activeElement || field.dispatchEvent(new Event("blur")));
 }, true);
 
 // On a narrow screen the result stands below the form.
