@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from datamodules.vision.decoding import to_levels
 from explainers.core.precedents import TrainingSet
 from explainers.core.runtime.batching import chunks
+from explainers.core.runtime.feature_cache import unit_vectors
 from explainers.image.drawing import as_image, shrunk, stretched
 from explainers.image.inputs import Resizer
 from explainers.image.method import to_array
@@ -32,7 +33,7 @@ class TrainingPictures(TrainingSet[ImageExplanation]):
         channels, *size = max(shapes)
         resize = Resizer(channels, (size[0], size[1]) if len(shapes) == 1 else None, quiet=True)
         self.index = TrainingFeatures(training, resize, model)
-        self.ids, self.features = [row.id for row in training.rows], self.index.means.numpy()
+        self.ids, self.features = [row.id for row in training.rows], unit_vectors(self.index.means).numpy()
         readable = self.index.readable.tolist()
         self.labels = [row.label if is_read else None for row, is_read in zip(training.rows, readable, strict=True)]
 

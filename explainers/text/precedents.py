@@ -15,7 +15,7 @@ from datamodules.files.texts import TextRow, TextSource
 from datamodules.messages import printable
 from explainers.core.digests import digest
 from explainers.core.precedents import TrainingSet
-from explainers.core.runtime.feature_cache import FeatureCache, Tensors, with_progress
+from explainers.core.runtime.feature_cache import FeatureCache, Tensors, unit_vectors, with_progress
 from explainers.core.runtime.hardware import Hardware
 from explainers.text.edits.words import words_in
 from explainers.text.records import TextExplanation
@@ -53,14 +53,14 @@ class TrainingTexts(TrainingSet[TextExplanation]):
         for start in with_progress(range(0, len(self.rows), _TEXTS_OF_A_FILE), "Training texts"):
             texts = [_whole(self.rows[index]) for index in range(start, min(start + _TEXTS_OF_A_FILE, len(self.rows)))]
             stored = cache.get(digest(ascii(text).encode() for text in texts), partial(self._embedded, texts))
-            self.features[start : start + len(texts)] = stored["vectors"].numpy()
+            self.features[start : start + len(texts)] = unit_vectors(stored["vectors"]).numpy()
 
     def _embedded(self, texts: list[str]) -> Tensors:
         return {"vectors": self.embedder.embed([printable(text[:_LONGEST_READ]) for text in texts]).to(torch.half)}
 
     def distances(self, explanations: Sequence[TextExplanation]) -> NDArray[np.floating]:
         vectors = self.embedder.hardware.within_memory(self._embedded, list(map(_whole, explanations)))["vectors"]
-        return np.asarray(1 - vectors.float().numpy() @ self.features.T)
+        return np.asarray(1 - unit_vectors(vectors).numpy() @ self.features.T)
 
     def is_copy(self, explanation: TextExplanation, index: int) -> bool:
         """Whether the texts are the same but for letter case and spacing."""

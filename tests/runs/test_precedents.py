@@ -87,6 +87,14 @@ def test_the_mislabelled_text_behind_a_mistake_comes_first(tickets, tmp_path, br
     assert listed["1 text that the training data also has"] == ["1"]
 
 
+def test_a_copy_is_found_among_nearly_equal_texts(tmp_path, embedded, encoder):
+    texts = ["card lost please help " * 100 + "today " * count for count in range(30)]
+    save_results(TextAudit.load(router, checks=["case"]).audit_many(texts), tmp_path / "out")
+    pd.DataFrame({"text": texts, "label": [*TOPICS] * 15}).to_csv(tmp_path / "train.csv", index=False)
+    explain("precedents", tmp_path / "out", "--train_data", tmp_path / "train.csv", "--embedder", encoder)
+    assert [len(line["in_training"]) for line in lines(tmp_path / "out")] == [1] * 30
+
+
 def test_a_file_of_the_users_is_not_overwritten(tickets, tmp_path, capsys):
     (notes := tmp_path / "out" / "suspects.csv").write_text("My own notes")
     assert "Move it away" in refusal(capsys, explain, *tickets)
@@ -167,28 +175,36 @@ def no_candidates(image, prediction, target):
     return []
 
 
-def test_a_mislabelled_image_is_shown_beside_the_mistake(tmp_path, feature_model, page):  # noqa: F811
+def write_similar_pictures(folder):
     for name, colour in (("plain", "white"), ("spotted", "navy")):
-        (tmp_path / "train" / name).mkdir(parents=True)
+        (folder / name).mkdir(parents=True)
         for seed in range(15):
             picture = scene(seed, False)
             picture.paste(colour, (0, 0, 48, 40))
-            picture.save(tmp_path / "train" / name / f"{seed}.png")
+            picture.save(folder / name / f"{seed}.png")
+
+
+def find_image_precedents(training, inputs, out, features, *flags):
+    models = ["--classifier", f"{__name__}:always_plain", "--method", f"{__name__}:no_candidates"]
+    explain("image", *models, "--feature_model", features, "--train_data", training, "--input", inputs, "--output", out)
+    explain("precedents", out, *flags)
+
+
+@pytest.mark.parametrize("precision", [32, "bf16-mixed"])
+def test_a_copy_is_found_among_nearly_equal_images(tmp_path, feature_model, precision):  # noqa: F811
+    write_similar_pictures(training := tmp_path / "train")
+    find_image_precedents(training, training, tmp_path / "out", feature_model, "--precision", precision)
+    stored = lines(tmp_path / "out")
+    assert len(stored) == 30
+    assert [line["id"] for line in stored if line["id"] not in [row["id"] for row in line["in_training"]]] == []
+
+
+def test_a_mislabelled_image_is_shown_beside_the_mistake(tmp_path, feature_model, page):  # noqa: F811
+    write_similar_pictures(tmp_path / "train")
     (tmp_path / "test" / "spotted").mkdir(parents=True)
     shutil.copy(tmp_path / "train/spotted/3.png", tmp_path / "test/spotted/query.png")
     (tmp_path / "train/spotted/3.png").rename(tmp_path / "train/plain/wrong.png")
-    flags = [
-        "--classifier",
-        f"{__name__}:always_plain",
-        "--method",
-        f"{__name__}:no_candidates",
-        "--feature_model",
-        feature_model,
-    ]
-    explain(
-        "image", *flags, "--train_data", tmp_path / "train", "--input", tmp_path / "test", "--output", tmp_path / "out"
-    )
-    explain("precedents", tmp_path / "out")
+    find_image_precedents(tmp_path / "train", tmp_path / "test", tmp_path / "out", feature_model)
     first = pd.read_csv(tmp_path / "out" / "suspects.csv").iloc[0]
     assert first.tolist() == ["plain/wrong.png", "plain", "spotted", 1, str(tmp_path / "train/plain/wrong.png")]
     assert lines(tmp_path / "out")[0]["in_training"][0]["id"] == "plain/wrong.png"

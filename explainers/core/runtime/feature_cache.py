@@ -59,6 +59,14 @@ class FeatureCache:
         return torch.load(path, mmap=True, weights_only=True)
 
 
+def unit_vectors(stored: torch.Tensor) -> torch.Tensor:
+    """Rows of half-precision directions in float32, and of length 1 again.
+
+    Rounding changes a length by more than two nearly equal vectors differ, so it would decide which is the nearer.
+    """
+    return torch.nn.functional.normalize(stored.float())
+
+
 def with_progress(items: Sequence[Item], title: str) -> Iterable[Item]:
     """The items, with a progress bar while they are gone through in a terminal."""
     console = Console(stderr=True)
