@@ -78,10 +78,8 @@ def test_with_the_residual_the_path_starts_at_the_query(load_cvc, digits, predic
 @pytest.mark.parametrize("filtered", [False, True])
 @torch.no_grad()
 def test_vectorized_retrieval_equals_a_plain_loop(load_cvc, digit_models, digits, predict, filtered, monkeypatch):
-    method, model = (
-        load_cvc(preset="paper", samples=30, filter_guides=filtered)._engine.method,
-        C2CVAE.load(digit_models["c2c_vae"]),
-    )
+    method = load_cvc(preset="paper", samples=30, filter_guides=filtered, precision=32)._engine.method
+    model = C2CVAE.load(digit_models["c2c_vae"])
     monkeypatch.setattr(type(method.codec), "batch_size", 17)  # Chunks then end inside a query's samples.
     queries = queries_of(digits[:6], predict)
     guides = method.retrieval.retrieve(queries, method.codec.features(queries.inputs), 1)

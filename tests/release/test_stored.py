@@ -87,9 +87,21 @@ def test_an_interrupted_results_folder_ends_as_it_would_have(stored, name, by):
     assert len(records(journal.parent)) == 2 < len(records(f"finished/{name}"))
     if by == "its config":
         command = [command[0], "--config", journal.parent / "config.yaml"]
-    explain(*command, "--output", journal.parent)
+    explain(*command, "--precision", 32, "--output", journal.parent)  # Only float32 is the same on every device.
     assert journal.read_bytes().startswith(begun)
     assert_finished_as_the_release_did(name)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_an_interrupted_image_folder_is_finished_with_or_without_fast_bfloat16(stored, fast, monkeypatch):
+    def outcomes(folder):
+        return [(record["id"], record["status"], record["target"]) for record in records(folder)]
+
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: fast)
+    begun = records("results/image")
+    explain(*stored["results"]["image"], "--output", "results/image")
+    assert records("results/image")[: len(begun)] == begun
+    assert outcomes("results/image") == outcomes("finished/image")
 
 
 @pytest.mark.parametrize("name", ["text", "image"])
@@ -127,6 +139,6 @@ def test_the_control_with_other_weights_is_noticed(stored, capsys):
 def test_the_control_with_another_search_is_noticed(stored, name, flag, value):
     path = Path("results", name, "run.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {flag: value}))
-    explain(*stored["results"][name], f"--{flag}", value, "--output", path.parent)
+    explain(*stored["results"][name], f"--{flag}", value, "--precision", 32, "--output", path.parent)
     with pytest.raises(AssertionError):
         assert_finished_as_the_release_did(name)
